@@ -1,0 +1,15 @@
+"""Files on a disk or in S3, behind one interface."""
+
+from vad.errors import InputError
+from vad.storage.base import Storage
+from vad.storage.local import LocalStorage
+
+
+def storage_for(uri: str) -> Storage:
+    if uri.startswith("s3://"):
+        from vad.storage.s3 import S3Storage  # Its imports are slow, and most runs are local.
+
+        return S3Storage()
+    if "://" in uri and not uri.startswith("file://"):
+        raise InputError(f"{uri.partition('://')[0]}://: only paths and s3:// are supported")
+    return LocalStorage()

@@ -1,0 +1,72 @@
+"""What a storage offers, and how its failures are retried."""
+
+import errno
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import BinaryIO, Protocol, TypeVar
+
+from vad.errors import StorageError, first_line
+
+T = TypeVar("T")
+
+RETRY_DELAYS_S: tuple[float, ...] = (0.5, 1, 2, 4, 8, 15, 15)
+LASTING_ERRORS = {errno.ENOSPC, errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG}
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    uri: str
+    size: int
+    version: str  # The ETag or the modification time.
+
+
+@dataclass(frozen=True)
+class Unlisted:
+    """Something under a folder that could not be looked at."""
+
+    uri: str
+    cause: str
+
+
+class Storage(Protocol):
+    def resolve(self, location: str) -> str:
+        """Return the one spelling of what the user typed, or raise InputError."""
+
+    def walk(
+        self, folder: str, enter: Callable[[str], bool] = ...
+    ) -> Iterator[FileInfo | Unlisted]:
+        """Yield the files at any depth, in the subfolders that `enter` accepts."""
+
+    def children(self, folder: str) -> list[str]:
+        """Return the names directly inside a folder; none if it does not exist."""
+
+    def stat(self, uri: str) -> FileInfo | None:
+        """Describe a file; None if there is no file by that name."""
+
+    def open(self, uri: str, block_bytes: int) -> BinaryIO:
+        """Open a file for seeking and reading. Errors are the caller's to retry."""
+
+    def read(self, uri: str) -> bytes: ...
+
+    def write(self, uri: str, data: bytes, scratch: str) -> None:
+        """Write a file whole or not at all, by way of the `scratch` folder if need be."""
+
+    def delete(self, uri: str) -> None: ...
+
+
+def with_retries(uri: str, action: Callable[[], T]) -> T:
+    """Run a storage call, waiting out a passing failure. A missing file is not a failure."""
+    delays = iter(RETRY_DELAYS_S)
+    while True:
+        try:
+            return action()
+        except FileNotFoundError:
+            raise
+        except Exception as error:  # The S3 clients' network errors share no narrower base.
+            lasting = (
+                isinstance(error, PermissionError) or getattr(error, "errno", 0) in LASTING_ERRORS
+            )
+            if lasting or (delay := next(delays, None)) is None:
+                raise StorageError(f"{uri}: {first_line(error)}") from error
+        time.sleep(delay)

@@ -1,0 +1,98 @@
+"""Files on a disk or a mounted share."""
+
+import os
+import stat
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import unquote_to_bytes
+
+from vad.errors import first_line
+from vad.storage.base import FileInfo, Unlisted, with_retries
+
+
+def to_uri(path: Path) -> str:
+    """A plain path, unless its bytes are not Unicode, which Parquet and JSON cannot hold."""
+    text = path.as_posix()
+    return text if text == text.encode(errors="replace").decode() else path.as_uri()
+
+
+def to_path(uri: str) -> Path:
+    if uri.startswith("file://"):
+        return Path(os.fsdecode(unquote_to_bytes(uri.removeprefix("file://"))))
+    return Path(uri)
+
+
+class LocalStorage:
+    def resolve(self, location: str) -> str:
+        path = to_path(location).expanduser()
+        # A link's own name is kept: it is what the user calls the file or the camera.
+        return to_uri(Path(os.path.normpath(path.absolute())))
+
+    def walk(
+        self, folder: str, enter: Callable[[str], bool] = lambda _: True
+    ) -> Iterator[FileInfo | Unlisted]:
+        folders = [to_path(folder)]
+        links: list[Path] = []
+        visited = set()
+        # Links go last, so that a folder reached both ways is listed once, by its real name.
+        while folders or links:
+            current = (folders or links).pop()
+            if (real := current.resolve()) in visited:
+                continue
+            visited.add(real)
+            try:
+                paths = sorted(current.iterdir())
+            except OSError as error:
+                yield Unlisted(to_uri(current), first_line(error))
+                continue
+            for path in paths:
+                try:
+                    status = path.stat()
+                except OSError as error:
+                    yield Unlisted(to_uri(path), first_line(error))
+                    continue
+                if stat.S_ISREG(status.st_mode):
+                    yield FileInfo(to_uri(path), status.st_size, str(status.st_mtime_ns))
+                elif stat.S_ISDIR(status.st_mode) and enter(to_uri(path)):
+                    (links if path.is_symlink() else folders).append(path)
+
+    def children(self, folder: str) -> list[str]:
+        try:
+            return with_retries(folder, lambda: sorted(p.name for p in to_path(folder).iterdir()))
+        except FileNotFoundError:
+            return []
+
+    def stat(self, uri: str) -> FileInfo | None:
+        path = to_path(uri)
+        if not with_retries(uri, path.is_file):
+            return None
+        status = with_retries(uri, path.stat)
+        return FileInfo(uri, status.st_size, str(status.st_mtime_ns))
+
+    def open(self, uri: str, block_bytes: int) -> BinaryIO:
+        return to_path(uri).open("rb")
+
+    def read(self, uri: str) -> bytes:
+        return with_retries(uri, to_path(uri).read_bytes)
+
+    def write(self, uri: str, data: bytes, scratch: str) -> None:
+        target, draft = to_path(uri), to_path(scratch) / uuid.uuid4().hex
+
+        def attempt() -> None:
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with draft.open("wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+
+        with_retries(uri, attempt)
+
+    def delete(self, uri: str) -> None:
+        with_retries(uri, lambda: to_path(uri).unlink(missing_ok=True))

@@ -1,0 +1,108 @@
+"""Objects in S3 or a compatible server, reached with the usual AWS settings."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from itertools import accumulate
+from typing import Any, BinaryIO
+
+import boto3
+import s3fs
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from vad.errors import InputError, first_line
+from vad.storage.base import FileInfo, Unlisted, with_retries
+
+CACHED_BLOCKS = 6
+REFUSALS = {
+    "NoSuchBucket": "no such bucket",
+    "InvalidAccessKeyId": "the access key is not known; check AWS_ACCESS_KEY_ID or AWS_PROFILE",
+    "SignatureDoesNotMatch": "the secret key is wrong; check AWS_SECRET_ACCESS_KEY",
+    "AccessDenied": "access denied; these credentials may not list it",
+}
+
+
+def filesystem() -> s3fs.S3FileSystem:
+    # A cached listing would hide what other workers have written.
+    return s3fs.S3FileSystem(use_listings_cache=False)
+
+
+class S3Storage:
+    @cached_property
+    def _fs(self) -> s3fs.S3FileSystem:
+        return filesystem()
+
+    def resolve(self, location: str) -> str:
+        """Make one impatient request, so that a wrong setting fails now and not after retries."""
+        uri = location.rstrip("/")
+        bucket, _, prefix = uri.removeprefix("s3://").partition("/")
+        impatient = Config(connect_timeout=3, read_timeout=10, retries={"total_max_attempts": 2})
+        try:
+            client = boto3.Session().client("s3", config=impatient)
+            client.list_objects_v2(Bucket=bucket, Prefix=prefix and f"{prefix}/", MaxKeys=1)
+        except ClientError as error:
+            if error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500:
+                return uri  # A busy server is no mistake of the user's: the retries wait for it.
+            cause = REFUSALS.get(error.response["Error"]["Code"], first_line(error))
+            raise InputError(f"{location}: {cause}") from error
+        except (BotoCoreError, ValueError) as error:
+            raise InputError(f"{location}: {first_line(error)}") from error
+        return uri
+
+    def walk(
+        self, folder: str, enter: Callable[[str], bool] = lambda _: True
+    ) -> Iterator[FileInfo | Unlisted]:
+        bucket = folder.removeprefix("s3://").partition("/")[0]
+        for page in self._pages(folder):
+            for entry in page.get("Contents", []):
+                uri = f"s3://{bucket}/{entry['Key']}"
+                steps = uri[len(folder) + 1 :].split("/")
+                parents = list(accumulate([folder, *steps[:-1]], "{}/{}".format))[1:]
+                if steps[-1] and all(map(enter, parents)):
+                    yield FileInfo(uri, entry["Size"], entry["ETag"].strip('"'))
+
+    def children(self, folder: str) -> list[str]:
+        names = set()
+        for page in self._pages(folder, Delimiter="/"):
+            names |= {entry["Key"] for entry in page.get("Contents", [])}
+            names |= {entry["Prefix"][:-1] for entry in page.get("CommonPrefixes", [])}
+        return sorted({name.rpartition("/")[2] for name in names} - {""})
+
+    def _pages(self, folder: str, **request: str) -> Iterator[dict[str, Any]]:
+        bucket, _, prefix = folder.removeprefix("s3://").partition("/")
+        request |= {"Bucket": bucket, "Prefix": prefix and f"{prefix}/"}
+        while True:
+            page = with_retries(folder, partial(self._fs.call_s3, "list_objects_v2", **request))
+            yield page
+            if not page.get("IsTruncated"):
+                return
+            request["ContinuationToken"] = page["NextContinuationToken"]
+
+    def stat(self, uri: str) -> FileInfo | None:
+        if "/" not in uri.removeprefix("s3://"):
+            return None
+        try:
+            info = with_retries(uri, lambda: self._fs.info(uri))
+        except FileNotFoundError:
+            return None
+        # Some servers answer for a folder as if it were an empty object.
+        if info["type"] != "file" or info.get("ContentType") == "httpd/unix-directory":
+            return None
+        return FileInfo(uri, info["size"], info.get("ETag", "").strip('"'))
+
+    def open(self, uri: str, block_bytes: int) -> BinaryIO:
+        return self._fs.open(
+            uri,
+            block_size=block_bytes,
+            cache_type="blockcache",
+            cache_options={"maxblocks": CACHED_BLOCKS},
+        )
+
+    def read(self, uri: str) -> bytes:
+        return with_retries(uri, lambda: self._fs.cat_file(uri))
+
+    def write(self, uri: str, data: bytes, scratch: str) -> None:
+        with_retries(uri, lambda: self._fs.pipe_file(uri, data))
+
+    def delete(self, uri: str) -> None:
+        with_retries(uri, lambda: self._fs.rm_file(uri))

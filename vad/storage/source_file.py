@@ -1,0 +1,98 @@
+"""Source footage as a read-only stream that tells a storage failure from damage."""
+
+import hashlib
+import os
+from contextlib import suppress
+from typing import BinaryIO, Self
+
+from vad.errors import SourceChanged, VadError
+from vad.storage import storage_for
+from vad.storage.base import FileInfo, with_retries
+
+STREAM_BLOCK_BYTES = 4 * 2**20
+PEEK_BLOCK_BYTES = 128 * 2**10
+DIGEST_BYTES = 32 * 2**10
+
+
+class SourceFile:
+    """Retries a failed read on a fresh handle. On exit it raises if the bytes were not to be
+    trusted, whatever the decoder made of them."""
+
+    def __init__(self, info: FileInfo, block_bytes: int = STREAM_BLOCK_BYTES) -> None:
+        self.info = info
+        self._block_bytes = block_bytes
+        self.is_waiting = False
+        self._storage = storage_for(info.uri)
+        self._handle: BinaryIO | None = None
+        self._position = 0
+        self._failure: VadError | None = None
+
+    def read(self, size: int = -1) -> bytes:
+        left = max(0, self.info.size - self._position)
+        size = left if size < 0 else min(size, left)
+        if self._failure or not size:
+            return b""
+        self.is_waiting = True
+        try:
+            data = with_retries(self.info.uri, lambda: self._read_once(size))
+        except FileNotFoundError:
+            self._failure = SourceChanged("it was deleted during the run")
+        except VadError as error:
+            self._failure = error
+        else:
+            self._position += len(data)
+            return data
+        finally:
+            self.is_waiting = False
+        return b""  # Ends the decode; raising through FFmpeg's callbacks can be swallowed.
+
+    def _read_once(self, size: int) -> bytes:
+        try:
+            self._handle = self._handle or self._storage.open(self.info.uri, self._block_bytes)
+            self._handle.seek(self._position)
+            return self._handle.read(size)
+        except Exception:
+            self._close()
+            raise
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origin = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self.info.size}[whence]
+        self._position = max(0, origin + offset)
+        return self._position
+
+    def tell(self) -> int:
+        return self._position
+
+    def expect_long_read(self) -> None:
+        """Switch from the small blocks that suit a header to those that suit a stream."""
+        if self._block_bytes != STREAM_BLOCK_BYTES:
+            self._block_bytes = STREAM_BLOCK_BYTES
+            self._close()
+
+    def content_digest(self) -> str:
+        """Tells recordings apart by their size and their two ends."""
+        digest = hashlib.sha256(str(self.info.size).encode())
+        for position in (0, self.info.size - DIGEST_BYTES):
+            self.seek(position)
+            digest.update(self.read(DIGEST_BYTES))
+        return digest.hexdigest()[:24]
+
+    def _close(self) -> None:
+        if self._handle:
+            with suppress(OSError):
+                self._handle.close()
+        self._handle = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close()
+        if self._failure:
+            raise self._failure
+        self.is_waiting = True
+        try:
+            if self._storage.stat(self.info.uri) != self.info:
+                raise SourceChanged("it changed while it was being read")
+        finally:
+            self.is_waiting = False
