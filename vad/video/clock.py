@@ -1,0 +1,85 @@
+"""Gives each packet its true playback time, in whole nanoseconds so that resuming is exact."""
+
+from dataclasses import dataclass, replace
+
+import av
+
+from vad.video.container import Video
+from vad.video.spans import ClockState
+
+SECOND = 10**9
+LONGEST_STEP = 10 * SECOND
+LONGEST_STEP_BACK = SECOND
+
+
+@dataclass(frozen=True)
+class PacketTime:
+    shown_at: int
+    is_exact: bool  # False if the file gave only the decoding order, which B-frames shuffle.
+    follows_loss: bool  # The demuxer passed over bytes that held the time before this packet.
+    jump: int  # How far the recorder's clock leapt just before this packet.
+
+
+class Clock:
+    def __init__(self, video: Video, state: ClockState | None = None) -> None:
+        self._video = video
+        self._frame_time = round(SECOND / video.fps)
+        self._tick = video.stream.time_base
+        self._state = replace(state) if state else ClockState(interval=self._frame_time)
+
+    def snapshot(self) -> ClockState:
+        return replace(self._state)
+
+    @property
+    def interval(self) -> int:
+        """The latest time between two frames."""
+        return self._state.interval
+
+    def time(self, packet: av.Packet) -> PacketTime:
+        state, video = self._state, self._video
+        pts, dts = self._nanoseconds(packet.pts), self._nanoseconds(packet.dts)
+        order = dts if dts is not None or video.reorders else pts
+        first = pts if pts is not None else dts
+        if state.offset is None and first is not None:
+            start = self._nanoseconds(video.stream.start_time)
+            if state.last is not None:
+                state.offset = state.last + self._frame_time - first
+            else:
+                state.offset = -(first if start is None or video.clock_may_jump else start)
+
+        jump, follows_loss = 0, False
+        if order is None or state.offset is None:
+            decoded_at = 0 if state.last is None else state.last + self._frame_time
+        else:
+            decoded_at = order + state.offset
+            if state.last is not None:
+                step = decoded_at - state.last
+                follows_loss = self._skipped_footage(packet, step)
+                leapt = video.clock_may_jump and step > LONGEST_STEP and not follows_loss
+                if leapt or step < -LONGEST_STEP_BACK:
+                    jump = step - min(state.interval, max(SECOND, self._frame_time))
+                    state.offset -= jump
+                    decoded_at -= jump
+                elif step > 0:
+                    state.interval = step
+        # A reordered stream can open with shown times alone, which say nothing of the order.
+        if order is not None or pts is None or state.last is not None:
+            state.last = decoded_at
+        if packet.pos is not None:
+            state.last_byte = packet.pos + packet.size
+        if pts is None or state.offset is None:
+            return PacketTime(decoded_at, not video.reorders, follows_loss, jump)
+        return PacketTime(pts + state.offset, True, follows_loss, jump)
+
+    def _skipped_footage(self, packet: av.Packet, step: int) -> bool:
+        """A pause leaves no bytes behind; a wiped stretch leaves about its usual share."""
+        state = self._state
+        if packet.pos is None or not state.last or step < max(SECOND // 2, 3 * state.interval):
+            return False
+        usual_bytes = state.last_byte * step / max(state.last, SECOND)
+        return packet.pos - state.last_byte > usual_bytes / 4
+
+    def _nanoseconds(self, ticks: int | None) -> int | None:
+        if ticks is None or not self._tick or self._video.is_raw:
+            return None
+        return ticks * self._tick.numerator * SECOND // self._tick.denominator

@@ -1,0 +1,136 @@
+"""Opens a file's video stream, and nothing that the file points to."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from vad.errors import UnreadableVideo, first_line
+
+# Without both allow-lists FFmpeg follows a playlist named .mp4 to other files and hosts.
+FORMATS = "mov,matroska,avi,mpegts,mpeg,dhav,hxvs,h264,hevc,m4v,mpegvideo,mjpeg,asf,flv,mxf,ogg,ifv"
+OPTIONS = {"fflags": "-genpts", "format_whitelist": FORMATS, "protocol_whitelist": "none"}
+RAW_FORMATS = {"h264", "hevc", "m4v", "mpegvideo", "mjpeg"}
+JUMPY_FORMATS = {"mpegts", "mpeg", "dhav"}  # They carry the recorder's own clock.
+PLAYLIST_OPENINGS = (b"ffconcat", b"#EXTM3U", b"[playlist]", b"v=0")
+ASSUMED_FPS = 25.0
+MAX_ERRORS_IN_A_ROW = 100
+
+
+class Seekable(Protocol):
+    def read(self, size: int = ..., /) -> bytes: ...
+    def seek(self, offset: int, whence: int = ..., /) -> int: ...
+    def tell(self) -> int: ...
+
+
+@dataclass
+class Tail:
+    """A file from some byte onwards."""
+
+    file: Seekable
+    origin: int
+
+    def read(self, size: int = -1) -> bytes:
+        return self.file.read(size)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        shift = self.origin if whence == os.SEEK_SET else 0
+        return self.file.seek(offset + shift, whence) - self.origin
+
+    def tell(self) -> int:
+        return self.file.tell() - self.origin
+
+
+class Video:
+    """The first real video stream of a file. `fps` serves only if the file states no rate."""
+
+    def __init__(self, file: Seekable, fps: float | None = None) -> None:
+        self.container = _open(file)
+        streams = self.container.streams.video
+        stream = next((s for s in streams if not s.disposition & Disposition.attached_pic), None)
+        if stream is None or stream.codec_context is None:
+            self.container.close()
+            cause = "it holds no video stream" if stream is None else "its codec is not known"
+            raise UnreadableVideo(cause)
+        self.stream = stream
+        self.decoder = stream.codec_context
+        self.decoder.thread_count = 1  # There is one worker to a core.
+        self.format = self.container.format.name.partition(",")[0]
+        self.is_raw = self.format in RAW_FORMATS
+        self.clock_may_jump = self.format in JUMPY_FORMATS
+        self.reorders = bool(self.decoder.has_b_frames)
+        # A raw stream's average rate is FFmpeg's default, whatever the stream says.
+        stated = self.decoder.framerate or (None if self.is_raw else stream.average_rate)
+        if self.format == "mjpeg":
+            stated = None
+        self.states_no_rate = self.is_raw and not stated
+        self.fps = float(stated or fps or ASSUMED_FPS)
+        self.demux_error: str | None = None
+
+    @property
+    def declared_duration_s(self) -> float | None:
+        """How long the header says that the video is; None where FFmpeg only estimates it."""
+        stream = self.stream
+        if self.is_raw or self.clock_may_jump or not stream.time_base:
+            return None
+        if self.format == "avi":
+            return float(stream.frames * stream.time_base) or None
+        if stream.duration:
+            return float(stream.duration * stream.time_base)
+        start_s = float((stream.start_time or 0) * stream.time_base)
+        if (tag := stream.metadata.get("DURATION", "")).count(":") == 2:
+            hours, minutes, seconds = map(float, tag.split(":"))
+            return hours * 3600 + minutes * 60 + seconds - start_s
+        if self.container.duration and len(self.container.streams) == 1:
+            return self.container.duration / av.time_base - start_s
+        return None
+
+    def packets(self) -> Iterator[av.Packet]:
+        """Yield coded pictures in stored order, stepping over what cannot be parsed."""
+        errors_in_a_row = 0
+        while errors_in_a_row < MAX_ERRORS_IN_A_ROW:
+            try:
+                for packet in self.container.demux(self.stream):
+                    if packet.size:
+                        errors_in_a_row = 0
+                        yield packet
+            except av.FFmpegError as error:
+                self.demux_error = first_line(error)
+                errors_in_a_row += 1
+            except IndexError:
+                return  # PyAV raises this at the end of a file in which a new stream appeared.
+            else:
+                return
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.container.close()
+
+
+def _open(file: Seekable) -> InputContainer:
+    file.seek(0)
+    head = file.read(64)
+    if not head:
+        raise UnreadableVideo("the file is empty")
+    file.seek(0)
+    nameless: Any = Tail(file, 0)  # FFmpeg would trust a name's extension over the content.
+    try:
+        return av.open(nameless, "r", container_options=OPTIONS, metadata_errors="replace")
+    except (av.FFmpegError, OSError) as error:
+        raise UnreadableVideo(_why_unopenable(head)) from error
+
+
+def _why_unopenable(head: bytes) -> str:
+    if head.startswith(PLAYLIST_OPENINGS):
+        return "it is a playlist, not a video; playlists are not followed"
+    if head[4:8] == b"ftyp":
+        return "its MP4 index is missing or damaged; the recording may have stopped early"
+    if head.isascii() and head.decode().replace("\n", "").replace("\r", "").isprintable():
+        return "it holds text, not video"
+    return "it is not in a video format that FFmpeg can read"

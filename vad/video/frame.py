@@ -1,0 +1,56 @@
+"""A decoded picture with its time. Pixels are converted only when asked for."""
+
+from dataclasses import dataclass
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+# Formats whose first plane is 8-bit luma, which can be read in place.
+PLAIN_LUMA = {"gray", "nv12", "nv21"} | {
+    f"yuv{full_range}{chroma}p" for full_range in ("", "j") for chroma in (411, 420, 422, 444)
+}
+
+
+@dataclass(frozen=True)
+class Frame:
+    time_s: float
+    picture: av.VideoFrame
+    reformatter: VideoReformatter
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.picture.width, self.picture.height
+
+    @property
+    def _quarter_turns(self) -> int:
+        return round(self.picture.rotation / 90) % 4
+
+    def luma(self, width: int, height: int) -> np.ndarray:
+        """The upright brightness plane, averaged down to the given size."""
+        picture, turns = self.picture, self._quarter_turns
+        if picture.format.name not in PLAIN_LUMA:
+            picture = self.reformatter.reformat(picture, format="yuv420p", threads=1)
+        plane = picture.planes[0]
+        pixels: np.ndarray = np.frombuffer(memoryview(plane), np.uint8)
+        pixels = pixels.reshape(-1, plane.line_size)[: plane.height, : plane.width]
+        if turns % 2:
+            width, height = height, width
+        # OpenCV halves a picture several times faster than it shrinks by any other factor.
+        while pixels.shape[0] >= 2 * height and pixels.shape[1] >= 2 * width:
+            rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
+            even = pixels[: 2 * rows, : 2 * columns]
+            pixels = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
+        pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
+        return np.ascontiguousarray(np.rot90(pixels, turns))
+
+    def jpeg(self, longest_side: int, quality: int) -> bytes:
+        """The upright colour picture, shrunk to fit."""
+        scale = min(1.0, longest_side / max(self.size))
+        width, height = (max(1, round(side * scale)) for side in self.size)
+        small = self.reformatter.reformat(
+            self.picture, width, height, "bgr24", interpolation="AREA", threads=1
+        )
+        pixels = np.ascontiguousarray(np.rot90(small.to_ndarray(), self._quarter_turns), np.uint8)
+        return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

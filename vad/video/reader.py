@@ -1,0 +1,157 @@
+"""Decodes one chunk into frames with true times, and accounts for what could not be read."""
+
+import heapq
+import math
+from collections.abc import Callable, Iterator
+
+import av
+from av.video.reformatter import VideoReformatter
+
+from vad import wording
+from vad.video.chunks import enter, refuse_if_endless
+from vad.video.clock import SECOND, Clock
+from vad.video.container import Seekable, Video
+from vad.video.frame import Frame
+from vad.video.spans import Chunk, Coverage
+
+# Field pairs and packed B-frames put a packet or two between frames in a healthy stream.
+LOST_PACKETS = 3
+LONGEST_HELD_FRAME_S = 2.0
+SHORTFALL_S = 1.0
+
+
+class ChunkReader:
+    """Iterates over a chunk's frames and those just around it; `coverage` is then complete."""
+
+    def __init__(
+        self,
+        file: Seekable,
+        chunk: Chunk,
+        look_ahead_s: float = 0.0,
+        fps: float | None = None,
+        on_packet: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.coverage = Coverage(end_s=chunk.start_s)
+        self._file, self._chunk, self._fps, self._on_packet = file, chunk, fps, on_packet
+        self._stop_s = math.inf if chunk.end_s is None else chunk.end_s + look_ahead_s
+        self._awaited: list[int] = []  # Times of the packets that have not come out as frames.
+        self._inexact: set[int] = set()
+        self._lost_packets = 0
+        self._packets_end_s = 0.0
+        self._last_s: float | None = None
+        self._interval_s = 0.0
+
+    def __iter__(self) -> Iterator[Frame]:
+        reformatter = VideoReformatter()
+        with enter(self._file, self._chunk, self._fps, self._on_packet) as (video, packets):
+            self._interval_s = self._usual_interval_s = _usual_interval_s(video)
+            for picture in self._decode(video, packets):
+                time_s = self._time_of(picture) / SECOND
+                if time_s < 0:
+                    continue
+                self._account_for(time_s)
+                yield Frame(time_s, picture, reformatter)
+                if time_s >= self._stop_s:
+                    self.coverage.end_s = self._chunk.end_s or time_s
+                    return
+            self._account_for_end(video)
+
+    def _decode(self, video: Video, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+        entry = self._chunk.entry
+        clock = Clock(video, entry.clock if entry else None)
+        for packet in packets:
+            self._on_packet()
+            timed = clock.time(packet)
+            time_s = timed.shown_at / SECOND
+            refuse_if_endless(time_s)
+            if timed.jump and self._chunk.holds(time_s):
+                self.coverage.clock_jumps.append((time_s, timed.jump / SECOND))
+            if timed.follows_loss:
+                self._lost_packets += LOST_PACKETS
+            if packet.is_corrupt:
+                self._note_damage(time_s)
+            else:
+                interval_s = min(clock.interval / SECOND, self._longest_hold_s)
+                self._packets_end_s = max(self._packets_end_s, time_s + interval_s)
+            if not packet.is_discard:
+                heapq.heappush(self._awaited, timed.shown_at)
+            if not timed.is_exact:
+                self._inexact.add(timed.shown_at)
+            packet.pts, packet.dts = timed.shown_at, None  # The decoder hands it on to the frame.
+            try:
+                yield from video.decoder.decode(packet)
+            except av.FFmpegError:
+                self._note_damage(time_s)
+        try:
+            yield from video.decoder.decode(None)
+        except av.FFmpegError:
+            self._note_damage(self._packets_end_s)
+
+    def _time_of(self, picture: av.VideoFrame) -> int:
+        """A picture's own time or, if the file gave none, the earliest that is still unused."""
+        own, awaited = picture.pts, self._awaited
+        is_exact = own is not None and own not in self._inexact
+        if own is not None and (is_exact or picture.key_frame):
+            while awaited and awaited[0] < own:
+                heapq.heappop(awaited)
+                self._lost_packets += 1
+        if own is not None:
+            self._inexact.discard(own)
+        if own is not None and is_exact:
+            if awaited and awaited[0] == own:
+                heapq.heappop(awaited)
+            time = own
+        else:
+            time = heapq.heappop(awaited) if awaited else round((self._last_s or 0) * SECOND)
+        if picture.is_corrupt:
+            self._note_damage(time / SECOND)
+        return time
+
+    @property
+    def _longest_hold_s(self) -> float:
+        return max(LONGEST_HELD_FRAME_S, 3 * self._usual_interval_s)
+
+    def _account_for(self, time_s: float) -> None:
+        step_s = time_s - (self._last_s or 0.0)
+        if self._lost_packets >= LOST_PACKETS:
+            self._note_missing(time_s, is_damage=True)
+        elif step_s > self._longest_hold_s:
+            self._note_missing(time_s, is_damage=False)
+        elif self._last_s is not None and step_s > 0:
+            self._interval_s = step_s
+        self._lost_packets = 0
+        self._last_s = max(time_s, self._last_s or 0.0)
+        self.coverage.frame_count += self._chunk.holds(time_s)
+
+    def _account_for_end(self, video: Video) -> None:
+        end_s = self._packets_end_s
+        if self._last_s is None or len(self._awaited) >= LOST_PACKETS:
+            self._note_missing(end_s, is_damage=True)
+        self.coverage.end_s = end_s if self._chunk.end_s is None else self._chunk.end_s
+        if self._chunk.end_s is not None:
+            return
+        declared_s = video.declared_duration_s
+        if declared_s and declared_s - end_s > max(SHORTFALL_S, 3 * self._usual_interval_s):
+            self.coverage.damage = (
+                f"the data stops at {wording.offset(end_s)} of {wording.offset(declared_s)}"
+            )
+        elif video.demux_error and not declared_s:
+            self.coverage.damage = self.coverage.damage or video.demux_error
+
+    def _note_missing(self, until_s: float, is_damage: bool) -> None:
+        since_s = 0.0 if self._last_s is None else self._last_s + self._interval_s
+        start_s = max(since_s, self._chunk.start_s)
+        end_s = min(until_s, self._chunk.end_s or math.inf)
+        if end_s - start_s > 1e-6:
+            self.coverage.missing.append((round(start_s, 6), round(end_s, 6)))
+            if is_damage:
+                self._note_damage(start_s)
+
+    def _note_damage(self, time_s: float) -> None:
+        if self._chunk.holds(time_s) and not self.coverage.damage:
+            self.coverage.damage = f"frames are damaged or lost from {wording.offset(time_s)}"
+
+
+def _usual_interval_s(video: Video) -> float:
+    average_fps = None if video.is_raw else video.stream.average_rate
+    return 1 / min(video.fps, float(average_fps or video.fps))

@@ -1,0 +1,52 @@
+"""Plain descriptions of a file's chunks, which travel between processes and into the store."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class ClockState:
+    offset: int | None = None  # From the file's timestamps to playback time.
+    last: int | None = None  # The previous packet's place in decoding order.
+    interval: int = 0
+    last_byte: int = 0
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    number: int  # Among the stream's packets.
+    position: int | None
+    size: int
+    stamp: int | None  # As the file gives it.
+    time_s: float
+    clock: ClockState  # Just before this packet.
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The frames with `start_s <= time < end_s`. The last chunk has no end."""
+
+    start_s: float = 0.0
+    end_s: float | None = None
+    entry: Keyframe | None = None  # Where decoding starts; None for the top of the file.
+    approach: Keyframe | None = None  # Where the seek aims, so the demuxer has settled by `entry`.
+
+    def holds(self, time_s: float) -> bool:
+        return self.start_s <= time_s and (self.end_s is None or time_s < self.end_s)
+
+
+@dataclass(frozen=True)
+class Plan:
+    chunks: list[Chunk]
+    expected_s: float
+    assumed_fps: float | None  # Set if the file records no frame rate.
+
+
+@dataclass
+class Coverage:
+    """What a chunk held."""
+
+    frame_count: int = 0
+    end_s: float = 0.0
+    missing: list[tuple[float, float]] = field(default_factory=list)
+    damage: str | None = None  # The first sign of it.
+    clock_jumps: list[tuple[float, float]] = field(default_factory=list)  # (at, by), in seconds.
