@@ -1,0 +1,82 @@
+"""Which pixels differ between two frames by more than noise."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from vad.samplers.pairs import Look
+
+# Contrasts are in grey levels of 255, areas in pixels of the shrunken picture.
+MIN_CONTRAST = 7.0
+MAX_CONTRAST = 24.0  # More than this is never noise, even when it is everywhere.
+NOISE_SIGMAS = 5.0
+EDGE_TOLERANCE = 0.15  # Compression makes edges shimmer in proportion to their contrast.
+MIN_BLOB_AREA = 6
+SLOW_CONTRAST = 6.0
+SLOW_SHARE = 0.01
+SQUARE = np.ones((3, 3), np.uint8)
+
+
+class Blob(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+
+@dataclass(frozen=True)
+class Change:
+    earlier: Look
+    later: Look
+    difference: np.ndarray  # Absolute, and zero where nothing moved.
+    blobs: list[Blob]
+
+    @property
+    def mask(self) -> np.ndarray:
+        return self.difference > 0
+
+
+def change_between(earlier: Look, later: Look) -> Change:
+    difference = _smooth_difference(earlier.luma, later.luma, 3)
+    # Three quarters of Gaussian noise lies within 1.15 sigma, and motion seldom fills a quarter.
+    sample = difference[::4, ::4].ravel()
+    upper_quartile = np.partition(sample, len(sample) * 3 // 4)[len(sample) * 3 // 4]
+    contrast = min(max(NOISE_SIGMAS * upper_quartile / 1.15, MIN_CONTRAST), MAX_CONTRAST)
+    kept, blobs = np.zeros_like(difference), []
+    if difference.max() > contrast:
+        shared_edges = cv2.min(_edges(earlier.luma), _edges(later.luma))
+        mask = difference > np.maximum(contrast, EDGE_TOLERANCE * shared_edges)
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+        is_large = stats[:, cv2.CC_STAT_AREA] >= MIN_BLOB_AREA
+        is_large[0] = False
+        kept = difference * is_large[labels]
+        blobs = [Blob(x, y, x + w, y + h) for x, y, w, h, _ in stats[is_large].tolist()]
+    return Change(earlier, later, kept, blobs)
+
+
+def has_drifted(before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether a broad area differs, however gradually it came to."""
+    return bool((_smooth_difference(before, after, 9) > SLOW_CONTRAST).mean() > SLOW_SHARE)
+
+
+def subject_has_left(change: Change) -> bool:
+    """Whether what changed has its outline in the earlier frame and not in the later."""
+    outline = cv2.morphologyEx(change.mask.view(np.uint8), cv2.MORPH_GRADIENT, SQUARE) > 0
+    before, after = (_edges(look.luma)[outline].sum() for look in (change.earlier, change.later))
+    return bool(before > 1.25 * after)
+
+
+def _smooth_difference(before: np.ndarray, after: np.ndarray, side: int) -> np.ndarray:
+    signed = cv2.blur(cv2.subtract(after, before, dtype=cv2.CV_32F), (side, side))
+    flicker = float(np.median(signed[::4, ::4]))  # Of the exposure or the lamps.
+    return np.abs(signed - min(max(flicker, -MAX_CONTRAST), MAX_CONTRAST))
+
+
+def _edges(luma: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(luma, cv2.MORPH_GRADIENT, SQUARE)

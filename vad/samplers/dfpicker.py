@@ -1,0 +1,141 @@
+"""DFPicker: the frames with most motion in each window of time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import cv2
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from vad.options import Options
+from vad.samplers.burnt_in_clock import CONTEXT_S, without_clock
+from vad.samplers.change import Change, change_between, has_drifted, subject_has_left
+from vad.samplers.pairs import Look, frame_pairs, tick
+
+if TYPE_CHECKING:
+    from vad.video.frame import Frame
+
+Seconds = Annotated[float, Field(ge=0.01, le=3600)]
+Why = Literal["motion", "drift", "stillness"]
+
+DEFAULT_THRESHOLDS = {"absdiff": 0.004, "lucas-kanade": 0.0001}
+TRACKED_POINTS = 200
+
+
+@dataclass(frozen=True)
+class ScoredPair:
+    change: Change
+    motion: float  # Zero below the threshold.
+    look: Look  # The frame of the two that shows what moved.
+
+
+@dataclass(frozen=True)
+class KeyFrame:
+    time_s: float
+    window: tuple[float, float]
+    motion: float
+    why: Why
+    jpeg: bytes
+
+
+class DFPicker(Options):
+    """Keeps the frames with most motion in each window, and now and then one without."""
+
+    name: Literal["dfpicker"] = "dfpicker"
+    window_s: Seconds = 2.0
+    stride_s: Seconds = 0.2  # Between pairs.
+    dilation_s: Annotated[float, Field(ge=0.01, le=5)] = 0.2  # Within a pair.
+    keep: PositiveInt = 1
+    method: Literal["absdiff", "lucas-kanade"] = "absdiff"
+    # A mean over the picture: of grey levels for absdiff, of pixels travelled for Lucas-Kanade.
+    threshold: NonNegativeFloat | None = None
+    drift_every_s: Seconds = 6.0
+    still_every_s: Seconds = 60.0
+    longest_side: Annotated[int, Field(ge=32, le=4096)] = 448
+    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 88
+
+    @property
+    def margin_s(self) -> float:
+        """How much footage on either side of a moment decides what is kept there."""
+        return CONTEXT_S + self.stride_s + 2 * self.dilation_s
+
+    @property
+    def period_s(self) -> float:
+        """Nothing is remembered across a multiple of this, so a file can be cut there."""
+        return self._windows_per_period * self.window_s
+
+    @property
+    def _windows_per_period(self) -> int:
+        return max(1, round(self.still_every_s / self.window_s))
+
+    def scored_pairs(self, frames: Iterable[Frame]) -> Iterator[ScoredPair]:
+        threshold = DEFAULT_THRESHOLDS[self.method] if self.threshold is None else self.threshold
+        measure = _summed_difference if self.method == "absdiff" else _sparse_flow
+        pairs = frame_pairs(frames, self.stride_s, self.dilation_s)
+        for change in without_clock(change_between(*pair) for pair in pairs):
+            motion = measure(change) if change.blobs else 0.0
+            if not motion or motion < threshold:
+                yield ScoredPair(change, 0.0, change.later)
+            else:
+                yield ScoredPair(change, motion, self._showing_the_subject(change))
+
+    def _showing_the_subject(self, change: Change) -> Look:
+        """Vanishing is a large change too, and the frame after it is empty."""
+        apart_s = change.later.time_s - change.earlier.time_s
+        stays_in_order = self.dilation_s <= self.stride_s and apart_s <= 2 * self.dilation_s
+        return change.earlier if stays_in_order and subject_has_left(change) else change.later
+
+    def pick(self, pairs: Iterable[ScoredPair]) -> Iterator[KeyFrame]:
+        period, last_kept = None, None
+        for window, its_pairs in groupby(pairs, lambda p: tick(p.look.time_s, self.window_s)):
+            if period != (period := window // self._windows_per_period):
+                last_kept = None
+            best, last = self._best(its_pairs)
+            why: Why
+            if best:
+                why = "motion"
+            elif last_kept is None:
+                why, best = "stillness", [last]
+            elif last.look.time_s - last_kept.time_s >= self.drift_every_s and has_drifted(
+                last_kept.luma, last.look.luma
+            ):
+                why, best = "drift", [last]
+            else:
+                continue
+            span = (window * self.window_s, (window + 1) * self.window_s)
+            for pair in sorted(best, key=lambda pair: pair.look.time_s):
+                jpeg = pair.look.frame.jpeg(self.longest_side, self.jpeg_quality)
+                yield KeyFrame(pair.look.time_s, span, pair.motion, why, jpeg)
+                last_kept = pair.look
+
+    def _best(self, pairs: Iterable[ScoredPair]) -> tuple[list[ScoredPair], ScoredPair]:
+        """The top pairs and the last pair, holding no more full-size frames than that."""
+        best: dict[float, ScoredPair] = {}
+        for pair in pairs:
+            rival = best.get(pair.look.time_s)
+            if pair.motion > (rival.motion if rival else 0):
+                best[pair.look.time_s] = pair
+            if len(best) > self.keep:
+                del best[min(best, key=lambda time_s: best[time_s].motion)]
+        return list(best.values()), pair
+
+
+def _summed_difference(change: Change) -> float:
+    return float(change.difference.mean())
+
+
+def _sparse_flow(change: Change) -> float:
+    moved = np.argwhere(change.mask)[:, ::-1]
+    if not len(moved):
+        return 0.0
+    points = np.ascontiguousarray(moved[:: len(moved) // TRACKED_POINTS + 1], np.float32)
+    ends, tracked, _ = cv2.calcOpticalFlowPyrLK(
+        change.earlier.luma, change.later.luma, points, points.copy(), winSize=(11, 11), maxLevel=3
+    )
+    # What cannot be tracked appeared or vanished, which counts as a pixel of travel.
+    travel = np.where(tracked.ravel(), np.linalg.norm(ends - points, axis=1), 1.0)
+    return float(travel.mean() * len(moved) / change.difference.size)

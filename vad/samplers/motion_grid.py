@@ -1,0 +1,103 @@
+"""Where in the picture things moved in each step of time, and how fast."""
+
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, replace
+from typing import Self
+
+import cv2
+import numpy as np
+
+from vad.samplers.dfpicker import ScoredPair
+from vad.samplers.pairs import HEIGHT, WIDTH, tick
+
+CELL_PIXELS = 16
+ROWS, COLUMNS = HEIGHT // CELL_PIXELS, WIDTH // CELL_PIXELS
+
+Box = tuple[float, float, float, float]  # Left, top, right, bottom, as shares of the picture.
+
+
+@dataclass(frozen=True)
+class MotionStep:
+    start_s: float
+    end_s: float
+    cover: np.ndarray  # Per cell: the largest share of its pixels that moved.
+    speed: np.ndarray  # Per cell: the mean speed of those pixels, in picture heights a second.
+    box: Box
+
+
+@dataclass(frozen=True)
+class Motion:
+    """Many steps with motion, in order, as arrays."""
+
+    step: np.ndarray
+    cover: np.ndarray
+    speed: np.ndarray
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.zeros(0, int), *np.zeros((2, 0, ROWS, COLUMNS), np.float32))
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        steps, covers, speeds = zip(*map(astuple, [cls.none(), *parts]), strict=True)
+        return cls(np.concatenate(steps), np.concatenate(covers), np.concatenate(speeds))
+
+    def between(self, first: int, end: int) -> Self:
+        rows = slice(*np.searchsorted(self.step, [first, end]))
+        return type(self)(self.step[rows], self.cover[rows], self.speed[rows])
+
+    def shifted(self, steps: int) -> Self:
+        return replace(self, step=self.step + steps)
+
+
+@dataclass
+class _Sums:
+    cover: np.ndarray
+    weight: np.ndarray
+    weighted_speed: np.ndarray
+    corners: list[tuple[float, float]]
+
+
+class MotionGrid:
+    """Is fed pairs one at a time, so that it can share a decode with the picker."""
+
+    def __init__(self, step_s: float) -> None:
+        self._step_s = step_s
+        self._sums: dict[int, _Sums] = {}
+        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        self._flow.setFinestScale(1)  # At the preset's quarter size a figure is three pixels tall.
+
+    def add(self, pair: ScoredPair) -> None:
+        if not pair.motion:
+            return
+        earlier, later, mask = pair.change.earlier, pair.change.later, pair.change.mask
+        travel = self._flow.calc(earlier.luma, later.luma, None)  # type: ignore[call-overload]
+        speed = np.hypot(travel[..., 0], travel[..., 1]) / HEIGHT / (later.time_s - earlier.time_s)
+        share = _per_cell(mask)
+        step = tick(pair.look.time_s, self._step_s)
+        cover, weight, weighted_speed = np.zeros((3, ROWS, COLUMNS), np.float32)
+        sums = self._sums.setdefault(step, _Sums(cover, weight, weighted_speed, []))
+        sums.cover = np.maximum(sums.cover, share)
+        sums.weight += share
+        sums.weighted_speed += _per_cell(speed * mask)
+        x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+        sums.corners += [(x / WIDTH, y / HEIGHT), ((x + width) / WIDTH, (y + height) / HEIGHT)]
+
+    def steps(self) -> list[MotionStep]:
+        steps = []
+        for step, sums in sorted(self._sums.items()):
+            xs, ys = zip(*sums.corners, strict=True)
+            steps.append(
+                MotionStep(
+                    start_s=step * self._step_s,
+                    end_s=(step + 1) * self._step_s,
+                    cover=sums.cover,
+                    speed=sums.weighted_speed / np.maximum(sums.weight, 1e-9),
+                    box=(min(xs), min(ys), max(xs), max(ys)),
+                )
+            )
+        return steps
+
+
+def _per_cell(pixels: np.ndarray) -> np.ndarray:
+    return cv2.resize(pixels.astype(np.float32), (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,20 @@
+"""A tiny signature of what a camera is pointed at."""
+
+import cv2
+import numpy as np
+
+SIZE = (12, 8)
+SAME_VIEW_CORRELATION = 0.6
+FEATURELESS = 2.0  # Grey levels of spread.
+
+
+def view_of(luma: np.ndarray) -> str:
+    return cv2.resize(luma, SIZE, interpolation=cv2.INTER_AREA).tobytes().hex()
+
+
+def is_same_view(one: str, other: str) -> bool:
+    """Correlation ignores brightness and contrast, which change while the view does not."""
+    pictures = np.array([list(bytes.fromhex(view)) for view in (one, other)], float)
+    if (flat := pictures.std(axis=1) < FEATURELESS).any():
+        return bool(flat.all())
+    return bool(np.corrcoef(pictures)[0, 1] >= SAME_VIEW_CORRELATION)
