@@ -1,0 +1,1 @@
+"""Vectors and motion to scores."""

@@ -1,0 +1,70 @@
+"""Scores a picture by how much nearer it is to an incident's sentences than to calm ones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator, Field, StringConstraints
+
+from vad.options import Options
+
+
+def _has_a_slot(template: str) -> str:
+    if "{}" not in template:
+        raise ValueError("should hold {} where the sentence goes")
+    return template
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Sentences = Annotated[list[Text], Field(min_length=1, max_length=1000)]
+Template = Annotated[str, AfterValidator(_has_a_slot)]
+
+
+@dataclass(frozen=True)
+class Resemblance:
+    """For each picture, the class that it is most like."""
+
+    margin: np.ndarray  # In cosine similarity, over the normal sentences.
+    label: list[str]
+    sentence: list[str]
+
+
+class Prompts(Options):
+    anomalous_template: Template = "{}"
+    normal_template: Template = "{}"
+    anomalous: Annotated[dict[Text, Sentences], Field(min_length=1, max_length=100)]
+    normal: Sentences
+
+    def texts(self) -> list[str]:
+        """Every distinct sentence, as the model reads it."""
+        anomalous = [text for label in self.anomalous for text in self._class_texts(label)]
+        return list(dict.fromkeys(anomalous + self._normal_texts()))
+
+    def compare(self, pictures: np.ndarray, vectors: Mapping[str, np.ndarray]) -> Resemblance:
+        def similarities(texts: list[str]) -> np.ndarray:
+            return pictures @ np.stack([vectors[text] for text in texts]).T
+
+        labels = list(self.anomalous)
+        by_class = [similarities(self._class_texts(label)) for label in labels]
+        class_scores = np.stack([_top_half_mean(matrix) for matrix in by_class], axis=1)
+        best = class_scores.argmax(axis=1)
+        return Resemblance(
+            margin=class_scores.max(axis=1) - _top_half_mean(similarities(self._normal_texts())),
+            label=[labels[index] for index in best],
+            sentence=[
+                self.anomalous[labels[index]][by_class[index][row].argmax()]
+                for row, index in enumerate(best)
+            ],
+        )
+
+    def _class_texts(self, label: str) -> list[str]:
+        return [self.anomalous_template.replace("{}", text) for text in self.anomalous[label]]
+
+    def _normal_texts(self) -> list[str]:
+        return [self.normal_template.replace("{}", text) for text in self.normal]
+
+
+def _top_half_mean(similarities: np.ndarray) -> np.ndarray:
+    """The best sentence alone is noisy, and the mean of all is dragged down by misfits."""
+    return np.sort(similarities, axis=1)[:, similarities.shape[1] // 2 :].mean(axis=1)

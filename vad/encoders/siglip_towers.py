@@ -1,0 +1,95 @@
+"""SigLIP's two networks. They load apart, since workers need only the one for pictures."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+import transformers
+
+from vad.errors import InputError, first_line
+
+CPU_BATCH_SIZE = 4
+SENTENCE_BATCH_SIZE = 32
+
+
+def has_gpu() -> bool:
+    return torch.cuda.is_available()
+
+
+class ImageTower:
+    def __init__(self, folder: Path, gpu_batch_size: int) -> None:
+        network = _load(transformers.SiglipVisionModel, folder)
+        self._side = network.config.image_size
+        self._batch_size = gpu_batch_size if has_gpu() else CPU_BATCH_SIZE
+        self._network = network.to("cuda", torch.float16) if has_gpu() else network
+
+    @torch.inference_mode()
+    def encode(self, jpegs: Sequence[bytes]) -> np.ndarray:
+        """One unit vector for each picture."""
+        vectors = []
+        for start in range(0, len(jpegs), self._batch_size):
+            batch = np.stack([self._squash(j) for j in jpegs[start : start + self._batch_size]])
+            pixels = torch.from_numpy(batch).to(self._network.device).permute(0, 3, 1, 2)
+            scaled = pixels.contiguous().to(self._network.dtype) / 127.5 - 1
+            vectors.append(_unit(self._network(pixel_values=scaled).pooler_output))
+        return np.concatenate(vectors)
+
+    def _squash(self, jpeg: bytes) -> np.ndarray:
+        """A crop to square would drop the sides of a wide picture."""
+        picture = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB)
+        if picture is None:
+            raise ValueError("a stored frame is not a JPEG")
+        method = cv2.INTER_AREA if min(picture.shape[:2]) >= self._side else cv2.INTER_CUBIC
+        return cv2.resize(picture, (self._side, self._side), interpolation=method)
+
+
+class TextTower:
+    def __init__(self, folder: Path) -> None:
+        self._network = _load(transformers.SiglipTextModel, folder)
+        with _loading(folder):
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+
+    @torch.inference_mode()
+    def encode(self, sentences: Sequence[str]) -> np.ndarray:
+        """One unit vector for each sentence."""
+        # SigLIP was trained on fully padded text, and reads its result off the last position.
+        tokens = self._tokenizer(
+            list(sentences),
+            padding="max_length",
+            max_length=self._network.config.max_position_embeddings,
+            truncation=True,
+            return_tensors="pt",
+        )["input_ids"]
+        batches = tokens.split(SENTENCE_BATCH_SIZE)
+        return np.concatenate([_unit(self._network(input_ids=b).pooler_output) for b in batches])
+
+
+def _load(tower: Any, folder: Path) -> Any:
+    with _loading(folder):
+        kind = transformers.AutoConfig.from_pretrained(folder).model_type
+        if kind != "siglip":
+            raise ValueError(f"its type is {kind}")
+        network, report = tower.from_pretrained(
+            folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
+        )
+        if report["missing_keys"]:  # They would be filled with random numbers.
+            raise ValueError(f"{len(report['missing_keys'])} of its weights are missing")
+    return network.eval()
+
+
+@contextmanager
+def _loading(folder: Path) -> Iterator[None]:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        yield
+    except Exception as error:
+        raise InputError(f"{folder}: not a usable SigLIP model: {first_line(error)}") from error
+
+
+def _unit(vectors: torch.Tensor) -> np.ndarray:
+    return torch.nn.functional.normalize(vectors.float(), dim=-1).cpu().numpy()

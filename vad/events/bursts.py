@@ -1,0 +1,62 @@
+"""The stretches of one timeline that score over the threshold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat
+
+from vad.options import Options
+from vad.samplers.motion_grid import Box
+
+WHOLE_PICTURE = (0.0, 0.0, 1.0, 1.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Burst:
+    start_s: float
+    end_s: float
+    peak_s: float
+    score: float
+    label: str
+    reason: str
+    box: Box
+
+
+class EventRules(Options):
+    threshold: Annotated[float, Field(gt=0, le=1)] = 0.5
+    merge_gap_s: NonNegativeFloat = 10.0
+    pad_s: NonNegativeFloat = 3.0
+
+    @property
+    def reach_s(self) -> float:
+        """Bursts no further apart than this are one event, so padded events never overlap."""
+        return max(self.merge_gap_s, 2 * self.pad_s)
+
+    def bursts(self, timeline: Mapping[str, Any]) -> list[Burst]:
+        """`timeline` maps the table's column names to arrays, with NaN for a missing score."""
+        starts, ends, scores = timeline["start_s"], timeline["end_s"], timeline["score"]
+        high = np.flatnonzero(scores >= self.threshold)
+        breaks = np.flatnonzero(starts[high[1:]] - ends[high[:-1]] > self.reach_s) + 1
+        bursts = []
+        for steps in np.split(high, breaks) if len(high) else []:
+            peak = steps[scores[steps].argmax()]
+            bursts.append(
+                Burst(
+                    start_s=float(starts[steps[0]]),
+                    end_s=float(ends[steps[-1]]),
+                    peak_s=float(starts[peak]),
+                    score=float(scores[peak]),
+                    label=timeline["label"][peak],
+                    reason=timeline["reason"][peak],
+                    box=_nearest_box(timeline["box"], steps, peak),
+                )
+            )
+        return bursts
+
+
+def _nearest_box(boxes: Sequence[Any], steps: np.ndarray, peak: int) -> Box:
+    """Smoke can fill a view with nothing moving enough to box."""
+    boxed = [step for step in steps if boxes[step] is not None]
+    return boxes[min(boxed, key=lambda step: abs(step - peak))] if boxed else WHOLE_PICTURE
