@@ -1,0 +1,6 @@
+"""`vad scan` as an entry point for `ray job submit`. It takes the same options, and --strict."""
+
+from vad.cli.main import run_as_job
+
+if __name__ == "__main__":
+    run_as_job("scan")

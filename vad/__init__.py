@@ -1,0 +1,23 @@
+"""Anomaly timelines and ranked events for CCTV archives."""
+
+import importlib
+
+from vad.errors import InputError, VadError
+
+# `vad.events` is both a subpackage and a function. Python binds the subpackage's name once, on
+# its first import, so that must come before the function takes the name.
+importlib.import_module("vad.events")
+
+from vad.api import demo, events, extract, query, scan, score, status  # noqa: E402
+
+__all__ = [
+    "InputError",
+    "VadError",
+    "demo",
+    "events",
+    "extract",
+    "query",
+    "scan",
+    "score",
+    "status",
+]

@@ -1,0 +1,1 @@
+"""What is there: the files of a source, and the camera that each belongs to."""

@@ -1,0 +1,211 @@
+"""The `vad` command."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from vad import api
+from vad.cli.output import Format, note, print_rows
+from vad.cli.progress import ShownProgress
+from vad.cli.reports import print_events, print_status, print_summary
+from vad.errors import InputError, VadError
+
+if TYPE_CHECKING:
+    from vad.stages.summary import Summary
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+Source = Annotated[str, Argument(metavar="SOURCE", help="A file, folder, glob or s3:// prefix.")]
+StoreAt = Annotated[str, Argument(metavar="STORE", help="A folder or s3:// prefix for results.")]
+RecipeName = Annotated[str, Option(metavar="NAME|FILE", help="The parts to use and their options.")]
+Sets = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a recipe key; repeatable.")
+]
+Form = Annotated[Format, Option("--format", help="How to print the result.")]
+Fps = Annotated[float | None, Option(help="The frame rate of raw streams that record none.")]
+Retry = Annotated[
+    bool, Option("--retry-unreadable", help="Read partial and unreadable files again.")
+]
+Rescore = Annotated[bool, Option("--rescore", help="Score finished videos again.")]
+Cpus = Annotated[int | None, Option(help="Cores to use on this machine.", show_default="all")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"vad {version('vad')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _vad(
+    _: Annotated[bool, Option("--version", callback=_show_version, help="Show it.")] = False,
+) -> None:
+    """Anomaly timelines and ranked events for CCTV archives."""
+
+
+@app.command()
+def demo(folder: Annotated[str, Argument(metavar="[DIR]")] = "vad-demo") -> None:
+    """Render a small archive with one odd event, scan it and print what was found."""
+    from vad.synthetic.demo import PLANTED
+
+    with ShownProgress() as progress:
+        summary = api.demo(folder, progress=progress)
+    print_summary(summary, Format.table)
+    print(f"\nPlanted: {PLANTED}\n")
+    events(summary.store)
+    raise typer.Exit(summary.exit_code)
+
+
+@app.command()
+def scan(
+    source: Source,
+    store: StoreAt,
+    recipe: RecipeName = "default",
+    settings: Sets = None,
+    fps: Fps = None,
+    retry_unreadable: Retry = False,
+    rescore: Rescore = False,
+    cpus: Cpus = None,
+    form: Form = Format.table,
+) -> None:
+    """Find the events in an archive. A rerun does only what is missing."""
+    with ShownProgress() as progress:
+        summary = api.scan(
+            source,
+            store,
+            recipe=recipe,
+            settings=settings or (),
+            fps=fps,
+            retry_unreadable=retry_unreadable,
+            rescore=rescore,
+            cpus=cpus,
+            progress=progress,
+        )
+    _finish(summary, form)
+
+
+@app.command()
+def extract(
+    source: Source,
+    store: StoreAt,
+    recipe: RecipeName = "default",
+    settings: Sets = None,
+    fps: Fps = None,
+    retry_unreadable: Retry = False,
+    cpus: Cpus = None,
+    form: Form = Format.table,
+) -> None:
+    """The first half of a scan: store key frames and motion. Needs no model."""
+    with ShownProgress() as progress:
+        summary = api.extract(
+            source,
+            store,
+            recipe=recipe,
+            settings=settings or (),
+            fps=fps,
+            retry_unreadable=retry_unreadable,
+            cpus=cpus,
+            progress=progress,
+        )
+    _finish(summary, form)
+
+
+@app.command()
+def score(
+    store: StoreAt,
+    recipe: RecipeName = "default",
+    settings: Sets = None,
+    rescore: Rescore = False,
+    cpus: Cpus = None,
+    form: Form = Format.table,
+) -> None:
+    """The second half of a scan: make timelines and events. Needs no footage."""
+    with ShownProgress() as progress:
+        summary = api.score(
+            store,
+            recipe=recipe,
+            settings=settings or (),
+            rescore=rescore,
+            cpus=cpus,
+            progress=progress,
+        )
+    _finish(summary, form)
+
+
+@app.command()
+def events(
+    store: StoreAt,
+    camera: Annotated[list[str] | None, Option(help="Only this camera; repeatable.")] = None,
+    label: Annotated[list[str] | None, Option(help="Only this label; repeatable.")] = None,
+    min_score: Annotated[float, Option(min=0, max=1, help="Only scores from this up.")] = 0.0,
+    limit: Annotated[int, Option(min=0, help="How many to show; 0 for all.")] = 50,
+    recipe: Annotated[str | None, Option(metavar="NAME", help="Only this recipe's.")] = None,
+    form: Form = Format.table,
+) -> None:
+    """List events, best first."""
+    from vad.stages.select import select_events
+    from vad.store.store import Store
+
+    opened = Store.open(store)
+    print_events(select_events(opened, recipe, camera or (), label or (), min_score, limit), form)
+
+
+@app.command()
+def status(store: StoreAt, form: Form = Format.table) -> None:
+    """Show each camera's coverage, and every file with a problem."""
+    print_status(api.status(store), form)
+
+
+@app.command()
+def query(
+    store: StoreAt, sql: Annotated[str, Argument(metavar="SQL")], form: Form = Format.table
+) -> None:
+    """Run DuckDB SQL over videos, frames, motion, features, timelines and events."""
+    from vad.store.sql import run_sql
+    from vad.store.store import Store
+
+    result = run_sql(Store.open(store), sql)
+    print_rows(result.to_pylist(), result.column_names, form)
+
+
+@app.command()
+def recipe(
+    name: Annotated[str, Argument(metavar="[NAME|FILE]")] = "default", settings: Sets = None
+) -> None:
+    """Print a whole recipe, prompts included, to save and edit."""
+    import yaml
+
+    from vad.recipe import load_recipe
+
+    tree = load_recipe(name, settings or ()).model_dump(exclude={"name"})
+    print(yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, width=100), end="")
+
+
+def _finish(summary: Summary, form: Format) -> NoReturn:
+    print_summary(summary, form)
+    raise typer.Exit(summary.exit_code)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="vad")
+    except VadError as error:
+        note(f"vad: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def run_as_job(command: str) -> None:
+    """For `jobs/`. Ray calls a job failed on any exit code but 0, which unreadable files
+    should cause only with --strict."""
+    arguments = [argument for argument in sys.argv[1:] if argument != "--strict"]
+    try:
+        main([command, *arguments])
+    except SystemExit as stop:
+        if stop.code != 3 or "--strict" in sys.argv:
+            raise

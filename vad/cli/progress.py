@@ -1,0 +1,74 @@
+"""A bar on a terminal, and a plain line now and then anywhere else."""
+
+import sys
+import time
+from typing import Self
+
+import rich.progress
+from rich.console import Console
+
+from vad import wording
+from vad.cli.output import note
+from vad.pipeline.progress import Progress, Unit
+
+LINE_EVERY_S = 10.0
+
+
+class ShownProgress(Progress):
+    def __init__(self) -> None:
+        self._bar: rich.progress.Progress | None = None
+
+    def say(self, message: str) -> None:
+        self._end_bar()
+        note(message)
+
+    def begin(self, stage: str, total: float, unit: Unit) -> None:
+        self._end_bar()
+        self._stage, self._total, self._unit, self._done = stage, total, unit, 0.0
+        self._started = self._last_line = time.monotonic()
+        if not sys.stderr.isatty():
+            note(f"{stage}: {self._describe()}")
+            return
+        self._bar = rich.progress.Progress(
+            rich.progress.SpinnerColumn(),
+            "{task.description}",
+            rich.progress.BarColumn(20),
+            "{task.fields[detail]}",
+            console=Console(stderr=True),
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task(stage, total=total, detail=self._describe())
+        self._bar.start()
+
+    def advance(self, amount: float) -> None:
+        self._done += amount
+        now, is_done = time.monotonic(), self._done >= self._total - 1e-6
+        if self._bar:
+            done = self._total if is_done else self._done
+            self._bar.update(self._task, completed=done, detail=self._describe())
+        elif is_done or now - self._last_line >= LINE_EVERY_S:
+            self._last_line = now
+            note(f"{self._stage}: {self._describe()}")
+
+    def _describe(self) -> str:
+        done, total = self._done, self._total
+        rate = done / max(time.monotonic() - self._started, 1e-6)
+        if self._unit == "files":
+            text = f"{done:,.0f} of {wording.count(round(total), 'file')}"
+        else:
+            text = f"{done / 3600:,.2f} of {total / 3600:,.2f} hours"
+            text += f", {rate:,.1f}x real time" if done else ""
+        if 0 < done < total - 1e-6:
+            text += f", {wording.duration((total - done) / rate)} left"
+        return text
+
+    def _end_bar(self) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._bar = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._end_bar()

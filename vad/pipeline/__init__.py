@@ -1,0 +1,1 @@
+"""Spreads the stages over Ray."""

@@ -1,0 +1,16 @@
+"""How a run tells its caller where it is. This base stays silent."""
+
+from typing import Literal
+
+Unit = Literal["files", "seconds"]
+
+
+class Progress:
+    def say(self, message: str) -> None:
+        """A step of unknown length begins."""
+
+    def begin(self, stage: str, total: float, unit: Unit) -> None:
+        """A stage begins; seconds are those of footage."""
+
+    def advance(self, amount: float) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""The parts joined to the store, with no Ray."""

@@ -1,0 +1,183 @@
+"""Runs decoding in a child process that must keep making progress.
+
+FFmpeg can crash or spin on a bad file, and Ray would retry a crashed worker for ever.
+"""
+
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO, Any, TypeVar
+
+from vad.errors import StorageError, UnreadableVideo, VadError, first_line
+from vad.storage.base import FileInfo
+from vad.storage.source_file import SourceFile
+
+T = TypeVar("T")
+
+BEAT_S = 0.5
+PATIENCE_S = 60.0
+STORAGE_PATIENCE_S = 900.0
+
+
+@dataclass
+class Pulse:
+    """How a task in the child shows that it is alive."""
+
+    packets: int = 0
+    file: SourceFile | None = None
+
+    def open(self, info: FileInfo, block_bytes: int) -> SourceFile:
+        self.file = SourceFile(info, block_bytes)
+        return self.file
+
+    def count_packet(self) -> None:
+        self.packets += 1
+
+
+class _Crashed(Exception):
+    pass
+
+
+class DecoderProcess:
+    """The child lives on between tasks, and is replaced when it dies."""
+
+    def __init__(self, patience_s: float = PATIENCE_S) -> None:
+        self._patience_s = patience_s
+        self._child: subprocess.Popen[bytes] | None = None
+        self._messages: queue.Queue[Any] = queue.Queue()
+
+    def run(self, task: Callable[[Pulse], T]) -> T:
+        """Raise UnreadableVideo if the task hangs, or crashes twice: once may be chance."""
+        with suppress(_Crashed):
+            return self._attempt(task)
+        try:
+            return self._attempt(task)
+        except _Crashed as crash:
+            raise UnreadableVideo(f"it crashes the decoder ({crash})") from None
+
+    def _attempt(self, task: Callable[[Pulse], T]) -> T:
+        child = self._child if self._child and self._child.poll() is None else self._start()
+        with suppress(BrokenPipeError):
+            _send(child.stdin, task)
+        # Time is counted in waits and not by the clock, which leaps when a laptop wakes.
+        progress, stalled_s, is_waiting = None, 0.0, False
+        while stalled_s < (STORAGE_PATIENCE_S if is_waiting else self._patience_s):
+            try:
+                kind, value = self._messages.get(timeout=2 * BEAT_S)
+            except queue.Empty:
+                stalled_s += 2 * BEAT_S
+                continue
+            if kind == "result":
+                return value
+            if kind == "error":
+                raise value
+            if kind == "gone":
+                raise _Crashed(_describe_exit(self.close()))
+            stalled_s = stalled_s + BEAT_S if value == progress else 0.0
+            progress, is_waiting = value, value[-1]
+        self.close()
+        if is_waiting:
+            raise StorageError(f"its storage gave no answer for {STORAGE_PATIENCE_S:.0f} s")
+        raise UnreadableVideo(f"it hangs the decoder (no progress for {self._patience_s:.0f} s)")
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        self.close()
+        threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+        self._child = child = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | threads | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        )
+        messages: queue.Queue[Any] = queue.Queue()
+        self._messages = messages
+
+        def relay() -> None:
+            _receive_all(child.stdout, messages)
+            messages.put(("gone", None))
+
+        threading.Thread(target=relay, daemon=True).start()
+        # A child that cannot even start says nothing about any file.
+        if messages.get()[0] != "ready":
+            raise VadError(f"the decoder did not start ({_describe_exit(self.close())})")
+        return child
+
+    def close(self) -> int:
+        if not (child := self._child):
+            return 0
+        self._child = None
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(0.2)
+        child.kill()
+        with suppress(OSError):
+            child.stdin and child.stdin.close()
+        return child.wait()
+
+
+def serve() -> None:
+    """The child's side."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a library prints must not land among the replies.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    import av  # noqa: F401  # A broken install should fail here, and not as a file's fault.
+    import cv2
+
+    cv2.setNumThreads(1)
+    tasks: queue.Queue[Callable[[Pulse], Any]] = queue.Queue()
+    lock = threading.Lock()
+    pulse: Pulse | None = None
+
+    def reply(kind: str, value: Any) -> None:
+        with lock:
+            _send(replies, (kind, value))
+
+    def listen() -> None:
+        _receive_all(sys.stdin.buffer, tasks)
+        os._exit(0)  # The parent is gone.
+
+    def beat() -> None:
+        while True:
+            time.sleep(BEAT_S)
+            if (current := pulse) and (file := current.file):
+                reply("beat", (current.packets, file.tell(), file.is_waiting))
+
+    for duty in (listen, beat):
+        threading.Thread(target=duty, daemon=True).start()
+    reply("ready", None)
+    while True:
+        task = tasks.get()
+        pulse = Pulse()
+        try:
+            reply("result", task(pulse))
+        except VadError as error:
+            reply("error", error)
+        except MemoryError:
+            reply("error", VadError("the machine ran out of memory"))
+        except Exception as error:
+            reply("error", UnreadableVideo(f"the decoder failed: {first_line(error)}"))
+        pulse = None
+
+
+def _send(pipe: IO[bytes] | None, message: object) -> None:
+    assert pipe
+    pickle.dump(message, pipe)
+    pipe.flush()
+
+
+def _receive_all(pipe: IO[bytes] | None, messages: queue.Queue[Any]) -> None:
+    assert pipe
+    with pipe, suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            messages.put(pickle.load(pipe))
+
+
+def _describe_exit(code: int) -> str:
+    return (signal.strsignal(-code) or f"signal {-code}") if code < 0 else f"exit code {code}"

@@ -1,0 +1,62 @@
+"""Stored frames to the `features` table, and prompts to vectors."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from vad.encoders.siglip import Siglip
+from vad.errors import VadError
+from vad.options import digest
+from vad.stages.extract import ChunkWork
+from vad.stages.job import Job
+from vad.store import paths, rows
+
+if TYPE_CHECKING:
+    from vad.encoders.siglip_towers import ImageTower
+
+
+@lru_cache(maxsize=1)
+def _image_tower(encoder: Siglip, _key: str) -> ImageTower:
+    """Loaded once in each worker process."""
+    return encoder.image_tower()
+
+
+def encode_chunk(job: Job, work: ChunkWork) -> ChunkWork:
+    if not work.record:
+        return work
+    video_id, keys = work.video.video_id, job.keys
+    try:
+        if work.record.kept_frames:
+            frames = job.store.read_table(paths.chunk("frames", keys.sampler, video_id, work.index))
+            tower = _image_tower(job.recipe.encoder, keys.encoder)
+            vectors = tower.encode(frames["jpeg"].to_pylist())
+            job.store.write_table(
+                paths.chunk("features", keys.encoder, video_id, work.index),
+                rows.features_table(frames, keys.encoder, vectors),
+            )
+    except FileNotFoundError:
+        return replace(work, record=None, setback="its stored frames are gone; scan it again")
+    except VadError as error:
+        return replace(work, setback=str(error))
+    return replace(work, is_encoded=True)
+
+
+def prepare_sentences(job: Job) -> str:
+    """Encode the prompts unless the store has them, and return where they lie."""
+    encoder, texts = job.recipe.encoder, job.recipe.detector.prompts.texts()
+    path = paths.sentences(digest(encoder.identity(), texts))
+    if not job.store.has(path):
+        vectors = encoder.text_tower().encode(texts)
+        job.store.create()
+        job.store.write_table(path, pa.table({"text": texts, "vector": list(vectors)}))
+    return path
+
+
+def read_sentences(job: Job, path: str) -> dict[str, np.ndarray]:
+    table = job.store.read_table(path)
+    return dict(zip(table["text"].to_pylist(), table["vector"].to_numpy(), strict=True))

@@ -1,0 +1,98 @@
+"""Source footage to the `frames` and `motion` tables."""
+
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from vad import wording
+from vad.errors import UnreadableVideo, VadError
+from vad.stages import sampling
+from vad.stages.decoder_process import DecoderProcess
+from vad.stages.job import Job, Setback
+from vad.storage.base import FileInfo
+from vad.store import paths, rows
+from vad.store.records import ChunkRecord
+from vad.video.spans import Chunk, Coverage, Plan
+
+
+@dataclass(frozen=True)
+class FileWork:
+    video_id: str
+    file: FileInfo
+    fps: float | None
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    video_id: str
+    plan: Plan | None
+    content: str | None = None
+    refusal: str | None = None
+
+
+@dataclass(frozen=True)
+class ChunkWork:
+    video: FileWork
+    index: int
+    chunk: Chunk
+    expected_s: float
+    record: ChunkRecord | None = None  # Once it has been extracted.
+    is_encoded: bool = False
+    setback: str | None = None
+
+
+@cache
+def _decoder() -> DecoderProcess:
+    return DecoderProcess()
+
+
+def survey_file(job: Job, work: FileWork) -> Surveyed | Setback:
+    recipe = job.recipe
+    task = partial(
+        sampling.survey, work.file, recipe.cut_every_s, recipe.sampler.margin_s, work.fps
+    )
+    try:
+        return Surveyed(work.video_id, *_decoder().run(task))
+    except UnreadableVideo as error:
+        return Surveyed(work.video_id, None, refusal=str(error))
+    except VadError as error:
+        return Setback(work.video_id, str(error))
+
+
+def extract_chunk(job: Job, work: ChunkWork) -> ChunkWork:
+    if work.record:
+        return work
+    try:
+        return replace(work, record=_store_samples(job, work, _sample(job, work)))
+    except VadError as error:
+        return replace(work, setback=str(error))
+
+
+def _sample(job: Job, work: ChunkWork) -> sampling.Samples:
+    video, chunk, recipe = work.video, work.chunk, job.recipe
+    task = partial(sampling.sample, video.file, chunk, recipe.sampler, recipe.step_s, video.fps)
+    try:
+        return _decoder().run(task)
+    except UnreadableVideo as error:
+        end_s = chunk.start_s + work.expected_s
+        is_whole_file = chunk.start_s == 0 and chunk.end_s is None
+        where = "" if is_whole_file else f" after {wording.offset(chunk.start_s)}"
+        lost = Coverage(end_s=end_s, missing=[(chunk.start_s, end_s)], damage=f"{error}{where}")
+        return sampling.Samples(lost)
+
+
+def _store_samples(job: Job, work: ChunkWork, samples: sampling.Samples) -> ChunkRecord:
+    video_id, sampler = work.video.video_id, job.keys.sampler
+    tables = {
+        "frames": rows.frames_table(video_id, sampler, samples.frames),
+        "motion": rows.motion_table(video_id, sampler, samples.motion),
+    }
+    for name, table in tables.items():
+        if len(table):
+            job.store.write_table(paths.chunk(name, sampler, video_id, work.index), table)
+    return ChunkRecord(
+        samples.coverage,
+        kept_frames=len(samples.frames),
+        moving_steps=len(samples.motion),
+        first_view=samples.first_view,
+        last_view=samples.last_view,
+    )

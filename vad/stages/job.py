@@ -1,0 +1,21 @@
+"""What every unit of work in a run shares."""
+
+from dataclasses import dataclass
+
+from vad.recipe import Keys, Recipe
+from vad.store.store import Store
+
+
+@dataclass(frozen=True)
+class Job:
+    store: Store
+    recipe: Recipe
+    keys: Keys
+
+
+@dataclass(frozen=True)
+class Setback:
+    """Work given up for a reason that is no fault of the footage. The next run tries again."""
+
+    video_id: str
+    cause: str

@@ -1,0 +1,1 @@
+"""The Parquet store: its tables, its record of finished work, and SQL over it."""

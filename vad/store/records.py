@@ -1,0 +1,123 @@
+"""What the store remembers about each video. An output counts only once it is recorded here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from vad.events.bursts import Burst
+from vad.storage.base import FileInfo
+from vad.store import paths
+from vad.video.spans import Coverage, Plan
+
+Status = Literal["ok", "partial", "unreadable"]
+
+
+@dataclass(frozen=True)
+class ChunkRecord:
+    coverage: Coverage
+    kept_frames: int = 0
+    moving_steps: int = 0
+    first_view: str | None = None
+    last_view: str | None = None
+
+
+@dataclass
+class Extraction:
+    """One sampler's pass over a video."""
+
+    plan: Plan
+    chunks: dict[int, ChunkRecord] = field(default_factory=dict)
+    # An encoder is listed before it starts, so that all it may have written can be found.
+    encoded: dict[str, set[int]] = field(default_factory=dict)
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.chunks) == len(self.plan.chunks)
+
+    def is_encoded(self, encoder: str) -> bool:
+        return self.is_complete and len(self.encoded.get(encoder, ())) == len(self.chunks)
+
+    @property
+    def in_order(self) -> list[ChunkRecord]:
+        return [self.chunks[index] for index in sorted(self.chunks)]
+
+    @property
+    def duration_s(self) -> float:
+        return round(self.in_order[-1].coverage.end_s, 6)
+
+    @property
+    def frame_count(self) -> int:
+        return sum(chunk.coverage.frame_count for chunk in self.chunks.values())
+
+    @property
+    def missing(self) -> list[tuple[float, float]]:
+        return [span for chunk in self.in_order for span in chunk.coverage.missing]
+
+    @property
+    def missing_s(self) -> float:
+        return round(sum(end_s - start_s for start_s, end_s in self.missing), 6)
+
+    @property
+    def damage(self) -> str | None:
+        return next((c.coverage.damage for c in self.in_order if c.coverage.damage), None)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    path: str
+    settings: str | None = None  # None from just before the timeline is written until just after.
+    bursts: list[Burst] = field(default_factory=list)
+
+
+@dataclass
+class VideoRecord:
+    video_id: str
+    file: FileInfo
+    path: str
+    camera: str
+    content: str | None = None  # A digest of its two ends, by which it is known after a move.
+    fps: float | None = None  # The user's, if the file records none.
+    refusal: str | None = None  # Why it could not be opened.
+    postponed: str | None = None  # Why the last try was given up; the next run tries again.
+    extractions: dict[str, Extraction] = field(default_factory=dict)
+    scorings: dict[str, Scoring] = field(default_factory=dict)
+    # Outputs of an earlier version, listed until deleted so that a crash leaves none behind.
+    stale: list[str] = field(default_factory=list)
+
+    @property
+    def reading(self) -> Extraction | None:
+        """A finished pass; any one tells what the file holds."""
+        return next((e for e in self.extractions.values() if e.is_complete), None)
+
+    @property
+    def status(self) -> Status | None:
+        """None until the file has been read to its end."""
+        if not (reading := self.reading):
+            return "unreadable" if self.refusal else None
+        return "unreadable" if not reading.frame_count else "partial" if reading.damage else "ok"
+
+    @property
+    def error(self) -> str | None:
+        if not (reading := self.reading):
+            return self.refusal
+        return reading.damage or (None if reading.frame_count else "no frame could be decoded")
+
+    @property
+    def warning(self) -> str | None:
+        reading = self.reading
+        if not reading or not reading.plan.assumed_fps or self.fps or not reading.frame_count:
+            return None
+        return (
+            f"it records no frame rate, so its times assume {reading.plan.assumed_fps:g} a second; "
+            "give the true rate with --fps"
+        )
+
+    def outputs(self) -> Iterator[str]:
+        """Every file that may have been written for this video."""
+        for sampler, extraction in self.extractions.items():
+            for index in range(len(extraction.plan.chunks)):
+                yield paths.chunk("frames", sampler, self.video_id, index)
+                yield paths.chunk("motion", sampler, self.video_id, index)
+                for encoder in extraction.encoded:
+                    yield paths.chunk("features", encoder, self.video_id, index)
+        yield from (scoring.path for scoring in self.scorings.values())

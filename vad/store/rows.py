@@ -1,0 +1,76 @@
+"""Samples to table rows, and back to arrays."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vad.detectors.fused import Pictures
+from vad.samplers.dfpicker import KeyFrame
+from vad.samplers.motion_grid import COLUMNS, ROWS, Box, Motion, MotionStep
+from vad.store import schemas
+
+
+def frames_table(video_id: str, sampler: str, frames: Sequence[KeyFrame]) -> pa.Table:
+    rows = [
+        {
+            "video_id": video_id,
+            "sampler": sampler,
+            "time_s": frame.time_s,
+            "start_s": round(frame.window[0], 6),
+            "end_s": round(frame.window[1], 6),
+            "motion": frame.motion,
+            "kept_for": frame.why,
+            "jpeg": frame.jpeg,
+        }
+        for frame in frames
+    ]
+    return pa.Table.from_pylist(rows, schemas.FRAMES)
+
+
+def motion_table(video_id: str, sampler: str, steps: Sequence[MotionStep]) -> pa.Table:
+    rows = [
+        {
+            "video_id": video_id,
+            "sampler": sampler,
+            "start_s": round(step.start_s, 6),
+            "end_s": round(step.end_s, 6),
+            "cells": [
+                (row, column, float(step.cover[row, column]), float(step.speed[row, column]))
+                for row, column in np.argwhere(step.cover).tolist()
+            ],
+            "box": step.box,
+        }
+        for step in steps
+    ]
+    return pa.Table.from_pylist(rows, schemas.MOTION)
+
+
+def features_table(frames: pa.Table, encoder: str, vectors: np.ndarray) -> pa.Table:
+    columns = {name: frames[name] for name in schemas.FEATURES.names if name in frames.column_names}
+    columns |= {"encoder": [encoder] * len(frames), "vector": list(vectors)}
+    return pa.table(columns, schemas.FEATURES)
+
+
+def motion_from(table: pa.Table, step_s: float) -> tuple[Motion, dict[int, Box]]:
+    """The cells, and the box around each step's motion."""
+    lists = table["cells"].combine_chunks()
+    row, column, cover, speed = (field.to_numpy() for field in lists.flatten().flatten())
+    grids = np.zeros((2, len(table), ROWS, COLUMNS), np.float32)
+    grids[:, pc.list_parent_indices(lists).to_numpy(), row, column] = cover, speed
+    steps = np.rint(table["start_s"].to_numpy() / step_s).astype(int)
+    boxes = [tuple(box.values()) for box in table["box"].to_pylist()]
+    return Motion(steps, *grids), dict(zip(steps.tolist(), boxes, strict=True))
+
+
+def pictures_from(table: pa.Table, step_s: float) -> Pictures:
+    time, start, end = (table[name].to_numpy() / step_s for name in ("time_s", "start_s", "end_s"))
+    values = table["vector"].combine_chunks().flatten().to_numpy()
+    return Pictures(
+        step=np.floor(time + 1e-7).astype(int),
+        first_step=np.floor(start + 1e-7).astype(int),
+        end_step=np.ceil(end - 1e-7).astype(int),
+        is_unchanged=pc.equal(table["kept_for"], "stillness").to_numpy(),
+        vectors=values.reshape(len(table), -1 if len(table) else 0),
+    )

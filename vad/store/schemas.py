@@ -1,0 +1,106 @@
+"""The columns of each table. docs/store.md says what they mean."""
+
+import pyarrow as pa
+
+TEXT, SECONDS, SHARE = pa.string(), pa.float64(), pa.float32()
+INSTANT = pa.timestamp("us", "UTC")
+BOX = pa.struct([(edge, SHARE) for edge in ("x0", "y0", "x1", "y1")])
+CELL = pa.struct([("row", pa.int8()), ("col", pa.int8()), ("cover", SHARE), ("speed", SHARE)])
+SPAN = pa.struct({"video_id": TEXT, "start_s": SECONDS, "end_s": SECONDS})
+# Arrow reads a folder named recipe=… as this type, and refuses a column that disagrees with it.
+PARTITION = pa.dictionary(pa.int32(), TEXT)
+
+VIDEOS = pa.schema(
+    {
+        "video_id": TEXT,
+        "uri": TEXT,
+        "path": TEXT,
+        "camera": TEXT,
+        "starts_at": INSTANT,
+        "time_source": TEXT,
+        "duration_s": SECONDS,
+        "missing_s": SECONDS,
+        "frame_count": pa.int64(),
+        "size_bytes": pa.int64(),
+        "status": TEXT,
+        "error": TEXT,
+        "warning": TEXT,
+    }
+)
+FRAMES = pa.schema(
+    {
+        "video_id": TEXT,
+        "sampler": TEXT,
+        "time_s": SECONDS,
+        "start_s": SECONDS,
+        "end_s": SECONDS,
+        "motion": pa.float32(),
+        "kept_for": TEXT,
+        "jpeg": pa.binary(),
+    }
+)
+MOTION = pa.schema(
+    {
+        "video_id": TEXT,
+        "sampler": TEXT,
+        "start_s": SECONDS,
+        "end_s": SECONDS,
+        "cells": pa.list_(CELL),
+        "box": BOX,
+    }
+)
+FEATURES = pa.schema(
+    {
+        "video_id": TEXT,
+        "encoder": TEXT,
+        "time_s": SECONDS,
+        "start_s": SECONDS,
+        "end_s": SECONDS,
+        "kept_for": TEXT,
+        "vector": pa.list_(pa.float32()),
+    }
+)
+TIMELINES = pa.schema(
+    {
+        "video_id": TEXT,
+        "recipe": PARTITION,
+        "start_s": SECONDS,
+        "end_s": SECONDS,
+        "starts_at": INSTANT,
+        "state": TEXT,
+        "score": SHARE,
+        "label": TEXT,
+        "picture_score": SHARE,
+        "motion_score": SHARE,
+        "reason": TEXT,
+        "box": BOX,
+    }
+)
+EVENTS = pa.schema(
+    {
+        "event_id": TEXT,
+        "recipe": TEXT,
+        "camera": TEXT,
+        "starts_at": INSTANT,
+        "ends_at": INSTANT,
+        "score": SHARE,
+        "label": TEXT,
+        "reason": TEXT,
+        "box": BOX,
+        "spans": pa.list_(SPAN),
+        "video_id": TEXT,
+        "start_s": SECONDS,
+        "end_s": SECONDS,
+        "peak_s": SECONDS,
+        "duration_s": SECONDS,
+        "path": TEXT,
+    }
+)
+TABLES = {
+    "videos": VIDEOS,
+    "frames": FRAMES,
+    "motion": MOTION,
+    "features": FEATURES,
+    "timelines": TIMELINES,
+    "events": EVENTS,
+}

@@ -1,0 +1,113 @@
+"""A store's folder or prefix, and whole-or-nothing reads and writes within it."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vad.errors import InputError, StorageError, first_line
+from vad.storage import storage_for
+from vad.store import paths
+
+FORMAT_VERSION = 1
+LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", paths.SCRATCH}
+
+
+@dataclass(frozen=True)
+class Store:
+    root: str
+
+    @classmethod
+    def open(cls, location: str, may_be_new: bool = False) -> Self:
+        """Check a location without writing to it."""
+        storage = storage_for(location)
+        store = cls(storage.resolve(location))
+        try:
+            is_file = storage.stat(store.root) is not None
+            names = set() if is_file else set(storage.children(store.root)) - LITTER
+        except StorageError as error:
+            raise InputError(str(error)) from error
+        if paths.MARKER in names:
+            store._check_format(location)
+        elif is_file:
+            raise InputError(f"{location}: is a file; a store is a folder")
+        elif not may_be_new:
+            raise InputError(f"{location}: no store here; `vad scan SOURCE STORE` makes one")
+        elif names:
+            raise InputError(
+                f"{location}: holds other files, such as {min(names)}; "
+                "give a new or empty folder as the store"
+            )
+        return store
+
+    def _check_format(self, location: str) -> None:
+        try:
+            version = int(self.read_json(paths.MARKER)["format_version"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{location}: its {paths.MARKER} was not written by vad") from error
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{location}: has format {version}, and this vad reads up to {FORMAT_VERSION}; "
+                "upgrade vad"
+            )
+
+    def create(self) -> None:
+        try:
+            if not self.has(paths.MARKER):
+                self.write_json(paths.MARKER, {"format_version": FORMAT_VERSION})
+        except StorageError as error:
+            raise InputError(f"cannot make the store: {error}") from error
+
+    def uri(self, path: str) -> str:
+        return f"{self.root}/{path}"
+
+    def has(self, path: str) -> bool:
+        return storage_for(self.root).stat(self.uri(path)) is not None
+
+    def children(self, folder: str) -> list[str]:
+        return storage_for(self.root).children(self.uri(folder))
+
+    def recipe_names(self) -> list[str]:
+        """Of the recipes that have scored this store."""
+        names = self.children("recipes")
+        return [name[:-5] for name in names if name.endswith(".json") and name[0] != "."]
+
+    def read(self, path: str) -> bytes:
+        return storage_for(self.root).read(self.uri(path))
+
+    def write(self, path: str, data: bytes) -> None:
+        storage_for(self.root).write(self.uri(path), data, self.uri(paths.SCRATCH))
+
+    def update(self, path: str, data: bytes) -> None:
+        """Write only if the content differs, so that an idle run leaves no trace."""
+        with suppress(FileNotFoundError):
+            if self.read(path) == data:
+                return
+        self.write(path, data)
+
+    def delete(self, path: str) -> None:
+        storage_for(self.root).delete(self.uri(path))
+
+    def read_json(self, path: str) -> Any:
+        return json.loads(self.read(path))
+
+    def write_json(self, path: str, value: object) -> None:
+        self.update(path, json.dumps(value, indent=1).encode())
+
+    def read_table(self, path: str) -> pa.Table:
+        try:
+            return pq.ParquetFile(pa.BufferReader(self.read(path))).read(use_threads=False)
+        except pa.ArrowException as error:
+            raise StorageError(f"{self.uri(path)}: damaged: {first_line(error)}") from error
+
+    def write_table(self, path: str, table: pa.Table) -> None:
+        self.write(path, to_parquet(table))
+
+
+def to_parquet(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd")
+    return sink.getvalue().to_pybytes()

@@ -1,0 +1,1 @@
+"""Rendered footage for the demo, the tests and the benchmarks."""
