@@ -43,7 +43,8 @@ class Recipe(Options):
 
     def keys(self) -> "Keys":
         sampler = f"{self.sampler.name}-{digest(self.sampler, self.step_s, length=8)}"
-        encoder = f"{self.encoder.name}-{digest(sampler, self.encoder.identity(), length=8)}"
+        weights = (self.encoder.identity(), self.encoder.precision)
+        encoder = f"{self.encoder.name}-{digest(sampler, *weights, length=8)}"
         return Keys(
             sampler=sampler, encoder=encoder, scores=digest(encoder, self.detector, self.events)
         )

@@ -13,8 +13,10 @@ from vad.options import Options
 from vad.samplers.motion_grid import Box
 
 # Where each kind of evidence alone scores 0.5, and how much more of it multiplies the odds by e.
-EVEN_MARGIN, MARGIN_SCALE = 0.025, 0.01
+EVEN_MARGIN, MARGIN_SCALE = 0.06, 0.012
 EVEN_DECADES, DECADES_SCALE = 2.3, 0.4
+ORDINARY_MARGIN = 0.03  # The median of ordinary CCTV pictures.
+RECENT_FRAMES = 30
 BESIDE_THE_FRAME = 0.98  # So that the peak falls on the step that the model really saw.
 NORMAL, UNUSUAL = "normal", "unusual"
 
@@ -81,7 +83,8 @@ class Fused(Options):
             margin = likeness.margin[row]
             if pictures.is_unchanged[row]:
                 # An empty yard may look like a crime scene all night; only a rise is news.
-                margin -= max(0.0, np.median(likeness.margin[max(0, row - 30) : max(1, row)]))
+                usual = np.median(likeness.margin[max(0, row - RECENT_FRAMES) : max(1, row)])
+                margin -= max(0.0, usual - ORDINARY_MARGIN)
             steps = np.arange(pictures.first_step[row], pictures.end_step[row])
             steps = steps[steps < len(scores.picture)]
             value = _logistic((margin - EVEN_MARGIN) / MARGIN_SCALE)

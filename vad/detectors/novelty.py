@@ -69,6 +69,8 @@ class Novelty(Options):
                 learnt += 1
             watched = memory.watched_s + watched_before[max(0, step - delay + 1)]
             cells = np.nonzero(motion.cover[row])
+            if not len(cells[0]):
+                continue
             similar = np.maximum(speed_class[row][cells] - SIMILAR_CLASSES, 0)
             seen_s = steps[(*cells, similar)] * step_s
             rarities.append(_rarity(step, cells, motion.cover[row][cells], seen_s, watched))

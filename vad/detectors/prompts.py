@@ -9,6 +9,9 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from vad.options import Options
 
+# Only the nearest calm sentences count: a road should answer to traffic, not to a restaurant.
+CALM_SENTENCES = 3
+
 
 def _has_a_slot(template: str) -> str:
     if "{}" not in template:
@@ -47,10 +50,11 @@ class Prompts(Options):
 
         labels = list(self.anomalous)
         by_class = [similarities(self._class_texts(label)) for label in labels]
-        class_scores = np.stack([_top_half_mean(matrix) for matrix in by_class], axis=1)
+        class_scores = np.stack([_top_mean(s, (s.shape[1] + 1) // 2) for s in by_class], axis=1)
+        calm = _top_mean(similarities(self._normal_texts()), CALM_SENTENCES)
         best = class_scores.argmax(axis=1)
         return Resemblance(
-            margin=class_scores.max(axis=1) - _top_half_mean(similarities(self._normal_texts())),
+            margin=class_scores.max(axis=1) - calm,
             label=[labels[index] for index in best],
             sentence=[
                 self.anomalous[labels[index]][by_class[index][row].argmax()]
@@ -65,6 +69,6 @@ class Prompts(Options):
         return [self.normal_template.replace("{}", text) for text in self.normal]
 
 
-def _top_half_mean(similarities: np.ndarray) -> np.ndarray:
+def _top_mean(similarities: np.ndarray, count: int) -> np.ndarray:
     """The best sentence alone is noisy, and the mean of all is dragged down by misfits."""
-    return np.sort(similarities, axis=1)[:, similarities.shape[1] // 2 :].mean(axis=1)
+    return np.sort(similarities, axis=1)[:, -count:].mean(axis=1)

@@ -26,6 +26,7 @@ class Siglip(Options):
 
     name: Literal["siglip"] = "siglip"
     model: str = "google/siglip-base-patch16-224"  # A Hugging Face name or a folder.
+    precision: Literal["auto", "float32"] = "auto"  # Auto is 16 bits where that is faster.
     gpu_batch_size: PositiveInt = 64
 
     def identity(self) -> str:
@@ -62,7 +63,7 @@ class Siglip(Options):
         folder = self.fetch()
         from vad.encoders.siglip_towers import ImageTower
 
-        return ImageTower(folder, self.gpu_batch_size)
+        return ImageTower(folder, self.precision, self.gpu_batch_size)
 
     def text_tower(self) -> TextTower:
         folder = self.fetch()

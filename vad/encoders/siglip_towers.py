@@ -12,7 +12,6 @@ import transformers
 
 from vad.errors import InputError, first_line
 
-CPU_BATCH_SIZE = 4
 SENTENCE_BATCH_SIZE = 32
 
 
@@ -21,30 +20,37 @@ def has_gpu() -> bool:
 
 
 class ImageTower:
-    def __init__(self, folder: Path, gpu_batch_size: int) -> None:
+    def __init__(self, folder: Path, precision: str, gpu_batch_size: int) -> None:
         network = _load(transformers.SiglipVisionModel, folder)
         self._side = network.config.image_size
-        self._batch_size = gpu_batch_size if has_gpu() else CPU_BATCH_SIZE
-        self._network = network.to("cuda", torch.float16) if has_gpu() else network
+        # On a CPU one picture at a time is as fast, and its vector depends on no other picture.
+        self._batch_size = gpu_batch_size if has_gpu() else 1
+        dtype = _fastest_dtype() if precision == "auto" else torch.float32
+        self._network = network.to("cuda" if has_gpu() else "cpu", dtype)
 
     @torch.inference_mode()
     def encode(self, jpegs: Sequence[bytes]) -> np.ndarray:
         """One unit vector for each picture."""
         vectors = []
         for start in range(0, len(jpegs), self._batch_size):
-            batch = np.stack([self._squash(j) for j in jpegs[start : start + self._batch_size]])
-            pixels = torch.from_numpy(batch).to(self._network.device).permute(0, 3, 1, 2)
-            scaled = pixels.contiguous().to(self._network.dtype) / 127.5 - 1
-            vectors.append(_unit(self._network(pixel_values=scaled).pooler_output))
+            batch = torch.cat([self._squash(j) for j in jpegs[start : start + self._batch_size]])
+            pixels = batch.to(self._network.device).contiguous() / 127.5 - 1
+            vectors.append(_unit(self._network(pixels.to(self._network.dtype)).pooler_output))
         return np.concatenate(vectors)
 
-    def _squash(self, jpeg: bytes) -> np.ndarray:
-        """A crop to square would drop the sides of a wide picture."""
+    def _squash(self, jpeg: bytes) -> torch.Tensor:
+        """Resize as SigLIP was trained to expect. A crop would drop a wide picture's sides."""
         picture = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB)
-        if picture is None:
-            raise ValueError("a stored frame is not a JPEG")
-        method = cv2.INTER_AREA if min(picture.shape[:2]) >= self._side else cv2.INTER_CUBIC
-        return cv2.resize(picture, (self._side, self._side), interpolation=method)
+        pixels = torch.from_numpy(picture).permute(2, 0, 1)[None]
+        size = (self._side, self._side)
+        return torch.nn.functional.interpolate(pixels, size, mode="bicubic", antialias=True)
+
+
+def _fastest_dtype() -> torch.dtype:
+    if has_gpu():
+        return torch.float16
+    # Without these instructions bfloat16 is emulated, and slower than float32.
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
 
 class TextTower:

@@ -56,7 +56,7 @@ class DFPicker(Options):
     drift_every_s: Seconds = 6.0
     still_every_s: Seconds = 60.0
     longest_side: Annotated[int, Field(ge=32, le=4096)] = 448
-    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 88
+    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 95  # Lower sways SigLIP's scores.
 
     @property
     def margin_s(self) -> float:

@@ -1,5 +1,6 @@
 """Where in the picture things moved in each step of time, and how fast."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, replace
 from typing import Self
@@ -21,6 +22,7 @@ class MotionStep:
     start_s: float
     end_s: float
     cover: np.ndarray  # Per cell: the largest share of its pixels that moved.
+    lasting: np.ndarray  # Per cell: the share that moved more than once.
     speed: np.ndarray  # Per cell: the mean speed of those pixels, in picture heights a second.
     box: Box
 
@@ -30,7 +32,7 @@ class Motion:
     """Many steps with motion, in order, as arrays."""
 
     step: np.ndarray
-    cover: np.ndarray
+    cover: np.ndarray  # Of lasting motion alone.
     speed: np.ndarray
 
     @classmethod
@@ -52,8 +54,7 @@ class Motion:
 
 @dataclass
 class _Sums:
-    cover: np.ndarray
-    weight: np.ndarray
+    shares: list[np.ndarray]
     weighted_speed: np.ndarray
     corners: list[tuple[float, float]]
 
@@ -64,21 +65,20 @@ class MotionGrid:
     def __init__(self, step_s: float) -> None:
         self._step_s = step_s
         self._sums: dict[int, _Sums] = {}
+        self._pair_counts: Counter[int] = Counter()
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)  # At the preset's quarter size a figure is three pixels tall.
 
     def add(self, pair: ScoredPair) -> None:
+        step = tick(pair.look.time_s, self._step_s)
+        self._pair_counts[step] += 1
         if not pair.motion:
             return
         earlier, later, mask = pair.change.earlier, pair.change.later, pair.change.mask
         travel = self._flow.calc(earlier.luma, later.luma, None)  # type: ignore[call-overload]
         speed = np.hypot(travel[..., 0], travel[..., 1]) / HEIGHT / (later.time_s - earlier.time_s)
-        share = _per_cell(mask)
-        step = tick(pair.look.time_s, self._step_s)
-        cover, weight, weighted_speed = np.zeros((3, ROWS, COLUMNS), np.float32)
-        sums = self._sums.setdefault(step, _Sums(cover, weight, weighted_speed, []))
-        sums.cover = np.maximum(sums.cover, share)
-        sums.weight += share
+        sums = self._sums.setdefault(step, _Sums([], np.zeros((ROWS, COLUMNS), np.float32), []))
+        sums.shares.append(_per_cell(mask))
         sums.weighted_speed += _per_cell(speed * mask)
         x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
         sums.corners += [(x / WIDTH, y / HEIGHT), ((x + width) / WIDTH, (y + height) / HEIGHT)]
@@ -87,12 +87,16 @@ class MotionGrid:
         steps = []
         for step, sums in sorted(self._sums.items()):
             xs, ys = zip(*sums.corners, strict=True)
+            shares = np.sort([np.zeros((ROWS, COLUMNS), np.float32), *sums.shares], axis=0)
+            # A step of the exposure or a keyframe's pulse shows in one pair; a mover in two.
+            lasting = shares[-2 if self._pair_counts[step] > 2 else -1]
             steps.append(
                 MotionStep(
                     start_s=step * self._step_s,
                     end_s=(step + 1) * self._step_s,
-                    cover=sums.cover,
-                    speed=sums.weighted_speed / np.maximum(sums.weight, 1e-9),
+                    cover=shares[-1],
+                    lasting=lasting,
+                    speed=sums.weighted_speed / np.maximum(shares.sum(axis=0), 1e-9),
                     box=(min(xs), min(ys), max(xs), max(ys)),
                 )
             )

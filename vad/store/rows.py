@@ -37,8 +37,8 @@ def motion_table(video_id: str, sampler: str, steps: Sequence[MotionStep]) -> pa
             "start_s": round(step.start_s, 6),
             "end_s": round(step.end_s, 6),
             "cells": [
-                (row, column, float(step.cover[row, column]), float(step.speed[row, column]))
-                for row, column in np.argwhere(step.cover).tolist()
+                (y, x, step.cover[y, x], step.lasting[y, x], step.speed[y, x])
+                for y, x in np.argwhere(step.cover).tolist()
             ],
             "box": step.box,
         }
@@ -56,9 +56,9 @@ def features_table(frames: pa.Table, encoder: str, vectors: np.ndarray) -> pa.Ta
 def motion_from(table: pa.Table, step_s: float) -> tuple[Motion, dict[int, Box]]:
     """The cells, and the box around each step's motion."""
     lists = table["cells"].combine_chunks()
-    row, column, cover, speed = (field.to_numpy() for field in lists.flatten().flatten())
+    row, column, _, lasting, speed = (field.to_numpy() for field in lists.flatten().flatten())
     grids = np.zeros((2, len(table), ROWS, COLUMNS), np.float32)
-    grids[:, pc.list_parent_indices(lists).to_numpy(), row, column] = cover, speed
+    grids[:, pc.list_parent_indices(lists).to_numpy(), row, column] = lasting, speed
     steps = np.rint(table["start_s"].to_numpy() / step_s).astype(int)
     boxes = [tuple(box.values()) for box in table["box"].to_pylist()]
     return Motion(steps, *grids), dict(zip(steps.tolist(), boxes, strict=True))

@@ -46,10 +46,10 @@ def draw_car(picture: np.ndarray, x: int, ground_y: int, length: int, paint: Col
 
 
 def draw_clock(picture: np.ndarray, now: datetime, scale: float, at: tuple[int, int]) -> None:
-    for colour, weight in (((0, 0, 0), 5), ((255, 255, 255), 2)):
-        thickness = max(1, round(weight * scale))
-        text = f"{now:%Y-%m-%d %H:%M:%S}"
-        cv2.putText(picture, text, at, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness)
+    text, thickness = f"{now:%Y-%m-%d %H:%M:%S}", max(1, round(2 * scale))
+    for colour, shift in (((0, 0, 0), 1), ((255, 255, 255), 0)):
+        origin = (at[0] + shift, at[1] + shift)
+        cv2.putText(picture, text, origin, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness)
 
 
 class Fire:
