@@ -42,7 +42,12 @@ def ray_session(cpus: int | None = None, use_gpus: bool = True) -> Iterator[None
 def _start_private(stack: ExitStack, cpus: int | None, use_gpus: bool) -> None:
     import ray
     from ray._private import ray_constants
+    from ray._raylet import AuthenticationTokenLoader
 
+    # Ray keeps the first token that a process reads, and a program may start it many times.
+    forget_token = AuthenticationTokenLoader.instance().reset_cache
+    forget_token()
+    stack.callback(forget_token)
     ray_constants.ENABLE_RAY_CLUSTER = False  # It is read on import, which may have come first.
     # Even with usage reports off, Ray probes cloud metadata addresses unless it finds this file
     # in its home. Workers get the real home back, for ~/.aws and the model cache.

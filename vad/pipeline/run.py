@@ -127,8 +127,11 @@ class _Run:
             self._progress.say("Starting workers")
             use_gpus = will_encode and self._job.recipe.encoder.can_use_gpu()
             self._cleanup.enter_context(ray_session(self._request.cpus, use_gpus))
-            self._has_ray = True
         from vad.pipeline import spread
+
+        if not self._has_ray:
+            self._progress.say(f"Using {spread.describe_workers()}")
+            self._has_ray = True
 
         return spread
 

@@ -1,5 +1,6 @@
 """Runs a function over work items with Ray Data, and yields the results as they come."""
 
+import copy
 import logging
 import pickle
 from collections.abc import Callable, Iterator, Sequence
@@ -9,12 +10,19 @@ import ray
 import ray.data
 from ray.exceptions import RayError
 
+from vad import wording
 from vad.errors import VadError
 
 T = TypeVar("T")
 Step = Callable[[Any], Any]
 
 BATCHES_PER_CPU = 8  # Enough that the cores finish together.
+
+
+def describe_workers() -> str:
+    resources = ray.cluster_resources()
+    kinds = [kind for kind in ("CPU", "GPU") if resources.get(kind)]
+    return " and ".join(wording.count(int(resources[kind]), kind) for kind in kinds)
 
 
 def in_batches(items: Sequence[T], cost: Callable[[T], float], most: float) -> list[list[T]]:
@@ -77,7 +85,7 @@ class _Resident:
 
 def _quiet_context() -> ray.data.DataContext:
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    context = ray.data.DataContext.get_current().copy()
+    context = copy.copy(ray.data.DataContext.get_current())
     context.enable_progress_bars = False
     context.print_on_execution_start = False
     context.execution_no_progress_timeout_s = -1  # The decoder has its own watchdog.

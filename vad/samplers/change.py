@@ -14,6 +14,7 @@ MAX_CONTRAST = 24.0  # More than this is never noise, even when it is everywhere
 NOISE_SIGMAS = 5.0
 EDGE_TOLERANCE = 0.15  # Compression makes edges shimmer in proportion to their contrast.
 MIN_BLOB_AREA = 6
+MIN_BLOB_EXCESS = 4.0  # Summed over its pixels, in thresholds. Specks of noise barely clear one.
 SLOW_CONTRAST = 6.0
 SLOW_SHARE = 0.01
 SQUARE = np.ones((3, 3), np.uint8)
@@ -53,7 +54,8 @@ def change_between(earlier: Look, later: Look) -> Change:
         shared_edges = cv2.min(_edges(earlier.luma), _edges(later.luma))
         mask = difference > np.maximum(contrast, EDGE_TOLERANCE * shared_edges)
         _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-        is_large = stats[:, cv2.CC_STAT_AREA] >= MIN_BLOB_AREA
+        excess = np.bincount(labels[mask], difference[mask] / contrast - 1, len(stats))
+        is_large = (stats[:, cv2.CC_STAT_AREA] >= MIN_BLOB_AREA) & (excess >= MIN_BLOB_EXCESS)
         is_large[0] = False
         kept = difference * is_large[labels]
         blobs = [Blob(x, y, x + w, y + h) for x, y, w, h, _ in stats[is_large].tolist()]

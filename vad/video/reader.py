@@ -1,6 +1,5 @@
 """Decodes one chunk into frames with true times, and accounts for what could not be read."""
 
-import heapq
 import math
 from collections.abc import Callable, Iterator
 
@@ -12,6 +11,7 @@ from vad.video.chunks import enter, refuse_if_endless
 from vad.video.clock import SECOND, Clock
 from vad.video.container import Seekable, Video
 from vad.video.frame import Frame
+from vad.video.frame_times import FrameTimes
 from vad.video.spans import Chunk, Coverage
 
 # Field pairs and packed B-frames put a packet or two between frames in a healthy stream.
@@ -34,9 +34,6 @@ class ChunkReader:
         self.coverage = Coverage(end_s=chunk.start_s)
         self._file, self._chunk, self._fps, self._on_packet = file, chunk, fps, on_packet
         self._stop_s = math.inf if chunk.end_s is None else chunk.end_s + look_ahead_s
-        self._awaited: list[int] = []  # Times of the packets that have not come out as frames.
-        self._inexact: set[int] = set()
-        self._lost_packets = 0
         self._packets_end_s = 0.0
         self._last_s: float | None = None
         self._interval_s = 0.0
@@ -44,9 +41,12 @@ class ChunkReader:
     def __iter__(self) -> Iterator[Frame]:
         reformatter = VideoReformatter()
         with enter(self._file, self._chunk, self._fps, self._on_packet) as (video, packets):
+            self._times = FrameTimes(round(SECOND / video.fps))
             self._interval_s = self._usual_interval_s = _usual_interval_s(video)
             for picture in self._decode(video, packets):
-                time_s = self._time_of(picture) / SECOND
+                time_s = self._times.take(picture.pts, picture.key_frame) / SECOND
+                if picture.is_corrupt:
+                    self._note_damage(time_s)
                 if time_s < 0:
                     continue
                 self._account_for(time_s)
@@ -67,17 +67,15 @@ class ChunkReader:
             if timed.jump and self._chunk.holds(time_s):
                 self.coverage.clock_jumps.append((time_s, timed.jump / SECOND))
             if timed.follows_loss:
-                self._lost_packets += LOST_PACKETS
+                self._times.lost += LOST_PACKETS
             if packet.is_corrupt:
                 self._note_damage(time_s)
             else:
                 interval_s = min(clock.interval / SECOND, self._longest_hold_s)
                 self._packets_end_s = max(self._packets_end_s, time_s + interval_s)
-            if not packet.is_discard:
-                heapq.heappush(self._awaited, timed.shown_at)
-            if not timed.is_exact:
-                self._inexact.add(timed.shown_at)
-            packet.pts, packet.dts = timed.shown_at, None  # The decoder hands it on to the frame.
+            # The decoder hands a packet's pts on to its frame, so it can carry the ticket.
+            packet.pts = None if packet.is_discard else self._times.expect(timed)
+            packet.dts = None
             try:
                 yield from video.decoder.decode(packet)
             except av.FFmpegError:
@@ -87,45 +85,25 @@ class ChunkReader:
         except av.FFmpegError:
             self._note_damage(self._packets_end_s)
 
-    def _time_of(self, picture: av.VideoFrame) -> int:
-        """A picture's own time or, if the file gave none, the earliest that is still unused."""
-        own, awaited = picture.pts, self._awaited
-        is_exact = own is not None and own not in self._inexact
-        if own is not None and (is_exact or picture.key_frame):
-            while awaited and awaited[0] < own:
-                heapq.heappop(awaited)
-                self._lost_packets += 1
-        if own is not None:
-            self._inexact.discard(own)
-        if own is not None and is_exact:
-            if awaited and awaited[0] == own:
-                heapq.heappop(awaited)
-            time = own
-        else:
-            time = heapq.heappop(awaited) if awaited else round((self._last_s or 0) * SECOND)
-        if picture.is_corrupt:
-            self._note_damage(time / SECOND)
-        return time
-
     @property
     def _longest_hold_s(self) -> float:
         return max(LONGEST_HELD_FRAME_S, 3 * self._usual_interval_s)
 
     def _account_for(self, time_s: float) -> None:
         step_s = time_s - (self._last_s or 0.0)
-        if self._lost_packets >= LOST_PACKETS:
+        if self._times.lost >= LOST_PACKETS and step_s > 2 * self._interval_s:
             self._note_missing(time_s, is_damage=True)
         elif step_s > self._longest_hold_s:
             self._note_missing(time_s, is_damage=False)
         elif self._last_s is not None and step_s > 0:
             self._interval_s = step_s
-        self._lost_packets = 0
+        self._times.lost = 0
         self._last_s = max(time_s, self._last_s or 0.0)
         self.coverage.frame_count += self._chunk.holds(time_s)
 
     def _account_for_end(self, video: Video) -> None:
         end_s = self._packets_end_s
-        if self._last_s is None or len(self._awaited) >= LOST_PACKETS:
+        if self._last_s is None or self._times.awaited >= LOST_PACKETS:
             self._note_missing(end_s, is_damage=True)
         self.coverage.end_s = end_s if self._chunk.end_s is None else self._chunk.end_s
         if self._chunk.end_s is not None:

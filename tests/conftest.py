@@ -1,0 +1,75 @@
+import os
+import uuid
+
+import pytest
+import yaml
+from hypothesis import settings
+
+from tests.support.s3_server import client_environment, free_ports, seaweedfs
+from vad.pipeline.ray_session import ray_session
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# Set before Ray starts, so that its workers inherit it, and so that no test can reach real S3.
+(S3_PORT,) = free_ports(1)
+os.environ.update(client_environment(S3_PORT))
+for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "RAY_ADDRESS"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def shared_ray():
+    with ray_session(cpus=2, use_gpus=False):
+        yield
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with seaweedfs(tmp_path_factory.mktemp("s3"), S3_PORT) as client:
+        yield client
+
+
+@pytest.fixture
+def new_bucket(s3):
+    def create():
+        s3.create_bucket(Bucket=(name := f"bucket-{uuid.uuid4().hex[:8]}"))
+        return name
+
+    return create
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A real SigLIP, very small and with random weights."""
+    import torch
+    import transformers
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    folder = tmp_path_factory.mktemp("tiny-siglip")
+    size = {
+        "hidden_size": 32,
+        "intermediate_size": 32,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    }
+    text = size | {"vocab_size": 8, "bos_token_id": None, "eos_token_id": None}
+    torch.manual_seed(0)
+    config = transformers.SiglipConfig(text_config=text, vision_config=size | {"image_size": 32})
+    transformers.SiglipModel(config).save_pretrained(folder)
+    words = ["?", "<pad>", "a", "yard", "fire", "calm"]
+    tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    fast = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>")
+    fast.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_model, tmp_path_factory):
+    """A recipe whose prompts cancel out, so that motion alone makes events."""
+    path = tmp_path_factory.mktemp("recipe") / "tiny.yaml"
+    prompts = {"anomalous": {"Arson": ["a yard"]}, "normal": ["a yard"]}
+    recipe = {"encoder": {"model": str(tiny_model)}, "detector": {"prompts": prompts}}
+    path.write_text(yaml.safe_dump(recipe))
+    return path

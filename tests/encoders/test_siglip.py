@@ -1,0 +1,43 @@
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from tests.support.scenes import backdrop
+from vad.encoders.siglip import Siglip
+from vad.errors import InputError
+
+
+def test_a_vector_depends_on_its_own_picture_alone(tiny_model):
+    jpegs = [cv2.imencode(".jpg", backdrop(seed=seed))[1].tobytes() for seed in range(3)]
+    tower = Siglip(model=str(tiny_model)).image_tower()
+    vectors = tower.encode(jpegs)
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
+    assert tower.encode(jpegs[2:])[0] == pytest.approx(vectors[2], abs=1e-3)
+    assert vectors[0] != pytest.approx(vectors[2], abs=1e-3)
+
+
+def test_a_model_folder_is_known_by_its_weights(tiny_model, tmp_path):
+    copy = Siglip(model=str(shutil.copytree(tiny_model, tmp_path / "copy")))
+    assert copy.identity() == Siglip(model=str(tiny_model)).identity()
+    weights = tmp_path / "copy/model.safetensors"
+    save_file({name: array + 1 for name, array in load_file(weights).items()}, weights)
+    assert copy.identity() != Siglip(model=str(tiny_model)).identity()
+
+
+@pytest.mark.parametrize("fault", ["cut short", "missing weights", "no config"])
+def test_a_broken_model_is_refused_and_never_filled_with_random_weights(
+    tiny_model, tmp_path, fault
+):
+    folder = shutil.copytree(tiny_model, tmp_path / "copy")
+    weights = folder / "model.safetensors"
+    if fault == "cut short":
+        weights.write_bytes(weights.read_bytes()[:5000])
+    elif fault == "missing weights":
+        save_file({k: v for k, v in load_file(weights).items() if "head" not in k}, weights)
+    else:
+        (folder / "config.json").unlink()
+    with pytest.raises(InputError, match=r"copy: not a .*SigLIP model"):
+        Siglip(model=str(folder)).image_tower()

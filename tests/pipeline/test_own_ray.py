@@ -1,0 +1,111 @@
+"""Runs of the real command, each with a Ray of its own."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+import vad
+from tests.support.scenes import clip, save
+from tests.support.tools import assert_same_rows, command, program, run_vad, snapshot
+from vad.store.ledger import Ledger
+from vad.store.store import Store
+
+ROOT = Path(__file__).parents[2]
+
+
+def chunks_recorded(store):
+    return sum(len(e.chunks) for r in Ledger(Store(str(store))) for e in r.extractions.values())
+
+
+def test_a_killed_scan_resumes_to_the_rows_of_an_unbroken_one(archive, scanned, tiny, tmp_path):
+    arguments = ["scan", archive, tmp_path, "--recipe", tiny, "--set", "chunk_s=60", "--cpus", 1]
+    victim = psutil.Popen(command(*arguments), stderr=subprocess.DEVNULL)
+    while not chunks_recorded(tmp_path):
+        assert victim.poll() is None
+        time.sleep(0.02)
+    family = victim.children(recursive=True)
+    victim.send_signal(signal.SIGKILL)
+    victim.wait()
+    for survivor in psutil.wait_procs(family, timeout=3)[1]:
+        with suppress(psutil.NoSuchProcess):
+            survivor.kill()
+    assert not (tmp_path / "timelines").exists()
+
+    summary = vad.scan(archive, tmp_path, recipe=tiny)
+    assert summary.decoded_hours < summary.hours
+    assert_same_rows(scanned, tmp_path)
+
+
+def test_a_rerun_with_nothing_to_do_imports_no_model_and_no_ray(archive, scanned, tiny):
+    program_text = f"""
+import sys, vad
+store = {str(scanned)!r}
+vad.scan({str(archive)!r}, store, recipe={str(tiny)!r})
+vad.events(store), vad.status(store), vad.query(store, "FROM videos")
+import vad.cli.main
+print(sorted({{"torch", "transformers", "ray"}} & set(sys.modules)))"""
+    assert subprocess.check_output([sys.executable, "-c", program_text], text=True) == "[]\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="traces system calls")
+def test_a_scan_stays_on_loopback_and_is_quiet(tiny, tmp_path):
+    clip(tmp_path / "source/a.mp4")
+    (home := tmp_path / "home").mkdir()
+    trace = [program("strace"), "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto"]
+    result = subprocess.run(
+        [*trace, "-o", "trace", *command("scan", "source", "store", "--recipe", tiny)],
+        env={k: v for k, v in os.environ.items() if not k.startswith("RAY_")} | {"HOME": str(home)},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    pattern = r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"'
+    addresses = set(re.findall(pattern, (tmp_path / "trace").read_text()))
+    assert {"127.0.0.1"} <= addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    stages = {re.split("[ :]", line)[0] for line in result.stderr.splitlines()}
+    assert stages == {"Loading", "Starting", "Using", "Opening", "Scanning", "Scoring"}
+    assert not snapshot(home)
+
+
+def test_workers_on_a_gpu_slot_give_the_same_rows(archive, scanned, tiny, tmp_path):
+    """Ray is told of a GPU, so the two-stage pipeline runs; without one, torch uses the CPU."""
+    environment = os.environ | {
+        "RAY_OVERRIDE_RESOURCES": '{"GPU": 1}',
+        "CUDA_VISIBLE_DEVICES": "99",
+    }
+    result = run_vad("scan", archive, tmp_path, "--recipe", tiny, env=environment)
+    assert "and 1 GPU" in result.stderr
+    assert_same_rows(scanned, tmp_path)
+
+
+def test_a_job_fails_on_unreadable_files_only_if_strict(tmp_path):
+    def exit_code(name, *options):
+        save(tmp_path / "source" / name, b"")
+        job = [sys.executable, ROOT / "jobs/extract.py", tmp_path / "source", tmp_path / "store"]
+        return subprocess.run([*job, *options], capture_output=True).returncode
+
+    assert (exit_code("a.mp4"), exit_code("b.mp4", "--strict")) == (0, 3)
+
+
+def test_a_program_may_start_ray_twice(tmp_path):
+    clip(tmp_path / "a.mp4")
+    text = "import vad; print([vad.extract('a.mp4', store).videos for store in 'xy'])"
+    assert subprocess.check_output([sys.executable, "-c", text], cwd=tmp_path) == b"[1, 1]\n"
+
+
+def test_the_demo_finds_its_fire_with_the_real_model(tmp_path):
+    result = run_vad("demo", tmp_path)
+    assert result.returncode == 0, result.stderr
+    (event,) = vad.events(tmp_path / "store").itertuples()
+    assert (event.path, event.label) == ("yard/part3.mp4", "Arson")
+    assert 5 <= event.start_s <= 11 < 25 <= event.end_s <= 31
+    assert event.reason in result.stdout

@@ -1,0 +1,66 @@
+import pytest
+
+from vad.errors import InputError
+from vad.recipe import load_recipe
+
+
+def test_the_default_has_prompts_for_the_13_classes():
+    assert len(load_recipe().detector.prompts.anomalous) == 13
+
+
+def test_a_file_changes_only_what_it_names_but_replaces_prompts_whole(tmp_path):
+    (tmp_path / "words.yaml").write_text("anomalous: {Flood: [deep water]}\nnormal: [a dry floor]")
+    path = tmp_path / "My Cellar.yaml"
+    path.write_text("sampler: {keep: 2}\ndetector: {prompts: words.yaml}")
+    recipe = load_recipe(path, ["events.threshold=0.7"])
+    assert (recipe.name, recipe.sampler.keep, recipe.sampler.window_s) == ("my-cellar", 2, 2)
+    assert recipe.detector.prompts.texts() == ["deep water", "a dry floor"]
+    assert recipe.events.threshold == 0.7
+
+
+@pytest.mark.parametrize(
+    ("setting", "redone"),
+    [
+        ("chunk_s=60", []),
+        ("events.threshold=0.7", ["scores"]),
+        ("detector.prompts.anomalous.Flood=[deep water]", ["scores"]),
+        ("encoder.model=someone/else", ["encoder", "scores"]),
+        ("sampler.window_s=4", ["sampler", "encoder", "scores"]),
+    ],
+)
+def test_a_setting_makes_only_what_follows_from_it_stale(setting, redone):
+    before, after = load_recipe().keys(), load_recipe(settings=[setting]).keys()
+    assert [name for name, key in before if key != getattr(after, name)] == redone
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("sampler.windows_s=3", "sampler.windows_s: no such key; did you mean window_s?"),
+        ("sampler.window_s=-1", "sampler.window_s: .* not '-1'"),
+        ("sampler.method=magic", "'absdiff' or 'lucas-kanade'"),
+        ("step_s.x=1", "has no keys"),
+        ("keep", "key=value"),
+        ("detector.prompts=absent.yaml", "absent.yaml: No such file"),
+    ],
+)
+def test_a_wrong_setting_is_named(setting, message):
+    with pytest.raises(InputError, match=message):
+        load_recipe(settings=[setting])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"step_s: 1\nstep_s: 2", "line 2: step_s is given twice"),
+        (b"sampler:\n\tkeep: 2", "line 2"),
+        (b"- a list", "key: value"),
+        (b"# caf\xe9", "UTF-8"),
+        (b"#" * 2**21, "too large"),
+    ],
+    ids=["twice", "tab", "list", "latin-1", "huge"],
+)
+def test_a_wrong_file_is_named(tmp_path, content, message):
+    (tmp_path / "mine.yaml").write_bytes(content)
+    with pytest.raises(InputError, match=f"mine.yaml.*{message}"):
+        load_recipe(tmp_path / "mine.yaml")

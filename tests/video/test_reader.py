@@ -1,0 +1,101 @@
+import io
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.recorder_files import KINDS, READABLE, recorder_file, wiped
+from tests.support.scenes import FPS, H264, crossing, encode
+from vad.errors import UnreadableVideo
+from vad.video.chunks import plan_chunks
+from vad.video.reader import ChunkReader
+from vad.video.spans import Chunk
+
+
+def read(data, chunk=None, **options):
+    reader = ChunkReader(io.BytesIO(data), chunk := chunk or Chunk(), fps=FPS, **options)
+    frames = [(f.time_s, f.luma(64, 48)) for f in reader if chunk.holds(f.time_s)]
+    return frames, reader.coverage
+
+
+def fingerprints(frames):
+    return [(time_s, zlib.crc32(luma)) for time_s, luma in frames]
+
+
+@pytest.mark.parametrize("name", READABLE)
+def test_the_box_is_seen_upright_at_its_true_time(name):
+    kind = KINDS[name]
+    frames, coverage = read(recorder_file(name))
+    with_box = [time_s for time_s, luma in frames if luma.max() > 225]
+    assert with_box[0] == pytest.approx(kind.active[0], abs=0.11)
+    assert with_box[-1] == pytest.approx(kind.active[-1] + 0.9, abs=0.11)
+    assert coverage.end_s == pytest.approx(kind.duration_s, abs=0.11)
+    assert bool(coverage.damage) == (kind.status == "partial")
+    assert len({time_s for time_s, _ in frames}) == len(frames)
+    assert frames[0][1][:6, :8].max() < 30
+
+
+@pytest.mark.parametrize("name", READABLE)
+@pytest.mark.parametrize("chunk_s", [1, 3])
+def test_chunks_lose_and_double_no_frame(name, chunk_s):
+    data = recorder_file(name)
+    whole, coverage = read(data)
+    plan = plan_chunks(io.BytesIO(data), chunk_s, warm_up_s=0.3, fps=FPS)
+    parts = [read(data, chunk) for chunk in plan.chunks]
+    assert len(parts) > 1 or name in ("long_gop.mp4", "clock_back.ts")  # Its header says 4 s.
+    assert fingerprints([frame for frames, _ in parts for frame in frames]) == fingerprints(whole)
+    assert sum(part.frame_count for _, part in parts) == coverage.frame_count
+    assert any(part.damage for _, part in parts) == bool(coverage.damage)
+    assert sum(end - start for _, part in parts for start, end in part.missing) == pytest.approx(
+        sum(end - start for start, end in coverage.missing)
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["b_frames.mp4", "b_frames.mkv", "b_frames.ts", "raw.h264", "dahua.dav", "mjpeg.avi"]
+)
+def test_a_late_chunk_does_not_read_the_file_from_the_top(name):
+    data, packets = recorder_file(name), []
+    last = plan_chunks(io.BytesIO(data), 3, warm_up_s=0.3).chunks[-1]
+    read(data, last, on_packet=lambda: packets.append(1))
+    assert len(packets) <= 6 * FPS
+
+
+@pytest.mark.parametrize("name", sorted(set(KINDS) - set(READABLE)))
+def test_an_unreadable_file_gives_its_cause(name):
+    with pytest.raises(UnreadableVideo, match=KINDS[name].cause):
+        read(recorder_file(name))
+
+
+def test_a_long_wiped_stretch_is_not_mistaken_for_a_clock_jump():
+    frames, coverage = read(wiped(encode(crossing(40, [(33, 36)]), "mpegts"), 4, 30))
+    assert next(time_s for time_s, luma in frames if luma.max() > 225) == pytest.approx(33)
+    assert coverage.missing == [(4, 30)]
+
+
+def test_a_time_lapse_has_no_missing_footage():
+    frames, coverage = read(encode(crossing(60, fps=0.25), fps=0.25))
+    assert [time_s for time_s, _ in frames] == list(range(0, 60, 4))
+    assert (coverage.missing, coverage.damage, coverage.end_s) == ([], None, 60)
+
+
+def test_timestamps_spanning_months_are_refused():
+    data = encode([np.zeros((32, 32, 3), np.uint8)] * 3000, "matroska", options=H264, fps=2**-10)
+    with pytest.raises(UnreadableVideo, match="31 days"):
+        plan_chunks(io.BytesIO(data), 240, 3)
+
+
+@settings(max_examples=60)
+@given(st.sampled_from(READABLE), st.floats(0, 1), st.binary(min_size=1, max_size=400))
+def test_random_damage_is_read_past_or_refused_and_never_raises(name, where, junk):
+    data = bytearray(recorder_file(name))
+    at = int(where * len(data))
+    data[at : at + len(junk)] = junk
+    try:
+        frames, coverage = read(bytes(data))
+    except UnreadableVideo:
+        return
+    assert coverage.frame_count == len(frames)
+    assert all(0 <= start < end for start, end in coverage.missing)
