@@ -3,141 +3,188 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from vad.errors import InputError
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     import pandas as pd
 
+    from vad.archive.selection import Bound, Selection
     from vad.pipeline.progress import Progress
     from vad.recipe import Settings
-    from vad.stages.summary import Status, Summary
+    from vad.stages.dry_run import Outlook
+    from vad.stages.job import Job
+    from vad.stages.request import Request
+    from vad.stages.status import Status
+    from vad.stages.summary import Summary
     from vad.store.store import Store
 
 Location = str | os.PathLike[str]
 
 
-def scan(
-    source: Location,
-    store: Location,
-    *,
-    recipe: str | Path = "default",
-    settings: Settings = (),
-    fps: float | None = None,
-    retry_unreadable: bool = False,
-    rescore: bool = False,
-    cpus: int | None = None,
-    progress: Progress | None = None,
-) -> Summary:
+class Part(TypedDict, total=False):
+    """Which cameras and times a command is about; by default, all."""
+
+    camera: str | Sequence[str]
+    since: Bound
+    until: Bound
+
+
+class RunOptions(Part, total=False):
+    """The command line's options, by the same names; `settings` is --set."""
+
+    recipe: str | Path
+    settings: Settings
+    cameras_file: str | Path | None
+    timezone: str | None
+    fps: float | None
+    retry_unreadable: bool
+    rescore: bool
+    cpus: int | None
+    progress: Progress
+
+
+def scan(source: Location, store: Location, **options: Unpack[RunOptions]) -> Summary:
     """Extract, then score: from footage to timelines and ranked events."""
-    options = {"fps": fps, "retry_unreadable": retry_unreadable, "rescore": rescore, "cpus": cpus}
-    return _run(source, store, recipe, settings, progress, scores=True, **options)
+    return _run(source, store, True, options)
 
 
-def extract(
-    source: Location,
-    store: Location,
-    *,
-    recipe: str | Path = "default",
-    settings: Settings = (),
-    fps: float | None = None,
-    retry_unreadable: bool = False,
-    cpus: int | None = None,
-    progress: Progress | None = None,
-) -> Summary:
+def extract(source: Location, store: Location, **options: Unpack[RunOptions]) -> Summary:
     """Decode footage into the store's frames and motion. Needs no model."""
-    options = {"fps": fps, "retry_unreadable": retry_unreadable, "cpus": cpus}
-    return _run(source, store, recipe, settings, progress, scores=False, **options)
+    return _run(source, store, False, options)
 
 
-def score(
-    store: Location,
-    *,
-    recipe: str | Path = "default",
-    settings: Settings = (),
-    rescore: bool = False,
-    cpus: int | None = None,
-    progress: Progress | None = None,
-) -> Summary:
+def score(store: Location, **options: Unpack[RunOptions]) -> Summary:
     """Turn stored frames and motion into timelines and events. Needs no footage."""
-    return _run(None, store, recipe, settings, progress, scores=True, rescore=rescore, cpus=cpus)
+    return _run(None, store, True, options)
+
+
+def dry_run(
+    source: Location, store: Location, scores: bool = True, **options: Unpack[RunOptions]
+) -> Outlook:
+    """What `scan` would find and cost, or `extract` if not `scores`. Writes nothing."""
+    from vad.stages.dry_run import dry_run as look_ahead
+
+    return look_ahead(*_prepare(source, store, scores, options))
 
 
 def events(
     store: Location,
     *,
     recipe: str | None = None,
-    camera: str | Sequence[str] = (),
     label: str | Sequence[str] = (),
     min_score: float = 0.0,
     limit: int | None = None,
+    **part: Unpack[Part],
 ) -> pd.DataFrame:
     """The ranked events, best first."""
-    from vad.stages.select import select_events
+    from vad.stages.results import select_events
 
-    cameras, labels = ([names] if isinstance(names, str) else names for names in (camera, label))
-    selection = select_events(_open(store), recipe, cameras, labels, min_score, limit)
-    return selection.events.to_pandas()
+    labels = [label] if isinstance(label, str) else label
+    ranked = select_events(*open_part(store, **part), recipe, labels, min_score, limit)
+    if ranked.undated:
+        warnings.warn(f"{ranked.undated} events have no known time, and are left out", stacklevel=2)
+    return ranked.events.to_pandas()
 
 
-def status(store: Location) -> Status:
+def status(store: Location, **part: Unpack[Part]) -> Status:
     """Each camera's coverage, and every file with a problem."""
-    from vad.stages.summary import store_status
+    from vad.stages.status import store_status
 
-    return store_status(_open(store))
+    return store_status(*open_part(store, **part))
 
 
-def query(store: Location, sql: str) -> pd.DataFrame:
+def query(store: Location, sql: str, **part: Unpack[Part]) -> pd.DataFrame:
     """Run DuckDB SQL over the store's tables."""
-    from vad.store.sql import run_sql
+    from vad.stages.results import select_rows
 
-    return run_sql(_open(store), sql).to_pandas()
+    return select_rows(*open_part(store, **part), sql).to_pandas()
 
 
-def demo(folder: Location = "vad-demo", *, progress: Progress | None = None) -> Summary:
+def demo(folder: Location = "vad-demo", **options: Unpack[RunOptions]) -> Summary:
     """Render a small archive into `folder/archive`, and scan it into `folder/store`."""
-    from pathlib import Path
-
+    from vad.store.store import Store
     from vad.synthetic.demo import render_archive
 
     archive, store = Path(folder, "archive"), Path(folder, "store")
-    _open(store, may_be_new=True)
-    if progress:
-        progress.say(f"Rendering two cameras into {archive}")
+    Store.open(str(store), may_be_new=True)
+    if "progress" in options:
+        options["progress"].say(f"Rendering two cameras into {archive}")
     render_archive(archive)
-    return scan(archive, store, progress=progress)
+    return scan(archive, store, **options)
 
 
-def _open(store: Location, may_be_new: bool = False) -> Store:
+def open_part(
+    store: Location, camera: str | Sequence[str] = (), since: Bound = None, until: Bound = None
+) -> tuple[Store, Selection]:
+    from vad.archive.selection import Selection
     from vad.store.store import Store
 
-    return Store.open(os.fspath(store), may_be_new)
+    opened = Store.open(os.fspath(store))
+    return opened, Selection.parse(opened.zone, camera, since, until)
 
 
-def _run(
-    source: Location | None,
-    store: Location,
-    recipe: str | Path,
-    settings: Settings,
-    progress: Progress | None,
-    **options: Any,
-) -> Summary:
-    from vad.archive.listing import list_source
+def _run(source: Location | None, store: Location, scores: bool, options: RunOptions) -> Summary:
     from vad.pipeline.progress import Progress
-    from vad.pipeline.run import Request, run
-    from vad.recipe import load_recipe
-    from vad.stages.job import Job
+    from vad.pipeline.run import run
 
+    return run(*_prepare(source, store, scores, options), options.get("progress") or Progress())
+
+
+def _prepare(
+    source: Location | None, location: Location, scores: bool, options: RunOptions
+) -> tuple[Job, Request]:
+    """Check all that the user gave, the quickest first."""
+    from vad.archive.cameras_file import CamerasFile
+    from vad.archive.listing import list_source
+    from vad.archive.selection import Selection
+    from vad.recipe import load_recipe
+    from vad.stages.catalogue import stored_cameras_file
+    from vad.stages.job import Job
+    from vad.stages.request import Request
+    from vad.store.store import Store
+    from vad.yaml_file import read_bytes
+
+    _check_options(options)
+    recipe = load_recipe(options.get("recipe", "default"), options.get("settings", ()))
+    store = Store.open(os.fspath(location), source is not None, options.get("timezone"))
+    path = options.get("cameras_file")
+    text = read_bytes(Path(path)) if path else None
+    cameras = stored_cameras_file(store) if text is None else CamerasFile.parse(text, path)
+    selection = Selection.parse(
+        store.zone, options.get("camera", ()), options.get("since"), options.get("until")
+    )
+
+    def is_wanted(folder: str) -> bool:
+        return selection.may_be_in_folder(folder, cameras)
+
+    listing = None
+    if source is not None:
+        listing = list_source(
+            os.fspath(source), store.root, is_wanted if selection.has_times else None
+        )
+    request = Request(
+        listing,
+        selection,
+        cameras,
+        text,
+        scores,
+        fps=options.get("fps"),
+        retry_unreadable=options.get("retry_unreadable", False),
+        rescore=options.get("rescore", False),
+        cpus=options.get("cpus"),
+    )
+    return Job(store, recipe, recipe.keys()), request
+
+
+def _check_options(options: RunOptions) -> None:
+    if unknown := set(options) - set(RunOptions.__annotations__):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if (fps := options.get("fps")) is not None and not 0.01 <= fps <= 1000:
         raise InputError(f"--fps: should be from 0.01 to 1000, not {fps:g}")
     if (cpus := options.get("cpus")) is not None and cpus < 1:
         raise InputError(f"--cpus: should be 1 or more, not {cpus}")
-    loaded = load_recipe(recipe, settings)
-    opened = _open(store, may_be_new=source is not None)
-    listing = None if source is None else list_source(os.fspath(source), opened.root)
-    request = Request(listing, progress=progress or Progress(), **options)
-    return run(Job(opened, loaded, loaded.keys()), request)

@@ -12,15 +12,15 @@ from pydantic import Field, StringConstraints, ValidationError
 
 from vad.detectors.fused import Fused
 from vad.encoders.siglip import Siglip
-from vad.errors import InputError, first_line
+from vad.errors import InputError
 from vad.events.bursts import EventRules
 from vad.options import Options, digest
 from vad.samplers.dfpicker import DFPicker, Seconds
+from vad.yaml_file import parse_mapping, read_bytes
 
 # The wheel carries the recipes inside the package; a checkout has them beside it.
 PACKAGE = Path(__file__).parent
 CONFIGS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
-MAX_FILE_BYTES = 2**20
 
 Settings = Mapping[str, Any] | Iterable[str]
 
@@ -94,35 +94,8 @@ def _load_prompts(tree: dict[str, Any], base: Path) -> None:
         detector["prompts"] = _read_yaml(base / Path(detector["prompts"]).expanduser())
 
 
-class _StrictLoader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would keep only the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    None, None, f"{key.value} is given twice", key.start_mark
-                )
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
 def _read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: over 1 MiB, which is too large for a recipe or prompts")
-        tree = yaml.load(path.read_bytes(), _StrictLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: {error.problem}") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-    except OSError as error:
-        raise InputError(f"{path}: {first_line(error)}") from error
-    if not isinstance(tree, dict):
-        raise InputError(f"{path}: should hold `key: value` lines")
-    return tree
+    return parse_mapping(read_bytes(path), path)
 
 
 def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> None:

@@ -17,3 +17,10 @@ def offset(seconds: float) -> str:
     """A position in a file, as a player shows it."""
     whole = int(seconds)
     return f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}"
+
+
+def size(bytes_: float) -> str:
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):
+        if bytes_ >= scale:
+            return f"{bytes_ / scale:,.1f} {unit}"
+    return f"{bytes_ / 1e3:.0f} kB"

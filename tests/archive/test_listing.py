@@ -57,5 +57,5 @@ def test_a_source_with_no_videos_is_refused(tmp_path):
     with pytest.raises(InputError, match="no such file or folder"):
         paths(tmp_path / "typo")
     touch(tmp_path, "a.jpg")
-    with pytest.raises(InputError, match="none of its"):
+    with pytest.raises(InputError, match="no videos among its 1 file"):
         paths(tmp_path)

@@ -15,7 +15,9 @@ def events_of(files, rules):
         text = ["x"] * len(scores)
         timeline = {"start_s": steps, "end_s": steps + 1, "score": np.array(scores, float)}
         timeline |= {"label": text, "reason": text, "box": [None] * len(scores)}
-        recordings.append(Recording(str(number), len(scores), rules.bursts(timeline)))
+        starts = recordings[-1].ends if recordings else 0
+        span = Span(str(number), 0, len(scores))
+        recordings.append(Recording(span, starts, rules.bursts(timeline)))
     return list(merge_events(recordings, rules))
 
 

@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import psutil
 import pytest
@@ -22,7 +23,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def chunks_recorded(store):
-    return sum(len(e.chunks) for r in Ledger(Store(str(store))) for e in r.extractions.values())
+    ledger = Ledger(Store(str(store), ZoneInfo("UTC")))
+    return sum(len(e.chunks) for r in ledger for e in r.extractions.values())
 
 
 def test_a_killed_scan_resumes_to_the_rows_of_an_unbroken_one(archive, scanned, tiny, tmp_path):
@@ -72,7 +74,7 @@ def test_a_scan_stays_on_loopback_and_is_quiet(tiny, tmp_path):
     addresses = set(re.findall(pattern, (tmp_path / "trace").read_text()))
     assert {"127.0.0.1"} <= addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     stages = {re.split("[ :]", line)[0] for line in result.stderr.splitlines()}
-    assert stages == {"Loading", "Starting", "Using", "Opening", "Scanning", "Scoring"}
+    assert stages == {"Loading", "Starting", "Using", "Opening", "Scanning"}
     assert not snapshot(home)
 
 
@@ -106,6 +108,6 @@ def test_the_demo_finds_its_fire_with_the_real_model(tmp_path):
     result = run_vad("demo", tmp_path)
     assert result.returncode == 0, result.stderr
     (event,) = vad.events(tmp_path / "store").itertuples()
-    assert (event.path, event.label) == ("yard/part3.mp4", "Arson")
+    assert (event.camera, event.label, f"{event.starts_at:%H:%M}") == ("yard", "Arson", "17:02")
     assert 5 <= event.start_s <= 11 < 25 <= event.end_s <= 31
     assert event.reason in result.stdout

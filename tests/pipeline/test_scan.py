@@ -10,12 +10,9 @@ import vad
 from tests.support.faulty_tasks import CrashesOnTheBox
 from tests.support.scenes import clip, save
 from tests.support.tools import ORDER, assert_same_rows, seconds_in_state, snapshot
-from vad.archive.listing import list_source
-from vad.pipeline.run import Request, run
+from vad.pipeline.progress import Progress
 from vad.recipe import load_recipe
 from vad.stages import backlog
-from vad.stages.job import Job
-from vad.store.store import Store
 
 pytestmark = pytest.mark.usefixtures("shared_ray")
 
@@ -150,15 +147,15 @@ def test_an_event_does_not_run_on_into_a_file_of_another_view(tmp_path, tiny):
     assert [len(spans) for spans in vad.events(tmp_path / "store").spans] == [1]
 
 
-def test_a_crash_costs_only_its_own_chunk(tmp_path, tiny):
+def test_a_crash_costs_only_its_own_chunk(tmp_path, tiny, monkeypatch):
     source, store = tmp_path / "source", tmp_path / "store"
     clip(source / "long.mp4", 180, [(90, 93)])
     clip(source / "short.mp4")
     clip(source / "still.mp4", 10, [])
-    recipe = load_recipe(tiny, {"chunk_s": 60})
-    faulty = recipe.model_copy(update={"sampler": CrashesOnTheBox()})
-    job = Job(Store(str(store)), faulty, recipe.keys())
-    run(job, Request(list_source(str(source)), scores=True))
+    faulty = load_recipe(tiny, {"chunk_s": 60}).model_copy(update={"sampler": CrashesOnTheBox()})
+    with monkeypatch.context() as patch:
+        patch.setattr("vad.recipe.load_recipe", lambda *_: faulty)
+        vad.scan(source, store)
 
     videos = vad.query(store, "FROM videos ORDER BY path")
     assert list(videos.status) == ["partial", "unreadable", "ok"]
@@ -171,9 +168,9 @@ def test_a_crash_costs_only_its_own_chunk(tmp_path, tiny):
 def test_a_file_that_cannot_be_fetched_is_not_called_damaged(tmp_path, tiny):
     source, store = tmp_path / "source", tmp_path / "store"
     path = clip(source / "a.mp4")
-    listing, recipe = list_source(str(source)), load_recipe(tiny)
-    path.rename(tmp_path / "away")
-    summary = run(Job(Store(str(store)), recipe, recipe.keys()), Request(listing, scores=True))
+    progress = Progress()
+    progress.begin = lambda stage, *_: stage == "Scanning" and path.rename(tmp_path / "away")
+    summary = vad.scan(source, store, recipe=tiny, progress=progress)
     assert ([p.kind for p in summary.problems], summary.exit_code) == (["not finished"], 1)
     assert vad.query(store, "FROM videos").empty
     (tmp_path / "away").rename(path)

@@ -1,5 +1,10 @@
+import sys
+import time
 from functools import partial
+from pathlib import Path
+from subprocess import PIPE
 
+import psutil
 import pytest
 
 from tests.support import faulty_tasks
@@ -41,3 +46,24 @@ def test_a_hang_is_ended(decoder, info):
 
 def test_slow_progress_is_no_hang(decoder, info):
     assert decoder.run(partial(faulty_tasks.plod, info)) == "done"
+
+
+def test_suspending_the_machine_is_no_hang(info):
+    text = f"""
+from functools import partial
+from tests.support import faulty_tasks
+from vad.stages.decoder_process import DecoderProcess
+from vad.storage.base import FileInfo
+decoder = DecoderProcess(patience_s=2)
+print(decoder.run(faulty_tasks.process_id), flush=True)
+print(decoder.run(partial(faulty_tasks.plod, {info!r})))"""
+    root = Path(__file__).parents[2]
+    with psutil.Popen([sys.executable, "-c", text], stdout=PIPE, text=True, cwd=root) as parent:
+        both = [parent, psutil.Process(int(parent.stdout.readline()))]
+        time.sleep(1)
+        for process in both:
+            process.suspend()
+        time.sleep(4)
+        for process in both:
+            process.resume()
+        assert parent.stdout.read() == "done\n"

@@ -4,16 +4,16 @@ from vad.errors import InputError
 from vad.storage.base import FileInfo
 from vad.store import paths
 from vad.store.ledger import Ledger
-from vad.store.records import VideoRecord
+from vad.store.records import Origin, VideoRecord
 from vad.store.store import Store
 
 
 def record(video_id, path="a.mp4"):
-    return VideoRecord(video_id, FileInfo(f"/x/{path}", 1, "1"), path, "gate")
+    return VideoRecord(video_id, FileInfo(f"/x/{path}", 1, "1"), Origin("/x", "x"), path)
 
 
 def test_two_runs_that_overlap_lose_none_of_each_others_records(tmp_path):
-    store = Store(str(tmp_path))
+    store = Store.open(str(tmp_path), may_be_new=True)
     one, other = Ledger(store), Ledger(store)
     for ledger, video_id, path in [(one, "a", "1"), (other, "b", "2"), (one, "b", "3")]:
         ledger.put(record(video_id, path))

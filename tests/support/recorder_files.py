@@ -195,7 +195,7 @@ KINDS = {
     "wiped.mkv": Kind(
         lambda: wiped(encode(form="matroska", muxer={"cluster_time_limit": "1900"}), 2, 6),
         "partial",
-        missing=(2, 3, 4, 5),
+        missing=(2, 3, 4, 5, 6, 7),  # The header of the next cluster goes too.
     ),
     "mid_gop.ts": Kind(mid_gop, "partial", 15, active=(8, 9, 10), missing=(0,)),
     "empty.mp4": unreadable(bytes, "empty"),

@@ -44,7 +44,7 @@ def test_chunks_lose_and_double_no_frame(name, chunk_s):
     whole, coverage = read(data)
     plan = plan_chunks(io.BytesIO(data), chunk_s, warm_up_s=0.3, fps=FPS)
     parts = [read(data, chunk) for chunk in plan.chunks]
-    assert len(parts) > 1 or name in ("long_gop.mp4", "clock_back.ts")  # Its header says 4 s.
+    assert len(parts) > 1 or name == "long_gop.mp4"
     assert fingerprints([frame for frames, _ in parts for frame in frames]) == fingerprints(whole)
     assert sum(part.frame_count for _, part in parts) == coverage.frame_count
     assert any(part.damage for _, part in parts) == bool(coverage.damage)

@@ -1,34 +1,25 @@
 """Finds the videos of a source: a file, a folder, a glob or an S3 prefix."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
 from urllib.parse import unquote
 
+from vad import wording
+from vad.archive.formats import VIDEO_OPENING, is_video_by_name
+from vad.archive.layouts import top_of_layout
 from vad.errors import InputError, VadError
 from vad.storage import storage_for
 from vad.storage.base import FileInfo, Unlisted
 from vad.storage.source_file import PEEK_BLOCK_BYTES, SourceFile
 
-VIDEO_EXTENSIONS = """
-    .264 .265 .3gp .asf .avc .avi .dav .f4v .flv .h264 .h265 .hevc .ifv .m2ts .m2v .m4v .mjpeg
-    .mjpg .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ps .ts .vob .webm .wmv
-""".split()  # noqa: SIM905
-# These hold video too. If FFmpeg cannot read one, it must be reported and not passed over.
-RECORDER_EXTENSIONS = """
-    .3r .600 .arv .avd .box .bvr .cme .cva .dar .drv .dv4 .dv5 .dvr .g64 .g64x .h3r .irf .n3r
-    .nvf .nvr .psf .re4 .rms .sec .ssf .ubv .v264 .vse .xpa
-""".split()  # noqa: SIM905
-OTHER_EXTENSIONS = """
-    .aac .bmp .csv .db .dll .doc .docx .exe .gif .heic .htm .html .idx .ini .jpeg .jpg .json .log
-    .m3u .m3u8 .m4a .md .mp3 .parquet .pdf .png .py .smi .srt .tif .tiff .txt .wav .webp .xls .xlsx
-    .xml .yaml .zip
-""".split()  # noqa: SIM905
-VIDEO_OPENING = re.compile(
-    rb"....ftyp|\x1aE\xdf\xa3|RIFF....AVI |DHAV|IMKH|HXV[ST]|FLV\x01|0&\xb2u"
-    rb"|\0\0\x01\xba|\0\0\0\x01[\x67\x27\x40\x09]|G.{187}G.{187}G",
-    re.DOTALL,
+# What operating systems and file servers leave among the footage; some of it is named .mp4.
+LITTER = re.compile(
+    r"\._.*|\.DS_Store|Thumbs\.db|desktop\.ini|@eaDir|\$RECYCLE\.BIN|[#@]recycle|#snapshot"
+    r"|\.Trash.*|\.@__thumb|\.AppleDouble|__MACOSX|\.Spotlight-V100|\.fseventsd|lost\+found"
+    r"|System Volume Information",
+    re.IGNORECASE,
 )
 WILDCARD = re.compile(r"[*?[]")
 
@@ -41,39 +32,52 @@ class SourceVideo:
 
 @dataclass
 class Listing:
-    root: str
+    folder: str  # That was listed.
+    root: str  # The same, or above the date folders that it lies in. Paths are within this.
     videos: list[SourceVideo] = field(default_factory=list)
     not_video: list[str] = field(default_factory=list)
     unlisted: list[Unlisted] = field(default_factory=list)
-
-    @property
-    def name(self) -> str:
-        return _readable(self.root).rstrip("/").rpartition("/")[2] or "root"
+    passed_folders: set[str] = field(default_factory=set)  # Date folders out of range.
 
 
-def list_source(source: str, store: str | None = None) -> Listing:
-    """List a source, leaving out the store if that lies inside it."""
+def list_source(
+    source: str, store: str | None = None, is_wanted: Callable[[str], bool] | None = None
+) -> Listing:
+    """List a source, less the store and the folders whose path `is_wanted` turns down."""
     storage = storage_for(source)
     uri = storage.resolve(source)
     if file := storage.stat(uri):
-        root = uri.rpartition("/")[0]
-        return Listing(root, [SourceVideo(file, _within(root, uri))])
-    root, pattern = (uri, None) if storage.children(uri) else _split_glob(uri)
-    listing = Listing(root)
-    for found in storage.walk(root, lambda folder: folder != store) if root else ():
-        path = _within(root, found.uri)
+        folder = uri.rpartition("/")[0]
+        root = top_of_layout(folder)
+        return Listing(folder, root, [SourceVideo(file, within(root, uri))])
+    folder, pattern = (uri, None) if storage.children(uri) else _split_glob(uri)
+    listing = Listing(folder, top_of_layout(folder))
+
+    def enter(subfolder: str) -> bool:
+        if subfolder == store or _is_litter(subfolder):
+            return False
+        if is_wanted and not is_wanted(within(listing.root, subfolder)):
+            listing.passed_folders.add(subfolder)
+        return subfolder not in listing.passed_folders
+
+    for found in storage.walk(folder, enter, by_folder=bool(is_wanted)) if folder else ():
+        if found.uri == folder or _is_litter(found.uri):
+            continue
         if isinstance(found, Unlisted):
-            if found.uri != root:
-                listing.unlisted.append(found)
-        elif pattern is None or _matches(path.split("/"), pattern):
-            _sort_in(listing, found, path)
-    if not listing.videos:
-        others = f"none of its {len(listing.not_video)} files is a video"
+            listing.unlisted.append(found)
+        elif pattern is None or _matches(within(folder, found.uri).split("/"), pattern):
+            _sort_in(listing, found, within(listing.root, found.uri))
+    if not listing.videos and not listing.passed_folders:
+        others = f"no videos among its {wording.count(len(listing.not_video), 'file')}"
         absent = "no such file or folder, or it is empty"
         raise InputError(f"{source}: {others if listing.not_video else absent}")
     listing.videos.sort(key=lambda video: natural_order(video.path))
     listing.not_video.sort()
     return listing
+
+
+def _is_litter(uri: str) -> bool:
+    return bool(LITTER.fullmatch(uri.rpartition("/")[2]))
 
 
 def natural_order(path: str) -> tuple[list[str | int], str]:
@@ -83,9 +87,7 @@ def natural_order(path: str) -> tuple[list[str | int], str]:
 
 
 def _sort_in(listing: Listing, file: FileInfo, path: str) -> None:
-    extension = PurePosixPath(path).suffix.lower()
-    is_video = extension in VIDEO_EXTENSIONS or extension in RECORDER_EXTENSIONS
-    if not is_video and extension not in OTHER_EXTENSIONS:
+    if (is_video := is_video_by_name(path)) is None:
         try:
             with SourceFile(file, PEEK_BLOCK_BYTES) as stream:
                 is_video = bool(VIDEO_OPENING.match(stream.read(512)))
@@ -113,11 +115,11 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
     return fnmatchcase(parts[0].lower(), pattern[0].lower()) and _matches(parts[1:], pattern[1:])
 
 
-def _within(root: str, uri: str) -> str:
-    return _readable(uri).removeprefix(_readable(root)).lstrip("/")
+def within(root: str, uri: str) -> str:
+    return readable(uri).removeprefix(readable(root)).lstrip("/")
 
 
-def _readable(uri: str) -> str:
+def readable(uri: str) -> str:
     if uri.startswith("file://"):
         return unquote(uri.removeprefix("file://"), errors="backslashreplace")
     return uri

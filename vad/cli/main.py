@@ -11,29 +11,16 @@ import typer
 from typer import Argument, Option
 
 from vad import api
+from vad.cli import options
 from vad.cli.output import Format, note, print_rows
 from vad.cli.progress import ShownProgress
-from vad.cli.reports import print_events, print_status, print_summary
+from vad.cli.reports import print_events, print_outlook, print_status, print_summary
 from vad.errors import InputError, VadError
 
 if TYPE_CHECKING:
     from vad.stages.summary import Summary
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-
-Source = Annotated[str, Argument(metavar="SOURCE", help="A file, folder, glob or s3:// prefix.")]
-StoreAt = Annotated[str, Argument(metavar="STORE", help="A folder or s3:// prefix for results.")]
-RecipeName = Annotated[str, Option(metavar="NAME|FILE", help="The parts to use and their options.")]
-Sets = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a recipe key; repeatable.")
-]
-Form = Annotated[Format, Option("--format", help="How to print the result.")]
-Fps = Annotated[float | None, Option(help="The frame rate of raw streams that record none.")]
-Retry = Annotated[
-    bool, Option("--retry-unreadable", help="Read partial and unreadable files again.")
-]
-Rescore = Annotated[bool, Option("--rescore", help="Score finished videos again.")]
-Cpus = Annotated[int | None, Option(help="Cores to use on this machine.", show_default="all")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -62,73 +49,69 @@ def demo(folder: Annotated[str, Argument(metavar="[DIR]")] = "vad-demo") -> None
     raise typer.Exit(summary.exit_code)
 
 
-@app.command()
-def scan(
-    source: Source,
-    store: StoreAt,
-    recipe: RecipeName = "default",
-    settings: Sets = None,
-    fps: Fps = None,
-    retry_unreadable: Retry = False,
-    rescore: Rescore = False,
-    cpus: Cpus = None,
-    form: Form = Format.table,
+@app.command("extract", help="The first half of a scan: store key frames and motion.")
+@app.command("scan", help="Find the events in an archive. A rerun does only what is missing.")
+def scan_or_extract(
+    context: typer.Context,
+    source: options.Source,
+    store: options.StoreAt,
+    camera: options.Cameras = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    dry_run: options.DryRun = False,
+    cameras_file: options.CamerasFile = None,
+    timezone: options.Timezone = None,
+    recipe: options.RecipeName = "default",
+    settings: options.Sets = None,
+    fps: options.Fps = None,
+    retry_unreadable: options.Retry = False,
+    rescore: options.Rescore = False,
+    cpus: options.Cpus = None,
+    form: options.Form = Format.table,
 ) -> None:
-    """Find the events in an archive. A rerun does only what is missing."""
-    with ShownProgress() as progress:
-        summary = api.scan(
-            source,
-            store,
-            recipe=recipe,
-            settings=settings or (),
-            fps=fps,
-            retry_unreadable=retry_unreadable,
-            rescore=rescore,
-            cpus=cpus,
-            progress=progress,
-        )
-    _finish(summary, form)
-
-
-@app.command()
-def extract(
-    source: Source,
-    store: StoreAt,
-    recipe: RecipeName = "default",
-    settings: Sets = None,
-    fps: Fps = None,
-    retry_unreadable: Retry = False,
-    cpus: Cpus = None,
-    form: Form = Format.table,
-) -> None:
-    """The first half of a scan: store key frames and motion. Needs no model."""
-    with ShownProgress() as progress:
-        summary = api.extract(
-            source,
-            store,
-            recipe=recipe,
-            settings=settings or (),
-            fps=fps,
-            retry_unreadable=retry_unreadable,
-            cpus=cpus,
-            progress=progress,
-        )
+    scores = context.info_name == "scan"
+    given = api.RunOptions(
+        camera=camera or (),
+        since=since,
+        until=until,
+        cameras_file=cameras_file,
+        timezone=timezone,
+        recipe=recipe,
+        settings=settings or (),
+        fps=fps,
+        retry_unreadable=retry_unreadable,
+        rescore=rescore,
+        cpus=cpus,
+    )
+    if dry_run:
+        print_outlook(api.dry_run(source, store, scores, **given), form)
+        return
+    with ShownProgress() as given["progress"]:
+        summary = (api.scan if scores else api.extract)(source, store, **given)
     _finish(summary, form)
 
 
 @app.command()
 def score(
-    store: StoreAt,
-    recipe: RecipeName = "default",
-    settings: Sets = None,
-    rescore: Rescore = False,
-    cpus: Cpus = None,
-    form: Form = Format.table,
+    store: options.StoreAt,
+    camera: options.Cameras = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    cameras_file: options.CamerasFile = None,
+    recipe: options.RecipeName = "default",
+    settings: options.Sets = None,
+    rescore: options.Rescore = False,
+    cpus: options.Cpus = None,
+    form: options.Form = Format.table,
 ) -> None:
     """The second half of a scan: make timelines and events. Needs no footage."""
     with ShownProgress() as progress:
         summary = api.score(
             store,
+            camera=camera or (),
+            since=since,
+            until=until,
+            cameras_file=cameras_file,
             recipe=recipe,
             settings=settings or (),
             rescore=rescore,
@@ -140,43 +123,54 @@ def score(
 
 @app.command()
 def events(
-    store: StoreAt,
-    camera: Annotated[list[str] | None, Option(help="Only this camera; repeatable.")] = None,
+    store: options.StoreAt,
+    camera: options.Cameras = None,
+    since: options.Since = None,
+    until: options.Until = None,
     label: Annotated[list[str] | None, Option(help="Only this label; repeatable.")] = None,
     min_score: Annotated[float, Option(min=0, max=1, help="Only scores from this up.")] = 0.0,
     limit: Annotated[int, Option(min=0, help="How many to show; 0 for all.")] = 50,
     recipe: Annotated[str | None, Option(metavar="NAME", help="Only this recipe's.")] = None,
-    form: Form = Format.table,
+    form: options.Form = Format.table,
 ) -> None:
     """List events, best first."""
-    from vad.stages.select import select_events
-    from vad.store.store import Store
+    from vad.stages.results import select_events
 
-    opened = Store.open(store)
-    print_events(select_events(opened, recipe, camera or (), label or (), min_score, limit), form)
+    part = api.open_part(store, camera or (), since, until)
+    print_events(select_events(*part, recipe, label or (), min_score, limit), form)
 
 
 @app.command()
-def status(store: StoreAt, form: Form = Format.table) -> None:
+def status(
+    store: options.StoreAt,
+    camera: options.Cameras = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    form: options.Form = Format.table,
+) -> None:
     """Show each camera's coverage, and every file with a problem."""
-    print_status(api.status(store), form)
+    print_status(api.status(store, camera=camera or (), since=since, until=until), form)
 
 
 @app.command()
 def query(
-    store: StoreAt, sql: Annotated[str, Argument(metavar="SQL")], form: Form = Format.table
+    store: options.StoreAt,
+    sql: Annotated[str, Argument(metavar="SQL")],
+    camera: options.Cameras = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    form: options.Form = Format.table,
 ) -> None:
     """Run DuckDB SQL over videos, frames, motion, features, timelines and events."""
-    from vad.store.sql import run_sql
-    from vad.store.store import Store
+    from vad.stages.results import select_rows
 
-    result = run_sql(Store.open(store), sql)
+    result = select_rows(*api.open_part(store, camera or (), since, until), sql)
     print_rows(result.to_pylist(), result.column_names, form)
 
 
 @app.command()
 def recipe(
-    name: Annotated[str, Argument(metavar="[NAME|FILE]")] = "default", settings: Sets = None
+    name: Annotated[str, Argument(metavar="[NAME|FILE]")] = "default", settings: options.Sets = None
 ) -> None:
     """Print a whole recipe, prompts included, to save and edit."""
     import yaml

@@ -6,6 +6,7 @@ import math
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
@@ -86,6 +87,8 @@ def _spreadsheet_cell(value: Any) -> Any:
 def _screen_cell(value: Any) -> str:
     if isinstance(value, bytes):
         return f"<{len(value):,} bytes>"
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "seconds")
     plain = _plain(value)
     if isinstance(plain, float):
         return f"{plain:.4f}".rstrip("0").rstrip(".")

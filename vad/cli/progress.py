@@ -40,12 +40,16 @@ class ShownProgress(Progress):
         self._task = self._bar.add_task(stage, total=total, detail=self._describe())
         self._bar.start()
 
+    def revise(self, change: float) -> None:
+        if change:
+            self._total += change
+
     def advance(self, amount: float) -> None:
         self._done += amount
         now, is_done = time.monotonic(), self._done >= self._total - 1e-6
         if self._bar:
             done = self._total if is_done else self._done
-            self._bar.update(self._task, completed=done, detail=self._describe())
+            self._bar.update(self._task, total=self._total, completed=done, detail=self._describe())
         elif is_done or now - self._last_line >= LINE_EVERY_S:
             self._last_line = now
             note(f"{self._stage}: {self._describe()}")

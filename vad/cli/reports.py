@@ -11,11 +11,13 @@ from vad import wording
 from vad.cli.output import Format, note, print_json, print_rows, printable
 
 if TYPE_CHECKING:
-    from vad.stages.select import Selection
-    from vad.stages.summary import Problem, Status, Summary
+    from vad.stages.dry_run import Outlook
+    from vad.stages.results import RankedEvents
+    from vad.stages.status import Status
+    from vad.stages.summary import Problem, Summary
 
-MOST_SKIPPED_SHOWN = 100  # A recorder may keep a snapshot beside every clip.
-ORDER = ["not finished", "unreadable", "partial", "warning", "not video"]
+MOST_MINOR_SHOWN = 100  # A recorder may keep a snapshot beside every clip.
+ORDER = ["not finished", "unreadable", "partial", "warning", "left out", "not video"]
 
 
 def print_summary(summary: Summary, form: Format) -> None:
@@ -32,11 +34,8 @@ def print_summary(summary: Summary, form: Format) -> None:
         f"This run decoded {_hours(summary.decoded_hours)} and scored "
         f"{wording.count(summary.scored_videos, 'video')} in {wording.duration(summary.elapsed_s)}."
     )
-    skipped = [problem for problem in summary.problems if problem.kind == "not video"]
-    others = [problem for problem in summary.problems if problem.kind != "not video"]
-    _print_problems(others + skipped[:MOST_SKIPPED_SHOWN])
-    if (hidden := len(skipped) - MOST_SKIPPED_SHOWN) > 0:
-        print(f"  and {hidden:,} more that are not video: vad status {store}")
+    _print_zone(summary.timezone, summary.times)
+    _print_problems(summary.problems, f"vad status {store}")
     if summary.exit_code == 1:
         print("Some footage was not scanned. Run again to finish it.")
     if summary.events is None:
@@ -45,8 +44,34 @@ def print_summary(summary: Summary, form: Format) -> None:
         print(f"{wording.count(summary.events, 'event')} found: vad events {store}")
 
 
+def print_outlook(outlook: Outlook, form: Format) -> None:
+    from vad.stages.dry_run import CameraOutlook
+
+    if form is Format.json:
+        print_json(asdict(outlook))
+        return
+    columns = [field.name for field in fields(CameraOutlook)]
+    if form is Format.table and all(c.camera == c.found_as for c in outlook.cameras):
+        columns.remove("found_as")
+    print_rows([asdict(camera) for camera in outlook.cameras], columns, form)
+    if form is Format.csv:
+        return
+    _print_zone(outlook.timezone, outlook.times)
+    _print_problems(outlook.problems, "add --format json")
+    if not outlook.hours_to_do:
+        print("Nothing is left to decode.")
+        return
+    times = " to ".join(map(wording.duration, outlook.expected_s))
+    sizes = " to ".join(map(wording.size, outlook.expected_bytes))
+    free = "" if outlook.free_bytes is None else f" ({wording.size(outlook.free_bytes)} free)"
+    print(
+        f"To do: {_hours(outlook.hours_to_do)}. From still to always busy footage, expect {times} "
+        f"on {wording.count(outlook.cpus, 'CPU')} and {sizes} of disk{free}."
+    )
+
+
 def print_status(status: Status, form: Format) -> None:
-    from vad.stages.summary import CameraStatus
+    from vad.stages.status import CameraStatus
 
     if form is Format.json:
         print_json(asdict(status))
@@ -54,15 +79,17 @@ def print_status(status: Status, form: Format) -> None:
     columns = [field.name for field in fields(CameraStatus)]
     print_rows([asdict(camera) for camera in status.cameras], columns, form)
     if form is Format.table:
+        _print_zone(status.timezone)
         _print_problems(status.problems)
 
 
-def print_events(selection: Selection, form: Format) -> None:
-    events = selection.events.to_pylist()
+def print_events(ranked: RankedEvents, form: Format) -> None:
+    events = ranked.events.to_pylist()
     if form is not Format.table:
-        print_rows(events, selection.events.column_names, form)
+        print_rows(events, ranked.events.column_names, form)
     elif events:
         several_recipes = len({event["recipe"] for event in events}) > 1
+        any_dated = any(event["starts_at"] for event in events)
         rows = [
             {
                 "#": rank,
@@ -70,11 +97,11 @@ def print_events(selection: Selection, form: Format) -> None:
                 **({"recipe": event["recipe"]} if several_recipes else {}),
                 "label": event["label"],
                 "camera": event["camera"],
-                "file": event["path"].removeprefix(f"{event['camera']}/"),
-                "from": wording.offset(event["start_s"]),
-                "peak": wording.offset(event["peak_s"]),
+                **({"starts": event["starts_at"]} if any_dated else {}),
                 "length": wording.duration(event["duration_s"])
                 + (f", {len(event['spans'])} files" if len(event["spans"]) > 1 else ""),
+                "file": event["path"].removeprefix(f"{event['camera']}/"),
+                "peak": wording.offset(event["peak_s"]),
                 "reason": event["reason"],
             }
             for rank, event in enumerate(events, 1)
@@ -82,15 +109,28 @@ def print_events(selection: Selection, form: Format) -> None:
         print_rows(rows, list(rows[0]), form)
     else:
         print("No events. `vad status` shows what has been scanned and scored.")
-    if selection.remaining:
-        say = print if form is Format.table else note
-        say(f"{wording.count(selection.remaining, 'more event')}; --limit 0 shows all.")
+    say = print if form is Format.table else note
+    if ranked.remaining:
+        say(f"{wording.count(ranked.remaining, 'more event')}; --limit 0 shows all.")
+    if ranked.undated:
+        say(f"Left out: {wording.count(ranked.undated, 'event')} with no known time.")
 
 
-def _print_problems(problems: Sequence[Problem]) -> None:
-    for problem in sorted(problems, key=lambda problem: ORDER.index(problem.kind)):
-        cause = f"{problem.kind}: {problem.cause}" if problem.cause else f"skipped: {problem.kind}"
-        print(printable(f"  {problem.path}: {cause}"))
+def _print_zone(zone: str, times: str | None = None) -> None:
+    print(f"Time zone: {zone}." + (f" Selected {times}." if times else ""))
+
+
+def _print_problems(problems: Sequence[Problem], for_the_rest: str | None = None) -> None:
+    """Every file with lost footage is named. The other kinds may be cut short."""
+    for kind in ORDER:
+        alike = [problem for problem in problems if problem.kind == kind]
+        is_minor = for_the_rest and kind in ("warning", "not video")
+        shown = alike[:MOST_MINOR_SHOWN] if is_minor else alike
+        for problem in shown:
+            cause = f"{kind}: {problem.cause}" if problem.cause else f"skipped: {kind}"
+            print(printable(f"  {problem.path}: {cause}"))
+        if len(alike) > len(shown):
+            print(f"  and {len(alike) - len(shown):,} more like these: {for_the_rest}")
 
 
 def _hours(hours: float) -> str:

@@ -54,10 +54,10 @@ class Siglip(Options):
         return _from_hub(self.model)
 
     def can_use_gpu(self) -> bool:
-        """A machine may have a GPU that its build of torch cannot drive."""
-        from vad.encoders.siglip_towers import has_gpu
+        """Whether a GPU should get a worker of its own: torch may be a build without CUDA."""
+        from vad.encoders.siglip_towers import best_device
 
-        return has_gpu()
+        return best_device() == "cuda"
 
     def image_tower(self) -> ImageTower:
         folder = self.fetch()

@@ -12,11 +12,14 @@ import transformers
 
 from vad.errors import InputError, first_line
 
+SHARED_GPU_BATCH_SIZE = 8  # Every CPU worker uses Apple's one GPU, and its memory is theirs.
 SENTENCE_BATCH_SIZE = 32
 
 
-def has_gpu() -> bool:
-    return torch.cuda.is_available()
+def best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 class ImageTower:
@@ -24,9 +27,10 @@ class ImageTower:
         network = _load(transformers.SiglipVisionModel, folder)
         self._side = network.config.image_size
         # On a CPU one picture at a time is as fast, and its vector depends on no other picture.
-        self._batch_size = gpu_batch_size if has_gpu() else 1
-        dtype = _fastest_dtype() if precision == "auto" else torch.float32
-        self._network = network.to("cuda" if has_gpu() else "cpu", dtype)
+        device = best_device()
+        self._batch_size = {"cuda": gpu_batch_size, "mps": SHARED_GPU_BATCH_SIZE, "cpu": 1}[device]
+        dtype = _fastest_dtype(device) if precision == "auto" else torch.float32
+        self._network = network.to(device, dtype)
 
     @torch.inference_mode()
     def encode(self, jpegs: Sequence[bytes]) -> np.ndarray:
@@ -46,8 +50,8 @@ class ImageTower:
         return torch.nn.functional.interpolate(pixels, size, mode="bicubic", antialias=True)
 
 
-def _fastest_dtype() -> torch.dtype:
-    if has_gpu():
+def _fastest_dtype(device: str) -> torch.dtype:
+    if device != "cpu":
         return torch.float16
     # Without these instructions bfloat16 is emulated, and slower than float32.
     return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32

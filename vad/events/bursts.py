@@ -34,11 +34,13 @@ class EventRules(Options):
         """Bursts no further apart than this are one event, so padded events never overlap."""
         return max(self.merge_gap_s, 2 * self.pad_s)
 
-    def bursts(self, timeline: Mapping[str, Any]) -> list[Burst]:
+    def bursts(self, timeline: Mapping[str, Any], pauses_s: Sequence[float] = ()) -> list[Burst]:
         """`timeline` maps the table's column names to arrays, with NaN for a missing score."""
         starts, ends, scores = timeline["start_s"], timeline["end_s"], timeline["score"]
         high = np.flatnonzero(scores >= self.threshold)
-        breaks = np.flatnonzero(starts[high[1:]] - ends[high[:-1]] > self.reach_s) + 1
+        is_far = starts[high[1:]] - ends[high[:-1]] > self.reach_s
+        is_paused = np.diff(np.searchsorted(pauses_s, starts[high], side="right")) > 0
+        breaks = np.flatnonzero(is_far | is_paused) + 1
         bursts = []
         for steps in np.split(high, breaks) if len(high) else []:
             peak = steps[scores[steps].argmax()]

@@ -12,5 +12,8 @@ class Progress:
     def begin(self, stage: str, total: float, unit: Unit) -> None:
         """A stage begins; seconds are those of footage."""
 
+    def revise(self, change: float) -> None:
+        """The stage's total was an estimate."""
+
     def advance(self, amount: float) -> None:
         pass

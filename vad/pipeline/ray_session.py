@@ -42,7 +42,7 @@ def ray_session(cpus: int | None = None, use_gpus: bool = True) -> Iterator[None
 def _start_private(stack: ExitStack, cpus: int | None, use_gpus: bool) -> None:
     import ray
     from ray._private import ray_constants
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     # Ray keeps the first token that a process reads, and a program may start it many times.
     forget_token = AuthenticationTokenLoader.instance().reset_cache

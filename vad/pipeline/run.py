@@ -1,211 +1,223 @@
 """One run over a store: extraction, scoring or both, doing only what is missing."""
 
 import time
-from contextlib import ExitStack
-from dataclasses import dataclass, field
 from functools import partial
-from types import ModuleType
 
-from vad.archive.listing import Listing
-from vad.errors import InputError
+from vad.errors import InputError, VadError
 from vad.pipeline.progress import Progress
-from vad.pipeline.ray_session import ray_session
-from vad.stages.backlog import Backlog
+from vad.pipeline.waves import in_waves
+from vad.pipeline.workers import Workers
+from vad.stages import estimate
+from vad.stages.backlog import Backlog, file_work
+from vad.stages.catalogue import Catalogue
+from vad.stages.choose import choose, spare_streams
 from vad.stages.detect import Scored, score_videos
 from vad.stages.encode import encode_chunk, prepare_sentences
-from vad.stages.extract import ChunkWork, extract_chunk, survey_file
-from vad.stages.inventory import sweep, take_inventory
+from vad.stages.extract import FileWork, extract_chunk, open_file, survey_file
+from vad.stages.inventory import note_listing, start_over, sweep, take_inventory
 from vad.stages.job import Job
 from vad.stages.publish import publish
-from vad.stages.summary import (
-    Problem,
-    Summary,
-    hours_of,
-    problems_of,
-    problems_of_listing,
-    read_events,
-)
+from vad.stages.request import Request
+from vad.stages.restamp import restamp
+from vad.stages.results import select_events
+from vad.stages.summary import Problem, Summary, hours_of, problems_of, problems_of_request
 from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 
+FILES_PER_BATCH = 200
 SURVEY_BATCH_BYTES = 2**30
-FILE_OVERHEAD_BYTES = 5 * 2**20
 FILE_OVERHEAD_S = 1.0
+LAST_FREE_BYTES = 50 * 10**6  # Left so that the ledger and the tables can still be written.
+NOT_EXTRACTED = "its frames have not all been extracted with this recipe; run `vad scan`"
 
 
-@dataclass(frozen=True)
-class Request:
-    listing: Listing | None  # None to work from the store alone.
-    scores: bool
-    fps: float | None = None
-    retry_unreadable: bool = False
-    rescore: bool = False
-    cpus: int | None = None
-    progress: Progress = field(default_factory=Progress)
-
-
-def run(job: Job, request: Request) -> Summary:
-    with ExitStack() as cleanup:
-        return _Run(job, request, cleanup).to_the_end()
+def run(job: Job, request: Request, progress: Progress) -> Summary:
+    with Workers(job, request.cpus, progress) as workers:
+        return _Run(job, request, progress, workers).to_the_end()
 
 
 class _Run:
-    def __init__(self, job: Job, request: Request, cleanup: ExitStack) -> None:
-        self._job, self._request, self._cleanup = job, request, cleanup
-        self._progress = request.progress
-        self._ledger = Ledger(job.store)
-        self._backlog = Backlog(job, self._ledger)
-        self._summary = Summary(job.store.root)
-        self._model_is_checked = False
-        self._has_ray = False
+    def __init__(self, job: Job, request: Request, progress: Progress, workers: Workers) -> None:
+        self._job, self._request, self._progress, self._workers = job, request, progress, workers
+        self._started = time.monotonic()
+        self._summary = Summary(job.store.root, job.store.zone.key)
+        self._ledger = ledger = Ledger(job.store)
+        self._backlog = Backlog(job, ledger)
+        listing = request.listing
+        self._listed = take_inventory(ledger, listing, request.fps) if listing else []
+        self._catalogue = Catalogue(ledger, self._listed, request.cameras, job.store)
+        self._cameras = request.selection.camera_names([r.place for r in self._catalogue])
+        self._attempted: set[str] = set()
 
     def to_the_end(self) -> Summary:
-        job, request, ledger = self._job, self._request, self._ledger
-        started = time.monotonic()
-        if request.scores and not job.store.has(paths.MARKER):
-            self._check_model()  # Before a failed first run can leave a store behind.
-        job.store.create()
-        if request.listing:
-            records = take_inventory(
-                job.store, ledger, request.listing, request.fps, request.retry_unreadable
-            )
-        else:
-            records = self._extracted_videos()
-        if any(record.stale for record in ledger):
-            publish(job.store, ledger)
-            sweep(job.store, ledger)
-        unread = [record for record in records if record.status is None]
+        store, request, ledger = self._job.store, self._request, self._ledger
+        self._prepare_store()
+        was_unreadable = {r.video_id for r in ledger if r.status == "unreadable" and r.is_wanted}
         try:
-            self._do_the_work(records)
+            self._open_files()
+            self._work_through(self._pending())
+            self._work_through(self._pending())  # Sub-streams whose main stream proved damaged.
         finally:  # An interrupted run still shows what it finished.
             ledger.save()
             ledger.refresh()
-            publish(job.store, ledger)
+            publish(store, ledger)
         ledger.compact()
-        self._summary.newly_unreadable = sum(r.status == "unreadable" for r in unread)
-        self._summary.elapsed_s = time.monotonic() - started
-        return self._summarise(records)
 
-    def _extracted_videos(self) -> list[VideoRecord]:
-        records = list(self._ledger)
-        if not any(self._job.keys.sampler in record.extractions for record in records):
-            raise InputError(
-                f"{self._job.store.root}: holds no frames made with this recipe's sampler "
-                "settings; run `vad extract` with the same --recipe and --set"
-            )
-        return records
-
-    def _do_the_work(self, records: list[VideoRecord]) -> None:
-        request, backlog = self._request, self._backlog
-        for record in records:
-            if record.postponed and (request.listing or record.reading):
-                record.postponed = None
-                self._ledger.put(record)
-        chunks = []
-        if request.listing:
-            self._survey(records)
-            chunks += backlog.chunks_to_extract(records)
-        if request.scores:
-            chunks += backlog.chunks_to_encode()
-        self._extract_and_encode(chunks)
-        if request.scores:
-            self._score()
-
-    def _check_model(self) -> None:
-        if not self._model_is_checked:
-            self._progress.say(f"Loading {self._job.recipe.encoder.model}")
-            self._job.recipe.encoder.image_tower()
-            prepare_sentences(self._job)
-            self._model_is_checked = True
-
-    def _workers(self, will_encode: bool) -> ModuleType:
-        """Start Ray when the first work turns up, and after the model has proved to load."""
-        if will_encode:
-            self._check_model()
-        if not self._has_ray:
-            self._progress.say("Starting workers")
-            use_gpus = will_encode and self._job.recipe.encoder.can_use_gpu()
-            self._cleanup.enter_context(ray_session(self._request.cpus, use_gpus))
-        from vad.pipeline import spread
-
-        if not self._has_ray:
-            self._progress.say(f"Using {spread.describe_workers()}")
-            self._has_ray = True
-
-        return spread
-
-    def _survey(self, records: list[VideoRecord]) -> None:
-        if not (files := self._backlog.files_to_survey(records)):
-            return
-        workers = self._workers(will_encode=self._request.scores)
-        batches = workers.in_batches(
-            files, lambda work: work.file.size + FILE_OVERHEAD_BYTES, SURVEY_BATCH_BYTES
+        summary = self._summary
+        choice = choose(
+            self._listed if request.listing else ledger, request.selection, self._cameras
         )
-        self._progress.begin("Opening", len(files), "files")
-        for result in workers.spread(batches, partial(survey_file, self._job)):
-            self._backlog.book(result)
-            self._progress.advance(1)
-        self._ledger.save()
-
-    def _extract_and_encode(self, chunks: list[ChunkWork]) -> None:
-        if not chunks:
-            return
-        job, encodes = self._job, self._request.scores
-        workers = self._workers(will_encode=encodes)
-        if encodes:
-            self._backlog.announce_encoding(chunks)
-        new = {(work.video.video_id, work.index) for work in chunks if not work.record}
-        batches = workers.in_batches(
-            chunks, lambda work: work.expected_s + FILE_OVERHEAD_S, job.recipe.cut_every_s
-        )
-        stage = "Encoding" if not new else "Scanning" if encodes else "Extracting"
-        self._progress.begin(stage, sum(work.expected_s for work in chunks), "seconds")
-        encode = partial(encode_chunk, job) if encodes else None
-        for work in workers.spread(batches, partial(extract_chunk, job), encode):
-            self._backlog.book(work)
-            if (work.video.video_id, work.index) in new and work.record:
-                seconds = work.record.coverage.end_s - work.chunk.start_s
-                self._summary.decoded_hours += seconds / 3600
-            self._progress.advance(work.expected_s)
-        self._ledger.save()
-
-    def _score(self) -> None:
-        job = self._job
-        due = self._backlog.videos_to_score(self._request.rescore)
-        sentences = prepare_sentences(job) if due else ""
-        job.store.write_json(paths.recipe(job.recipe.name), job.recipe.model_dump())
-        if not due:
-            return
-        workers = self._workers(will_encode=False)
-        items = self._backlog.announce_scoring(due, sentences)
-        batches = workers.in_batches(items, lambda work: len(work.videos), most=100)
-        self._progress.begin("Scoring", len(due), "files")
-        for results in workers.spread(batches, partial(score_videos, job)):
-            for result in results:
-                self._backlog.book(result)
-                self._summary.scored_videos += isinstance(result, Scored)
-            self._progress.advance(len(results))
-
-    def _summarise(self, records: list[VideoRecord]) -> Summary:
-        summary, store, listing = self._summary, self._job.store, self._request.listing
+        records = [record for record in choice.chosen if record.is_wanted]
+        spare = {record.video_id for record in choice.chosen} & spare_streams(self._catalogue)
+        summary.times = request.selection.describe_times()
         summary.videos, summary.hours = len(records), hours_of(records)
-        summary.problems = problems_of(records)
-        if listing:
-            summary.problems += problems_of_listing(store, paths.source(listing.root))
-        else:
-            summary.problems += self._not_extracted(records)
-        if self._request.scores:
-            summary.events = len(read_events(store, self._job.recipe.name))
+        unreadable = {record.video_id for record in records if record.status == "unreadable"}
+        summary.newly_unreadable = len(unreadable - was_unreadable)
+        summary.problems += problems_of(records)
+        summary.problems += problems_of_request(request, self._catalogue, choice.undated, spare)
+        if not request.listing:
+            unready = [
+                r for r in records if r.status != "unreadable" and not self._backlog.footage(r)
+            ]
+            summary.problems += [Problem(r.path, "not finished", NOT_EXTRACTED) for r in unready]
+        if request.scores:
+            summary.events = len(
+                select_events(store, request.selection, self._job.recipe.name).events
+            )
+        summary.elapsed_s = round(time.monotonic() - self._started, 1)
         return summary
 
-    def _not_extracted(self, records: list[VideoRecord]) -> list[Problem]:
-        """Videos that `score` had to pass over."""
-        cause = "its frames have not all been extracted with this recipe; run `vad scan`"
-        return [
-            Problem(record.path, "not finished", cause)
-            for record in records
-            if record.status != "unreadable"
-            and not record.postponed
-            and not self._backlog.footage(record)
-        ]
+    def _prepare_store(self) -> None:
+        job, store, request, ledger = self._job, self._job.store, self._request, self._ledger
+        if not request.listing and not any(job.keys.sampler in r.extractions for r in ledger):
+            raise InputError(
+                f"{store.root}: holds no frames made with this recipe's sampler settings; "
+                "run `vad extract` with the same --recipe and --set"
+            )
+        if request.scores and not store.has(paths.MARKER):
+            self._workers.check_model()  # Before a failed first run can leave a store behind.
+        store.create()
+        if request.new_cameras_text is not None:
+            store.update(paths.CAMERAS, request.new_cameras_text)
+        if request.listing:
+            note_listing(store, request.listing)
+        if request.retry_unreadable:
+            for record in choose(self._listed, request.selection, self._cameras).chosen:
+                if record.status in ("partial", "unreadable"):
+                    start_over(ledger, record, record.file, request.fps)
+        if any(record.stale for record in ledger):
+            publish(store, ledger)
+            sweep(store, ledger)
+
+    def _open_files(self) -> None:
+        """Read the header of each file that may be wanted, which tells its length and time."""
+        choice = choose(self._listed, self._request.selection, self._cameras)
+        files = []
+        for record in choice.chosen + choice.undated:
+            if not record.header and not record.refusal:
+                record.postponed = None
+                self._ledger.put(record)
+                files.append(file_work(record))
+        if files:
+            self._workers.start(will_encode=self._request.scores)
+            self._progress.begin("Opening", len(files), "files")
+            for result in self._workers.map(files, lambda _: 1, FILES_PER_BATCH, open_file):
+                self._backlog.book(result)
+                self._progress.advance(1)
+            self._catalogue.place()
+
+    def _pending(self) -> list[VideoRecord]:
+        """The videos asked for that have work left, and that this run has not yet tried."""
+        request, backlog = self._request, self._backlog
+        restamp(self._job.store, self._ledger)
+        listed, spare = {record.video_id for record in self._listed}, spare_streams(self._catalogue)
+        pending = []
+        for record in choose(self._ledger, request.selection, self._cameras).chosen:
+            is_listed, is_wanted = record.video_id in listed, record.video_id not in spare
+            if is_listed and record.is_wanted != is_wanted:
+                record.is_wanted = is_wanted
+                self._ledger.put(record)
+            is_due = (is_listed and backlog.needs_decoding(record)) or (
+                request.scores and backlog.needs_scoring(record, request.rescore)
+            )
+            if is_due and is_wanted and record.video_id not in self._attempted:
+                self._attempted.add(record.video_id)
+                record.postponed = None
+                pending.append(record)
+        return pending
+
+    def _work_through(self, records: list[VideoRecord]) -> None:
+        job, backlog, scores = self._job, self._backlog, self._request.scores
+        unread = [record for record in records if backlog.needs_decoding(record)]
+        heavy = unread + [r for r in records if scores and backlog.needs_encoding(r)]
+        ids = [record.video_id for record in heavy]
+        seconds = dict(zip(ids, estimate.footage_seconds(heavy), strict=True))
+        needed = estimate.store_bytes(
+            job.recipe, sum(estimate.footage_seconds(unread)), len(unread)
+        )
+        if unread and (warning := estimate.disk_warning(needed, estimate.free_bytes(job.store))):
+            self._progress.say(f"Warning: {warning}")
+            self._summary.problems.append(Problem(job.store.root, "warning", warning))
+        if records:
+            self._workers.start(will_encode=scores and bool(heavy))
+        if scores and (records or not job.store.has(paths.recipe(job.recipe.name))):
+            job.store.write_json(paths.recipe(job.recipe.name), job.recipe.model_dump())
+        if heavy:
+            stage = "Encoding" if not unread else "Scanning" if scores else "Extracting"
+            self._progress.begin(stage, sum(seconds.values()), "seconds")
+        elif records:
+            self._progress.say("Scoring")
+        for wave in in_waves(records, seconds, self._workers.cpus):
+            self._extract_and_encode(
+                [record for record in wave if record.video_id in seconds], seconds
+            )
+            self._catalogue.place()
+            restamp(job.store, self._ledger)
+            if scores:
+                self._score(wave)
+            self._ledger.save()
+            publish(job.store, self._ledger)
+
+    def _extract_and_encode(self, records: list[VideoRecord], seconds: dict[str, float]) -> None:
+        job, backlog, encodes = self._job, self._backlog, self._request.scores
+        long_files: list[FileWork] = backlog.plan_short_files(records)
+        survey = partial(survey_file, job)
+        for result in self._workers.map(
+            long_files, lambda w: w.file.size, SURVEY_BATCH_BYTES, survey
+        ):
+            backlog.book(result)
+        chunks = list(backlog.chunks(records, encodes))
+        expected_s = sum(seconds[record.video_id] for record in records)
+        self._progress.revise(sum(work.expected_s for work in chunks) - expected_s)
+        if encodes:
+            backlog.announce_encoding(chunks)
+        self._ledger.save()
+        new = {(work.video.video_id, work.index) for work in chunks if not work.record}
+        for work in self._workers.map(
+            chunks,
+            cost=lambda work: work.expected_s + FILE_OVERHEAD_S,
+            most=job.recipe.cut_every_s,
+            on_cpu=partial(extract_chunk, job),
+            then_on_gpu=partial(encode_chunk, job) if encodes else None,
+        ):
+            backlog.book(work)
+            if (work.video.video_id, work.index) in new and work.record:
+                self._summary.decoded_hours += (
+                    work.record.coverage.end_s - work.chunk.start_s
+                ) / 3600
+            self._progress.advance(work.expected_s)
+            if (free := estimate.free_bytes(job.store)) is not None and free < LAST_FREE_BYTES:
+                raise VadError(
+                    f"{job.store.root}: its disk is nearly full; make room and run again"
+                )
+
+    def _score(self, records: list[VideoRecord]) -> None:
+        job, backlog = self._job, self._backlog
+        due = [r for r in records if backlog.footage(r) and not backlog.needs_encoding(r)]
+        items = backlog.announce_scoring(due, prepare_sentences(job)) if due else []
+        score = partial(score_videos, job)
+        for results in self._workers.map(items, lambda work: len(work.videos), 100, score):
+            for result in results:
+                backlog.book(result)
+                self._summary.scored_videos += isinstance(result, Scored)

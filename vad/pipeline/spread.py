@@ -10,7 +10,6 @@ import ray
 import ray.data
 from ray.exceptions import RayError
 
-from vad import wording
 from vad.errors import VadError
 
 T = TypeVar("T")
@@ -19,15 +18,13 @@ Step = Callable[[Any], Any]
 BATCHES_PER_CPU = 8  # Enough that the cores finish together.
 
 
-def describe_workers() -> str:
-    resources = ray.cluster_resources()
-    kinds = [kind for kind in ("CPU", "GPU") if resources.get(kind)]
-    return " and ".join(wording.count(int(resources[kind]), kind) for kind in kinds)
+def count_of(resource: str) -> int:
+    return int(ray.cluster_resources().get(resource, 0))
 
 
 def in_batches(items: Sequence[T], cost: Callable[[T], float], most: float) -> list[list[T]]:
     """Group neighbours, since a Ray task has a fixed cost and a short clip is little work."""
-    cpus = max(1, ray.cluster_resources().get("CPU", 1))
+    cpus = max(1, count_of("CPU"))
     limit = min(most, sum(map(cost, items)) / (cpus * BATCHES_PER_CPU))
     batches: list[list[T]] = []
     room = 0.0
@@ -45,9 +42,7 @@ def spread(
 ) -> Iterator[Any]:
     """With GPUs, the second step has a worker on each, fed while the first still runs. Without,
     a CPU worker does both, so that neither step can starve the other."""
-    if not batches:
-        return
-    gpus = int(ray.cluster_resources().get("GPU", 0)) if then_on_gpu else 0
+    gpus = count_of("GPU") if then_on_gpu else 0
     cpu_steps = [on_cpu, then_on_gpu] if then_on_gpu and not gpus else [on_cpu]
     rows = [{"items": pickle.dumps(batch)} for batch in batches]
     with ray.data.DataContext.current(_quiet_context()):

@@ -1,112 +1,133 @@
 """Works out from the ledger what is left to do, and books what has been done."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from vad.archive.listing import natural_order
+from vad.stages.catalogue import by_camera
 from vad.stages.detect import Scored, ScoreWork
-from vad.stages.extract import ChunkWork, FileWork, Surveyed
+from vad.stages.extract import ChunkWork, FileWork, Opened, Refused, Surveyed
 from vad.stages.history import Footage, recent_enough
 from vad.stages.job import Job, Setback
+from vad.stages.restamp import times_digest
 from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.records import Extraction, Scoring, VideoRecord
+from vad.video.spans import Plan
+
+Result = Opened | Surveyed | Refused | ChunkWork | Scored | Setback
 
 # Each work item reads its history anew, so it should score a fair share of footage in return.
 SCORE_ITEM_S = 12 * 3600
 SCORE_ITEM_VIDEOS = 500
+MANY_CLIPS = 12
 
 
-def by_camera(records: Iterable[VideoRecord]) -> dict[str, list[VideoRecord]]:
-    """Each camera's videos, in the order in which they were recorded."""
-    cameras = defaultdict(list)
-    for record in sorted(records, key=lambda r: (natural_order(r.path), r.video_id)):
-        cameras[record.camera].append(record)
-    return dict(sorted(cameras.items()))
+def file_work(record: VideoRecord) -> FileWork:
+    return FileWork(record.video_id, record.file, record.fps)
 
 
 class Backlog:
     def __init__(self, job: Job, ledger: Ledger) -> None:
         self._job, self._keys, self._ledger = job, job.keys, ledger
 
-    def files_to_survey(self, records: Iterable[VideoRecord]) -> list[FileWork]:
-        return [
-            FileWork(record.video_id, record.file, record.fps)
-            for record in records
-            if self._keys.sampler not in record.extractions and record.status != "unreadable"
-        ]
+    def needs_decoding(self, record: VideoRecord) -> bool:
+        extraction = record.extractions.get(self._keys.sampler)
+        is_done = extraction and extraction.is_complete
+        return bool(record.header) and record.status != "unreadable" and not is_done
 
-    def chunks_to_extract(self, records: Iterable[VideoRecord]) -> list[ChunkWork]:
-        return [work for work in self._chunks(records) if not work.record]
+    def needs_encoding(self, record: VideoRecord) -> bool:
+        footage = self.footage(record)
+        return bool(footage and not footage.extraction.is_encoded(self._keys.encoder))
 
-    def chunks_to_encode(self) -> list[ChunkWork]:
-        """Those already extracted; the others are encoded as they come."""
-        return [work for work in self._chunks(self._ledger) if work.record and not work.is_encoded]
+    def needs_scoring(self, record: VideoRecord, rescore: bool) -> bool:
+        scoring = record.scorings.get(self._job.recipe.name)
+        is_current = scoring and scoring.settings == self._keys.scores and not rescore
+        return bool(self.footage(record)) and not is_current
 
-    def _chunks(self, records: Iterable[VideoRecord]) -> Iterator[ChunkWork]:
+    def plan_short_files(self, records: Iterable[VideoRecord]) -> list[FileWork]:
+        """Return the long ones, which need a survey."""
+        long = []
+        for record in records:
+            if not record.header or self._keys.sampler in record.extractions:
+                continue
+            size, cut_every_s = record.file.size, self._job.recipe.cut_every_s
+            if plan := Plan.in_one_piece(record.header, size, cut_every_s):
+                self.book(Surveyed(record.video_id, plan))
+            else:
+                long.append(file_work(record))
+        return long
+
+    def chunks(self, records: Iterable[VideoRecord], encodes: bool) -> Iterator[ChunkWork]:
+        """Those that are not yet extracted or, if asked, not yet encoded."""
+        clips = Counter(r.place.camera for r in self._ledger if self._clips_per_period(r) > 1)
         for record in records:
             if not (extraction := record.extractions.get(self._keys.sampler)):
                 continue
-            video = FileWork(record.video_id, record.file, record.fps)
-            encoded = extraction.encoded.get(self._keys.encoder, ())
+            # Every file keeps a picture of its view. Of a camera that records in short clips,
+            # encode about as many of these as long files would have given.
+            every = (
+                self._clips_per_period(record) if clips[record.place.camera] >= MANY_CLIPS else 1
+            )
+            encodes_stillness = int(record.video_id, 16) % every == 0
+            encoded = extraction.encoded.get(self._keys.encoder, {})
             for index, chunk in enumerate(extraction.plan.chunks):
-                length_s = (chunk.end_s or extraction.plan.expected_s) - chunk.start_s
                 done = extraction.chunks.get(index)
-                yield ChunkWork(video, index, chunk, length_s, done, index in encoded)
+                if not done or (encodes and index not in encoded):
+                    length_s = (chunk.end_s or extraction.plan.expected_s) - chunk.start_s
+                    yield ChunkWork(
+                        file_work(record), index, chunk, length_s, done, encodes_stillness
+                    )
+
+    def _clips_per_period(self, record: VideoRecord) -> int:
+        duration_s = record.header.duration_s if record.header else None
+        return max(1, round(self._job.recipe.sampler.period_s / duration_s)) if duration_s else 1
 
     def announce_encoding(self, chunks: Iterable[ChunkWork]) -> None:
         for video_id in {work.video.video_id for work in chunks}:
             record = self._ledger[video_id]
-            record.extractions[self._keys.sampler].encoded.setdefault(self._keys.encoder, set())
+            record.extractions[self._keys.sampler].encoded.setdefault(self._keys.encoder, {})
             self._ledger.put(record)
         self._ledger.save()
-
-    def videos_to_score(self, rescore: bool) -> list[VideoRecord]:
-        due = []
-        for record in self._ledger:
-            scoring = record.scorings.get(self._job.recipe.name)
-            is_current = scoring and scoring.settings == self._keys.scores and not rescore
-            footage = self.footage(record)
-            if footage and footage.extraction.is_encoded(self._keys.encoder) and not is_current:
-                due.append(record)
-        return due
 
     def announce_scoring(self, due: list[VideoRecord], sentences: str) -> list[ScoreWork]:
         name, timelines = self._job.recipe.name, {}
         for record in due:
-            timelines[record.video_id] = path = paths.timeline(name, record.camera, record.video_id)
-            record.scorings[name] = Scoring(path)
+            timelines[record.video_id] = path = paths.timeline(name, record.place, record.video_id)
+            # Its old events stand until there are new ones.
+            bursts = record.scorings[name].bursts if name in record.scorings else []
+            record.scorings[name] = Scoring(path, None, bursts, times_digest(record.place))
             self._ledger.put(record)
         self._ledger.save()
         items = []
         hours = self._job.recipe.detector.novelty.history_hours
-        for records in by_camera(self._ledger).values():
+        cameras = {record.place.camera for record in due}
+        for records in by_camera(r for r in self._ledger if r.place.camera in cameras).values():
             videos = [footage for record in records if (footage := self.footage(record))]
             for first, end in _stretches(videos, timelines):
                 stretch = videos[first:end]
-                wanted = {
-                    f.video_id: timelines[f.video_id] for f in stretch if f.video_id in timelines
-                }
+                ids = [footage.video_id for footage in stretch if footage.video_id in timelines]
                 past = recent_enough(videos[:first], hours)
-                items.append(ScoreWork(past + stretch, wanted, sentences))
+                items.append(ScoreWork(past + stretch, {i: timelines[i] for i in ids}, sentences))
         return items
 
     def footage(self, record: VideoRecord) -> Footage | None:
         extraction = record.extractions.get(self._keys.sampler)
         if extraction and extraction.is_complete and extraction.frame_count:
-            return Footage(record.video_id, extraction)
+            return Footage(record.video_id, extraction, record.place)
         return None
 
-    def book(self, result: Surveyed | ChunkWork | Scored | Setback) -> VideoRecord:
+    def book(self, result: Result) -> None:
         video_id = result.video.video_id if isinstance(result, ChunkWork) else result.video_id
         record = self._ledger[video_id]
         match result:
             case Setback():
                 record.postponed = result.cause
+            case Opened():
+                record.header, record.content = result.header, result.content
+            case Refused():
+                record.refusal, record.content = result.cause, result.content or record.content
             case Surveyed():
-                record.content, record.refusal = result.content, result.refusal
-                if result.plan:
-                    record.extractions[self._keys.sampler] = Extraction(result.plan)
+                record.extractions[self._keys.sampler] = Extraction(result.plan)
             case Scored():
                 record.scorings[self._job.recipe.name] = result.scoring
             case ChunkWork():
@@ -116,10 +137,9 @@ class Backlog:
                     extraction.chunks[result.index] = result.record
                 else:
                     extraction.chunks.pop(result.index, None)
-                if result.is_encoded:
-                    extraction.encoded[self._keys.encoder].add(result.index)
+                if result.vector_count is not None:
+                    extraction.encoded[self._keys.encoder][result.index] = result.vector_count
         self._ledger.put(record)
-        return record
 
 
 def _stretches(videos: list[Footage], due: dict[str, str]) -> Iterator[tuple[int, int]]:

@@ -14,6 +14,7 @@ from vad.samplers.motion_grid import Box
 from vad.stages.encode import read_sentences
 from vad.stages.history import Footage, History
 from vad.stages.job import Job, Setback
+from vad.stages.restamp import times_digest, with_times
 from vad.store import paths, rows, schemas
 from vad.store.records import Scoring
 
@@ -42,8 +43,9 @@ def score_videos(job: Job, work: ScoreWork) -> list[Scored | Setback]:
             rarities, boxes = _review_motion(job, footage, history, judge=path is not None)
             if path:
                 timeline = _timeline(job, footage, sentences, rarities, boxes)
-                job.store.write_table(path, _as_table(job, footage.video_id, timeline))
-                scoring = Scoring(path, job.keys.scores, job.recipe.events.bursts(timeline))
+                job.store.write_table(path, _as_table(job, footage, timeline))
+                bursts = job.recipe.events.bursts(timeline, footage.extraction.clock_jumps_at_s)
+                scoring = Scoring(path, job.keys.scores, bursts, times_digest(footage.place))
                 scored.append(Scored(footage.video_id, scoring))
     except (VadError, FileNotFoundError) as error:
         cause = f"a file of the store is gone: {error}" if isinstance(error, OSError) else error
@@ -71,8 +73,8 @@ def _review_motion(
 def _pictures(job: Job, footage: Footage) -> Pictures:
     tables = [
         job.store.read_table(paths.chunk("features", job.keys.encoder, footage.video_id, index))
-        for index, chunk in enumerate(footage.extraction.in_order)
-        if chunk.kept_frames
+        for index, vector_count in sorted(footage.extraction.encoded[job.keys.encoder].items())
+        if vector_count
     ]
     table = pa.concat_tables(tables) if tables else schemas.FEATURES.empty_table()
     return rows.pictures_from(table, job.recipe.step_s)
@@ -110,8 +112,8 @@ def _timeline(
     }
 
 
-def _as_table(job: Job, video_id: str, timeline: dict[str, Any]) -> pa.Table:
-    constants = {"video_id": video_id, "recipe": job.recipe.name, "starts_at": None}
+def _as_table(job: Job, footage: Footage, timeline: dict[str, Any]) -> pa.Table:
+    constants = {"video_id": footage.video_id, "recipe": job.recipe.name, "starts_at": None}
     columns = timeline | {name: [v] * len(timeline["score"]) for name, v in constants.items()}
     arrays = [pa.array(columns[f.name], f.type, from_pandas=True) for f in schemas.TIMELINES]
-    return pa.table(arrays, schema=schemas.TIMELINES)
+    return with_times(pa.table(arrays, schema=schemas.TIMELINES), footage.place)

@@ -29,21 +29,24 @@ def _image_tower(encoder: Siglip, _key: str) -> ImageTower:
 def encode_chunk(job: Job, work: ChunkWork) -> ChunkWork:
     if not work.record:
         return work
-    video_id, keys = work.video.video_id, job.keys
     try:
-        if work.record.kept_frames:
-            frames = job.store.read_table(paths.chunk("frames", keys.sampler, video_id, work.index))
-            tower = _image_tower(job.recipe.encoder, keys.encoder)
-            vectors = tower.encode(frames["jpeg"].to_pylist())
-            job.store.write_table(
-                paths.chunk("features", keys.encoder, video_id, work.index),
-                rows.features_table(frames, keys.encoder, vectors),
-            )
+        return replace(work, vector_count=_encode(job, work) if work.record.kept_frames else 0)
     except FileNotFoundError:
         return replace(work, record=None, setback="its stored frames are gone; scan it again")
     except VadError as error:
         return replace(work, setback=str(error))
-    return replace(work, is_encoded=True)
+
+
+def _encode(job: Job, work: ChunkWork) -> int:
+    video_id, keys = work.video.video_id, job.keys
+    frames = job.store.read_table(paths.chunk("frames", keys.sampler, video_id, work.index))
+    if not work.encodes_stillness:
+        frames = frames.filter([why != "stillness" for why in frames["kept_for"].to_pylist()])
+    if len(frames):
+        vectors = _image_tower(job.recipe.encoder, keys.encoder).encode(frames["jpeg"].to_pylist())
+        path = paths.chunk("features", keys.encoder, video_id, work.index)
+        job.store.write_table(path, rows.features_table(frames, keys.encoder, vectors))
+    return len(frames)
 
 
 def prepare_sentences(job: Job) -> str:

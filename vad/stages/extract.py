@@ -11,7 +11,7 @@ from vad.stages.job import Job, Setback
 from vad.storage.base import FileInfo
 from vad.store import paths, rows
 from vad.store.records import ChunkRecord
-from vad.video.spans import Chunk, Coverage, Plan
+from vad.video.spans import Chunk, Coverage, Header, Plan
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,23 @@ class FileWork:
 
 
 @dataclass(frozen=True)
+class Opened:
+    video_id: str
+    header: Header
+    content: str
+
+
+@dataclass(frozen=True)
 class Surveyed:
     video_id: str
-    plan: Plan | None
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class Refused:
+    video_id: str
+    cause: str
     content: str | None = None
-    refusal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,24 +48,36 @@ class ChunkWork:
     chunk: Chunk
     expected_s: float
     record: ChunkRecord | None = None  # Once it has been extracted.
-    is_encoded: bool = False
+    encodes_stillness: bool = True
+    vector_count: int | None = None  # Once it has been encoded.
     setback: str | None = None
 
 
 @cache
-def _decoder() -> DecoderProcess:
+def decoder() -> DecoderProcess:
+    """One for each process that asks."""
     return DecoderProcess()
 
 
-def survey_file(job: Job, work: FileWork) -> Surveyed | Setback:
-    recipe = job.recipe
-    task = partial(
-        sampling.survey, work.file, recipe.cut_every_s, recipe.sampler.margin_s, work.fps
-    )
+def open_file(work: FileWork) -> Opened | Refused | Setback:
     try:
-        return Surveyed(work.video_id, *_decoder().run(task))
+        content, found = decoder().run(partial(sampling.peek, work.file, work.fps))
     except UnreadableVideo as error:
-        return Surveyed(work.video_id, None, refusal=str(error))
+        return Refused(work.video_id, str(error))
+    except VadError as error:
+        return Setback(work.video_id, str(error))
+    if isinstance(found, str):
+        return Refused(work.video_id, found, content)
+    return Opened(work.video_id, found, content)
+
+
+def survey_file(job: Job, work: FileWork) -> Surveyed | Refused | Setback:
+    cut_every_s, margin_s = job.recipe.cut_every_s, job.recipe.sampler.margin_s
+    task = partial(sampling.survey, work.file, cut_every_s, margin_s, work.fps)
+    try:
+        return Surveyed(work.video_id, decoder().run(task))
+    except UnreadableVideo as error:
+        return Refused(work.video_id, str(error))
     except VadError as error:
         return Setback(work.video_id, str(error))
 
@@ -71,7 +95,7 @@ def _sample(job: Job, work: ChunkWork) -> sampling.Samples:
     video, chunk, recipe = work.video, work.chunk, job.recipe
     task = partial(sampling.sample, video.file, chunk, recipe.sampler, recipe.step_s, video.fps)
     try:
-        return _decoder().run(task)
+        return decoder().run(task)
     except UnreadableVideo as error:
         end_s = chunk.start_s + work.expected_s
         is_whole_file = chunk.start_s == 0 and chunk.end_s is None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vad.archive.placement import Place
 from vad.detectors.novelty import Memory, Rarity
 from vad.samplers.motion_grid import Box, Motion
 from vad.stages.job import Job
@@ -22,6 +23,7 @@ class Footage:
 
     video_id: str
     extraction: Extraction
+    place: Place
 
     def step_edges(self, step_s: float) -> np.ndarray:
         """Where each step starts, and where the last one ends."""

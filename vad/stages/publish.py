@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
 
 from vad.events.bursts import EventRules
-from vad.events.merge import Recording, merge_events
+from vad.events.merge import Recording, Span, merge_events
 from vad.options import digest
 from vad.samplers.view import is_same_view
-from vad.stages.backlog import by_camera
+from vad.stages.catalogue import by_camera
 from vad.store import paths, schemas
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
@@ -19,7 +20,9 @@ from vad.store.store import Store, to_parquet
 
 def publish(store: Store, ledger: Ledger) -> None:
     cameras = by_camera(ledger)
-    videos = [_video_row(r) for records in cameras.values() for r in records if r.status]
+    videos = [
+        _video_row(r) for records in cameras.values() for r in records if r.is_wanted and r.status
+    ]
     store.update(paths.VIDEOS, to_parquet(pa.Table.from_pylist(videos, schemas.VIDEOS)))
     for name in store.recipe_names():
         rules = EventRules.model_validate(store.read_json(paths.recipe(name))["events"])
@@ -34,7 +37,12 @@ def _video_row(record: VideoRecord) -> dict[str, Any]:
         "video_id": record.video_id,
         "uri": record.file.uri,
         "path": record.path,
-        "camera": record.camera,
+        "camera": record.place.camera,
+        "starts_at": _instant(record.place.start),
+        "ends_at": _instant(record.place.time_at(reading.duration_s))
+        if reading and record.place.anchors
+        else None,
+        "time_source": record.place.time_source,
         "duration_s": reading.duration_s if reading else None,
         "missing_s": reading.missing_s if reading else None,
         "frame_count": reading.frame_count if reading else 0,
@@ -49,36 +57,56 @@ def _event_rows(
     records: list[VideoRecord], recipe: str, rules: EventRules
 ) -> Iterator[dict[str, Any]]:
     by_id = {record.video_id: record for record in records}
-    for recordings in _unbroken_runs(records, recipe):
+    dated = [r for r in records if r.place.anchors and recipe in r.scorings]
+    undated = [record for record in records if not record.place.anchors]
+    on_the_wall_clock = [piece for record in dated for piece in _between_pauses(record, recipe)]
+    for recordings in [on_the_wall_clock, *_unbroken_runs(undated, recipe)]:
         for event in merge_events(recordings, rules):
             peak, record = event.peak, by_id[event.peak_span.video_id]
+            times = {"starts_at": event.starts, "ends_at": event.ends, "peak_at": event.peak_time}
             yield asdict(event.peak_span) | {
+                **{name: _instant(unix) for name, unix in times.items() if record.place.anchors},
                 "event_id": digest(recipe, record.video_id, peak.peak_s, length=12),
                 "recipe": recipe,
-                "camera": record.camera,
+                "camera": record.place.camera,
                 "score": peak.score,
                 "label": peak.label,
                 "reason": peak.reason,
                 "box": peak.box,
                 "spans": [asdict(span) for span in event.spans],
                 "peak_s": peak.peak_s,
-                "duration_s": round(sum(span.end_s - span.start_s for span in event.spans), 6),
+                "duration_s": round(event.ends - event.starts, 4),
                 "path": record.path,
             }
 
 
+def _between_pauses(record: VideoRecord, recipe: str) -> Iterator[Recording]:
+    anchors, bursts = record.place.anchors, record.scorings[recipe].bursts
+    ends = [at_s for at_s, _ in anchors[1:]] + [record.duration_s or 0.0]
+    for (start_s, unix), end_s in zip(anchors, ends, strict=True):
+        its_bursts = [burst for burst in bursts if start_s <= burst.start_s < end_s]
+        yield Recording(Span(record.video_id, start_s, end_s), unix, its_bursts)
+
+
 def _unbroken_runs(records: list[VideoRecord], recipe: str) -> list[list[Recording]]:
-    """A file carries on from the one before if it opens on the view that that one closed on."""
+    """An undated file carries on from the one before if it opens on the view that that one
+    closed on, and their paths give no different days."""
     runs: list[list[Recording]] = []
-    closing_view = None
+    closing_view, day = None, None
     for record in records:
         scoring, reading = record.scorings.get(recipe), record.reading
         if not scoring or not reading:
             closing_view = None
             continue
-        opening_view = reading.in_order[0].first_view
+        opening_view = reading.in_order[0].first_view if record.place.day == day else None
         if not (closing_view and opening_view and is_same_view(closing_view, opening_view)):
             runs.append([])
-        runs[-1].append(Recording(record.video_id, reading.duration_s, scoring.bursts))
-        closing_view = reading.in_order[-1].last_view
+        starts = runs[-1][-1].ends if runs[-1] else 0.0
+        span = Span(record.video_id, 0.0, reading.duration_s)
+        runs[-1].append(Recording(span, starts, scoring.bursts))
+        closing_view, day = reading.in_order[-1].last_view, record.place.day
     return runs
+
+
+def _instant(unix: float | None) -> datetime | None:
+    return None if unix is None else datetime.fromtimestamp(unix, UTC)

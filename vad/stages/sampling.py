@@ -1,8 +1,10 @@
-"""The two things that touch source footage. Both run in the decoder's process."""
+"""All that touches source footage. It runs in the decoder's process."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from vad.archive.formats import closed_format_advice
+from vad.errors import UnreadableVideo
 from vad.samplers.dfpicker import DFPicker, KeyFrame, ScoredPair
 from vad.samplers.motion_grid import MotionGrid, MotionStep
 from vad.samplers.view import view_of
@@ -10,8 +12,10 @@ from vad.stages.decoder_process import Pulse
 from vad.storage.base import FileInfo
 from vad.storage.source_file import PEEK_BLOCK_BYTES, STREAM_BLOCK_BYTES
 from vad.video.chunks import plan_chunks
+from vad.video.container import Video
+from vad.video.header import read_header
 from vad.video.reader import ChunkReader
-from vad.video.spans import Chunk, Coverage, Plan
+from vad.video.spans import Chunk, Coverage, Header, Plan
 
 
 @dataclass
@@ -23,18 +27,24 @@ class Samples:
     last_view: str | None = None
 
 
+def peek(info: FileInfo, fps: float | None, pulse: Pulse) -> tuple[str, Header | str]:
+    """A file's content digest, and its header or the reason that it has none."""
+    advice = closed_format_advice(info.uri)
+    with pulse.open(info, PEEK_BLOCK_BYTES) as file:
+        content = file.content_digest()
+        try:
+            with Video(file, fps) as video:
+                # FFmpeg finds the pictures inside some closed formats, but not their times.
+                return content, advice if advice and video.is_raw else read_header(video)
+        except UnreadableVideo as error:
+            return content, advice if advice and info.size else str(error)
+
+
 def survey(
     info: FileInfo, chunk_s: float, warm_up_s: float, fps: float | None, pulse: Pulse
-) -> tuple[Plan, str]:
-    """A file's chunks, and its content digest."""
-    with pulse.open(info, PEEK_BLOCK_BYTES) as file:
-
-        def on_packet() -> None:
-            pulse.count_packet()
-            file.expect_long_read()
-
-        content = file.content_digest()
-        return plan_chunks(file, chunk_s, warm_up_s, fps, on_packet), content
+) -> Plan:
+    with pulse.open(info, STREAM_BLOCK_BYTES) as file:
+        return plan_chunks(file, chunk_s, warm_up_s, fps, pulse.count_packet)
 
 
 def sample(

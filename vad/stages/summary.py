@@ -1,20 +1,16 @@
-"""What a run did, and what a store holds."""
+"""What a run did, and what went wrong in it."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from vad.errors import InputError
-from vad.stages.backlog import by_camera
-from vad.store import paths, schemas
-from vad.store.ledger import Ledger
+from vad import wording
+from vad.stages.catalogue import Catalogue
+from vad.stages.request import Request
 from vad.store.records import VideoRecord
-from vad.store.store import Store
 
-Kind = Literal["unreadable", "partial", "not finished", "warning", "not video"]
+Kind = Literal["unreadable", "partial", "not finished", "warning", "left out", "not video"]
 
 
 @dataclass(frozen=True)
@@ -27,12 +23,14 @@ class Problem:
 @dataclass
 class Summary:
     store: str
-    videos: int = 0  # In the source; for `score`, in the store.
+    timezone: str
+    times: str | None = None  # The range asked for.
+    videos: int = 0  # Selected in the source; for `score`, in the store.
     hours: float = 0.0
     decoded_hours: float = 0.0  # By this run.
     scored_videos: int = 0
     newly_unreadable: int = 0
-    events: int | None = None  # In the store, under this recipe; None after `extract`.
+    events: int | None = None  # In the store, for this recipe and selection; None after `extract`.
     elapsed_s: float = 0.0
     problems: list[Problem] = field(default_factory=list)
 
@@ -41,26 +39,6 @@ class Summary:
         if any(problem.kind == "not finished" for problem in self.problems):
             return 1
         return 3 if self.newly_unreadable else 0
-
-
-@dataclass(frozen=True)
-class CameraStatus:
-    camera: str
-    videos: int
-    hours: float
-    missing_s: float
-    ok: int
-    partial: int
-    unreadable: int
-    unfinished: int  # Not yet read to the end.
-    unscored: int  # Read, but with no timeline under any recipe.
-    events: int
-
-
-@dataclass(frozen=True)
-class Status:
-    cameras: list[CameraStatus]
-    problems: list[Problem]
 
 
 def problems_of(records: Iterable[VideoRecord]) -> list[Problem]:
@@ -76,52 +54,34 @@ def problems_of(records: Iterable[VideoRecord]) -> list[Problem]:
     return problems
 
 
-def problems_of_listing(store: Store, notes_path: str) -> list[Problem]:
-    notes = store.read_json(notes_path)
-    unlisted = [Problem(e["uri"], "not finished", e["cause"]) for e in notes["unlisted"]]
-    return unlisted + [Problem(path, "not video") for path in notes["not_video"]]
+def problems_of_request(
+    request: Request, catalogue: Catalogue, undated: list[VideoRecord], spare: Collection[str]
+) -> list[Problem]:
+    """All that a run passed over on purpose, so that none of it goes unsaid."""
+    problems = [Problem("cameras file", "warning", cause) for cause in catalogue.complaints]
+    problems += problems_of(r for r in undated if r.refusal or r.postponed)
+    problems += problems_of_undated(undated)
+    for camera, count in Counter(r.place.camera for r in catalogue if r.video_id in spare).items():
+        cause = f"{wording.count(count, 'file')} that its other stream covers"
+        problems.append(Problem(camera, "left out", cause))
+    if listing := request.listing:
+        if count := len(listing.passed_folders):
+            cause = f"{wording.count(count, 'date folder')} outside the range"
+            problems.append(Problem(listing.folder, "left out", cause))
+        problems += [Problem(entry.uri, "not finished", entry.cause) for entry in listing.unlisted]
+        problems += [Problem(path, "not video") for path in listing.not_video]
+    return problems
+
+
+def problems_of_undated(undated: list[VideoRecord]) -> list[Problem]:
+    counts = Counter(record.place.camera for record in undated if not record.refusal)
+    advice = "drop --since and --until, or give a start in the cameras file"
+    return [
+        Problem(camera, "left out", f"{wording.count(count, 'file')} with no known time; {advice}")
+        for camera, count in counts.items()
+    ]
 
 
 def hours_of(records: Iterable[VideoRecord]) -> float:
-    readings = [record.reading for record in records]
-    return sum(reading.duration_s for reading in readings if reading and reading.frame_count) / 3600
-
-
-def store_status(store: Store) -> Status:
-    cameras = by_camera(Ledger(store))
-    counts = read_events(store).group_by("camera").aggregate([([], "count_all")]).to_pylist()
-    events = {row["camera"]: row["count_all"] for row in counts}
-    problems = [problem for records in cameras.values() for problem in problems_of(records)]
-    for name in store.children(paths.SOURCES):
-        problems += problems_of_listing(store, f"{paths.SOURCES}/{name}")
-    rows = [_camera_status(name, videos, events.get(name, 0)) for name, videos in cameras.items()]
-    return Status(rows, problems)
-
-
-def _camera_status(camera: str, records: list[VideoRecord], events: int) -> CameraStatus:
-    statuses = [record.status for record in records]
-    readable = [record for record in records if record.status in ("ok", "partial")]
-    return CameraStatus(
-        camera=camera,
-        videos=len(records),
-        hours=round(hours_of(records), 4),
-        missing_s=round(sum(r.reading.missing_s for r in readable if r.reading), 3),
-        ok=statuses.count("ok"),
-        partial=statuses.count("partial"),
-        unreadable=statuses.count("unreadable"),
-        unfinished=statuses.count(None),
-        unscored=sum(not any(s.settings for s in r.scorings.values()) for r in readable),
-        events=events,
-    )
-
-
-def read_events(store: Store, recipe: str | None = None) -> pa.Table:
-    """Ranked, best first; of one recipe, or else of all."""
-    names = store.recipe_names()
-    if recipe is not None and recipe not in names:
-        known = f"it has {', '.join(names)}" if names else "it has not been scored"
-        raise InputError(f"{store.root}: no results of a recipe named {recipe!r}; {known}")
-    files = [paths.events(name) for name in names if recipe in (None, name)]
-    tables = [store.read_table(path) for path in files if store.has(path)]
-    table = pa.concat_tables(tables) if tables else schemas.EVENTS.empty_table()
-    return table.take(pc.sort_indices(table, [("score", "descending")]))
+    """Of footage that has been read."""
+    return sum(record.duration_s or 0.0 for record in records if record.reading) / 3600

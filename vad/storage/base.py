@@ -3,7 +3,7 @@
 import errno
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import BinaryIO, Protocol, TypeVar
 
 from vad.errors import StorageError, first_line
@@ -19,6 +19,7 @@ class FileInfo:
     uri: str
     size: int
     version: str  # The ETag or the modification time.
+    modified: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,10 @@ class Storage(Protocol):
         """Return the one spelling of what the user typed, or raise InputError."""
 
     def walk(
-        self, folder: str, enter: Callable[[str], bool] = ...
+        self, folder: str, enter: Callable[[str], bool], by_folder: bool
     ) -> Iterator[FileInfo | Unlisted]:
-        """Yield the files at any depth, in the subfolders that `enter` accepts."""
+        """Yield the files at any depth, in the subfolders that `enter` accepts. `by_folder`
+        is worth a request for each folder, because `enter` will turn many down."""
 
     def children(self, folder: str) -> list[str]:
         """Return the names directly inside a folder; none if it does not exist."""

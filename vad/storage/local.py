@@ -31,7 +31,7 @@ class LocalStorage:
         return to_uri(Path(os.path.normpath(path.absolute())))
 
     def walk(
-        self, folder: str, enter: Callable[[str], bool] = lambda _: True
+        self, folder: str, enter: Callable[[str], bool], by_folder: bool
     ) -> Iterator[FileInfo | Unlisted]:
         folders = [to_path(folder)]
         links: list[Path] = []
@@ -54,7 +54,9 @@ class LocalStorage:
                     yield Unlisted(to_uri(path), first_line(error))
                     continue
                 if stat.S_ISREG(status.st_mode):
-                    yield FileInfo(to_uri(path), status.st_size, str(status.st_mtime_ns))
+                    yield FileInfo(
+                        to_uri(path), status.st_size, str(status.st_mtime_ns), status.st_mtime
+                    )
                 elif stat.S_ISDIR(status.st_mode) and enter(to_uri(path)):
                     (links if path.is_symlink() else folders).append(path)
 
@@ -69,7 +71,7 @@ class LocalStorage:
         if not with_retries(uri, path.is_file):
             return None
         status = with_retries(uri, path.stat)
-        return FileInfo(uri, status.st_size, str(status.st_mtime_ns))
+        return FileInfo(uri, status.st_size, str(status.st_mtime_ns), status.st_mtime)
 
     def open(self, uri: str, block_bytes: int) -> BinaryIO:
         return to_path(uri).open("rb")

@@ -1,7 +1,7 @@
 """Objects in S3 or a compatible server, reached with the usual AWS settings."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import accumulate
 from typing import Any, BinaryIO
 
@@ -50,16 +50,21 @@ class S3Storage:
         return uri
 
     def walk(
-        self, folder: str, enter: Callable[[str], bool] = lambda _: True
+        self, folder: str, enter: Callable[[str], bool], by_folder: bool
     ) -> Iterator[FileInfo | Unlisted]:
         bucket = folder.removeprefix("s3://").partition("/")[0]
-        for page in self._pages(folder):
+        may_enter = cache(enter)
+        for page in self._pages(folder, **({"Delimiter": "/"} if by_folder else {})):
             for entry in page.get("Contents", []):
                 uri = f"s3://{bucket}/{entry['Key']}"
                 steps = uri[len(folder) + 1 :].split("/")
                 parents = list(accumulate([folder, *steps[:-1]], "{}/{}".format))[1:]
-                if steps[-1] and all(map(enter, parents)):
-                    yield FileInfo(uri, entry["Size"], entry["ETag"].strip('"'))
+                if steps[-1] and all(map(may_enter, parents)):
+                    modified = entry["LastModified"].timestamp()
+                    yield FileInfo(uri, entry["Size"], entry["ETag"].strip('"'), modified)
+            for entry in page.get("CommonPrefixes", []):
+                if enter(subfolder := f"s3://{bucket}/{entry['Prefix'][:-1]}"):
+                    yield from self.walk(subfolder, enter, by_folder)
 
     def children(self, folder: str) -> list[str]:
         names = set()

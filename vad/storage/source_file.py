@@ -63,12 +63,6 @@ class SourceFile:
     def tell(self) -> int:
         return self._position
 
-    def expect_long_read(self) -> None:
-        """Switch from the small blocks that suit a header to those that suit a stream."""
-        if self._block_bytes != STREAM_BLOCK_BYTES:
-            self._block_bytes = STREAM_BLOCK_BYTES
-            self._close()
-
     def content_digest(self) -> str:
         """Tells recordings apart by their size and their two ends."""
         digest = hashlib.sha256(str(self.info.size).encode())

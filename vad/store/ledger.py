@@ -23,7 +23,9 @@ RECORD = TypeAdapter(VideoRecord)
 
 
 class Ledger:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, is_rehearsal: bool = False) -> None:
+        """A rehearsal keeps its changes in memory."""
+        self._is_rehearsal = is_rehearsal
         self._store = store
         self._records: dict[str, VideoRecord] = {}
         self._revisions: dict[str, int] = {}
@@ -52,6 +54,8 @@ class Ledger:
             self.save()
 
     def save(self) -> None:
+        if self._is_rehearsal:
+            return
         if self._unsaved:
             self._append(self._unsaved)
             self._unsaved.clear()

@@ -1,8 +1,8 @@
 """Where each thing lies within a store."""
 
 import re
-from urllib.parse import quote
 
+from vad.archive.placement import Place
 from vad.options import digest
 
 MARKER = "store.json"
@@ -10,15 +10,17 @@ VIDEOS = "videos/videos.parquet"
 LEDGER = "_state/ledger"
 SCRATCH = "_scratch"
 SOURCES = "_state/sources"
-LONGEST_FOLDER_NAME = 200
+CAMERAS = "cameras.yaml"
+LONGEST_FOLDER_BYTES = 100  # Windows allows a whole path 260 characters.
 
 
 def chunk(table: str, key: str, video_id: str, index: int) -> str:
     return f"{table}/{key}/{video_id}-{index:05}.parquet"
 
 
-def timeline(recipe: str, camera: str, video_id: str) -> str:
-    return f"timelines/recipe={recipe}/camera={_folder(camera)}/date=unknown/{video_id}.parquet"
+def timeline(recipe: str, place: Place, video_id: str) -> str:
+    partition = f"recipe={recipe}/camera={_folder(place.camera)}/date={place.day or 'unknown'}"
+    return f"timelines/{partition}/{video_id}.parquet"
 
 
 def events(recipe: str) -> str:
@@ -39,8 +41,10 @@ def source(root: str) -> str:
 
 def _folder(camera: str) -> str:
     """Percent-encode what Windows, S3 or a glob would trip on. Parquet readers decode it."""
-    name = re.sub(r"\.$", "%2E", quote(camera, safe=""))
-    while len(name) > LONGEST_FOLDER_NAME:
-        camera = camera[:-1]
-        name = f"{quote(camera, safe='')}~{digest(name, length=8)}"
-    return name
+    name = re.sub(
+        r"[^\w.-]|\.$", lambda match: "".join(f"%{b:02X}" for b in match[0].encode()), camera
+    )
+    if len(name.encode()) <= LONGEST_FOLDER_BYTES:
+        return name
+    start = re.sub(r"[^A-Za-z0-9_-]", "_", camera)[: LONGEST_FOLDER_BYTES // 2]
+    return f"{start}-{digest(camera, length=8)}"

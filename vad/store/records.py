@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from vad.archive.placement import Place
 from vad.events.bursts import Burst
 from vad.storage.base import FileInfo
 from vad.store import paths
-from vad.video.spans import Coverage, Plan
+from vad.video.spans import Coverage, Header, Plan
 
 Status = Literal["ok", "partial", "unreadable"]
 
@@ -28,7 +29,8 @@ class Extraction:
     plan: Plan
     chunks: dict[int, ChunkRecord] = field(default_factory=dict)
     # An encoder is listed before it starts, so that all it may have written can be found.
-    encoded: dict[str, set[int]] = field(default_factory=dict)
+    # Under it is the number of vectors of each finished chunk.
+    encoded: dict[str, dict[int, int]] = field(default_factory=dict)
 
     @property
     def is_complete(self) -> bool:
@@ -54,6 +56,14 @@ class Extraction:
         return [span for chunk in self.in_order for span in chunk.coverage.missing]
 
     @property
+    def clock_jumps(self) -> list[tuple[float, float]]:
+        return [jump for chunk in self.in_order for jump in chunk.coverage.clock_jumps]
+
+    @property
+    def clock_jumps_at_s(self) -> list[float]:
+        return [round(at_s, 6) for at_s, _ in self.clock_jumps]
+
+    @property
     def missing_s(self) -> float:
         return round(sum(end_s - start_s for start_s, end_s in self.missing), 6)
 
@@ -67,14 +77,28 @@ class Scoring:
     path: str
     settings: str | None = None  # None from just before the timeline is written until just after.
     bursts: list[Burst] = field(default_factory=list)
+    times: str | None = None  # A digest of the wall-clock times that the timeline bears.
+    drafts: list[str] = field(default_factory=list)  # Where an unfinished move may have put it.
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The archive that a video was last seen in."""
+
+    root: str
+    name: str  # For a camera whose paths give none.
+    prefix: str = ""  # Of its paths: where the root lies in a wider archive, or which site it is.
 
 
 @dataclass
 class VideoRecord:
     video_id: str
     file: FileInfo
+    origin: Origin
     path: str
-    camera: str
+    place: Place = field(default_factory=lambda: Place("", ""))
+    header: Header | None = None
+    is_wanted: bool = False  # False for a file that was only looked at, and not asked for.
     content: str | None = None  # A digest of its two ends, by which it is known after a move.
     fps: float | None = None  # The user's, if the file records none.
     refusal: str | None = None  # Why it could not be opened.
@@ -103,14 +127,21 @@ class VideoRecord:
         return reading.damage or (None if reading.frame_count else "no frame could be decoded")
 
     @property
+    def duration_s(self) -> float | None:
+        """As read, or else as the header has it."""
+        if reading := self.reading:
+            return reading.duration_s if reading.frame_count else None
+        return self.header.duration_s if self.header else None
+
+    @property
     def warning(self) -> str | None:
-        reading = self.reading
-        if not reading or not reading.plan.assumed_fps or self.fps or not reading.frame_count:
-            return None
-        return (
-            f"it records no frame rate, so its times assume {reading.plan.assumed_fps:g} a second; "
-            "give the true rate with --fps"
-        )
+        warnings = [self.place.doubt]
+        if self.header and self.header.assumed_fps and not self.fps:
+            warnings.append(
+                f"it records no frame rate, so its times assume {self.header.assumed_fps:g} "
+                "a second; give the true rate with --fps"
+            )
+        return None if self.status == "unreadable" else "; ".join(filter(None, warnings)) or None
 
     def outputs(self) -> Iterator[str]:
         """Every file that may have been written for this video."""
@@ -120,4 +151,5 @@ class VideoRecord:
                 yield paths.chunk("motion", sampler, self.video_id, index)
                 for encoder in extraction.encoded:
                     yield paths.chunk("features", encoder, self.video_id, index)
-        yield from (scoring.path for scoring in self.scorings.values())
+        for scoring in self.scorings.values():
+            yield from (scoring.path, *scoring.drafts)

@@ -19,6 +19,7 @@ VIDEOS = pa.schema(
         "path": TEXT,
         "camera": TEXT,
         "starts_at": INSTANT,
+        "ends_at": INSTANT,
         "time_source": TEXT,
         "duration_s": SECONDS,
         "missing_s": SECONDS,
@@ -94,6 +95,7 @@ EVENTS = pa.schema(
         "start_s": SECONDS,
         "end_s": SECONDS,
         "peak_s": SECONDS,
+        "peak_at": INSTANT,
         "duration_s": SECONDS,
         "path": TEXT,
     }

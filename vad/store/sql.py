@@ -2,6 +2,8 @@
 
 import glob
 import re
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import duckdb
@@ -19,9 +21,34 @@ OFFLINE: dict[str, Any] = {
 PARTITIONS = {"recipe": "VARCHAR", "camera": "VARCHAR", "date": "VARCHAR"}
 
 
-def run_sql(store: Store, sql: str) -> pa.Table:
+@dataclass(frozen=True)
+class Scope:
+    """The rows that a query may see."""
+
+    video_ids: list[str]
+    event_ids: list[str]
+    since: datetime | None
+    until: datetime | None
+
+    def condition(self, table: str) -> str:
+        if table == "events":
+            return "event_id IN (FROM selected_events)"
+        tests = ["video_id IN (FROM selected_videos)"]
+        if table == "timelines":
+            for bound, sign in ((self.since, ">="), (self.until, "<")):
+                if bound:
+                    tests.append(f"coalesce(starts_at {sign} '{bound.isoformat()}', true)")
+        return " AND ".join(tests)
+
+
+def run_sql(store: Store, sql: str, scope: Scope | None = None) -> pa.Table:
     with duckdb.connect(config=OFFLINE) as connection:
-        connection.execute("SET TimeZone = 'UTC'")
+        connection.execute("SET TimeZone = ?", [store.zone.key])
+        if scope:
+            for name, ids in (("videos", scope.video_ids), ("events", scope.event_ids)):
+                connection.register(
+                    f"selected_{name}", pa.table({"id": pa.array(ids, pa.string())})
+                )
         if store.root.startswith("s3://"):
             from vad.storage.s3 import filesystem
 
@@ -29,7 +56,7 @@ def run_sql(store: Store, sql: str) -> pa.Table:
         try:
             # A view lists its files when it is made, so make only those that may be used.
             for name in set(re.findall(r"\w+", sql.lower())) & set(TABLES):
-                _add_view(connection, store, name)
+                _add_view(connection, store, name, scope.condition(name) if scope else "true")
         except duckdb.Error as error:
             raise StorageError(f"{store.root}: {first_line(error)}") from error
         try:
@@ -42,7 +69,9 @@ def run_sql(store: Store, sql: str) -> pa.Table:
             raise InputError(message) from error
 
 
-def _add_view(connection: duckdb.DuckDBPyConnection, store: Store, name: str) -> None:
+def _add_view(
+    connection: duckdb.DuckDBPyConnection, store: Store, name: str, condition: str
+) -> None:
     files = f"{glob.escape(store.root)}/{name}/**/*.parquet"
     is_partitioned = name == "timelines"
     if not connection.execute("SELECT 1 FROM glob(?) LIMIT 1", [files]).fetchall():
@@ -52,6 +81,5 @@ def _add_view(connection: duckdb.DuckDBPyConnection, store: Store, name: str) ->
         return
     literal = files.replace("'", "''")
     hive = f"true, hive_types = {PARTITIONS}" if is_partitioned else "false"
-    connection.execute(
-        f"CREATE VIEW {name} AS FROM read_parquet('{literal}', hive_partitioning = {hive})"
-    )
+    rows = f"read_parquet('{literal}', hive_partitioning = {hive})"
+    connection.execute(f"CREATE VIEW {name} AS FROM {rows} WHERE {condition}")

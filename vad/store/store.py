@@ -2,12 +2,14 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from vad.archive.zones import machine_zone, zone_named
 from vad.errors import InputError, StorageError, first_line
 from vad.storage import storage_for
 from vad.store import paths
@@ -19,45 +21,54 @@ LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", paths.SCRATCH}
 @dataclass(frozen=True)
 class Store:
     root: str
+    zone: ZoneInfo
 
     @classmethod
-    def open(cls, location: str, may_be_new: bool = False) -> Self:
-        """Check a location without writing to it."""
+    def open(cls, location: str, may_be_new: bool = False, timezone: str | None = None) -> Self:
+        """Check a location without writing to it. `timezone` is for a new store."""
         storage = storage_for(location)
-        store = cls(storage.resolve(location))
+        store = cls(storage.resolve(location), ZoneInfo("UTC"))
         try:
             is_file = storage.stat(store.root) is not None
             names = set() if is_file else set(storage.children(store.root)) - LITTER
         except StorageError as error:
             raise InputError(str(error)) from error
         if paths.MARKER in names:
-            store._check_format(location)
-        elif is_file:
+            store = replace(store, zone=store._stored_zone(location))
+            if timezone and _zone(timezone).key != store.zone.key:
+                raise InputError(
+                    f"{location}: its time zone is {store.zone.key}, fixed when it was made; "
+                    "give cameras their own in a cameras file"
+                )
+            return store
+        if is_file:
             raise InputError(f"{location}: is a file; a store is a folder")
-        elif not may_be_new:
+        if not may_be_new:
             raise InputError(f"{location}: no store here; `vad scan SOURCE STORE` makes one")
-        elif names:
+        if names:
             raise InputError(
                 f"{location}: holds other files, such as {min(names)}; "
                 "give a new or empty folder as the store"
             )
-        return store
+        return replace(store, zone=_zone(timezone))
 
-    def _check_format(self, location: str) -> None:
+    def _stored_zone(self, location: str) -> ZoneInfo:
         try:
-            version = int(self.read_json(paths.MARKER)["format_version"])
+            marker = self.read_json(paths.MARKER)
+            if (version := int(marker["format_version"])) > FORMAT_VERSION:
+                raise InputError(
+                    f"{location}: has format {version}, and this vad reads up to "
+                    f"{FORMAT_VERSION}; upgrade vad"
+                )
+            return ZoneInfo(marker["timezone"])
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{location}: its {paths.MARKER} was not written by vad") from error
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{location}: has format {version}, and this vad reads up to {FORMAT_VERSION}; "
-                "upgrade vad"
-            )
 
     def create(self) -> None:
         try:
             if not self.has(paths.MARKER):
-                self.write_json(paths.MARKER, {"format_version": FORMAT_VERSION})
+                marker = {"format_version": FORMAT_VERSION, "timezone": self.zone.key}
+                self.write_json(paths.MARKER, marker)
         except StorageError as error:
             raise InputError(f"cannot make the store: {error}") from error
 
@@ -105,6 +116,13 @@ class Store:
 
     def write_table(self, path: str, table: pa.Table) -> None:
         self.write(path, to_parquet(table))
+
+
+def _zone(name: str | None) -> ZoneInfo:
+    try:
+        return zone_named(name) if name else machine_zone()
+    except ValueError as error:
+        raise InputError(f"--timezone: {error}") from error
 
 
 def to_parquet(table: pa.Table) -> bytes:

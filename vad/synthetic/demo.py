@@ -14,7 +14,7 @@ WIDTH, HEIGHT, FPS = 480, 270, 10
 FILES, FILE_S = 3, 60
 FIRE_S = (130, 146)
 STARTED = datetime.fromisoformat("2026-03-14 17:00:00")
-PLANTED = "a car burns in yard/part3.mp4 from 0:00:10 to 0:00:26. All else is ordinary."
+PLANTED = "a car burns in the yard from 17:02:10 to 17:02:26. All else is ordinary."
 
 Scene = Callable[[float], np.ndarray]
 
@@ -24,7 +24,8 @@ def render_archive(folder: Path) -> None:
     rng = np.random.default_rng(7)
     for camera, scene in (("gate", _gate(rng)), ("yard", _yard(rng))):
         for part in range(FILES):
-            path = folder / camera / f"part{part + 1}.mp4"
+            start = STARTED + timedelta(seconds=part * FILE_S)
+            path = folder / camera / f"{start:%Y%m%d_%H%M%S}.mp4"
             if not path.exists():
                 write_video(path, _film(scene, part * FILE_S), FPS)
 

@@ -1,7 +1,6 @@
 """Splits a long file into spans that can be decoded apart, and finds the way back into each."""
 
 import math
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +15,6 @@ from vad.video.container import Seekable, Tail, Video
 from vad.video.spans import Chunk, Keyframe, Plan
 
 MAX_DURATION_S = 31 * 86_400
-SMALL_FILE_BYTES = 16 * 2**20
 
 
 def plan_chunks(
@@ -26,22 +24,14 @@ def plan_chunks(
     fps: float | None = None,
     on_packet: Callable[[], None] = lambda: None,
 ) -> Plan:
-    """Cut at multiples of `chunk_s`. A short file costs only its header; a long one is read
-    through once, without decoding."""
-    size = file.seek(0, os.SEEK_END)
+    """Read a file through, without decoding, and cut it at multiples of `chunk_s`."""
     with Video(file, fps) as video:
-        assumed_fps = video.fps if video.states_no_rate else None
-        stated_s = video.declared_duration_s
-        if video.clock_may_jump and size < SMALL_FILE_BYTES:
-            stated_s = (video.container.duration or 0) / av.time_base
-        if stated_s and 0 < stated_s < 1.5 * chunk_s:
-            return Plan([Chunk()], stated_s, assumed_fps)
         chunks, duration_s = _survey(video, chunk_s, warm_up_s, on_packet)
     while len(chunks) > 1 and duration_s - chunks[-1].start_s < chunk_s / 2:
         chunks.pop()
     ends = [chunk.start_s for chunk in chunks[1:]]
     closed = [replace(chunk, end_s=end) for chunk, end in zip(chunks, ends, strict=False)]
-    return Plan([*closed, chunks[-1]], duration_s, assumed_fps)
+    return Plan([*closed, chunks[-1]], duration_s)
 
 
 def refuse_if_endless(time_s: float) -> None:

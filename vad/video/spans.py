@@ -1,6 +1,20 @@
 """Plain descriptions of a file's chunks, which travel between processes and into the store."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
+
+SMALL_FILE_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file says of itself, without being read through."""
+
+    duration_s: float | None
+    is_duration_sure: bool  # A transport stream's clock may restart, and a raw one has none.
+    assumed_fps: float | None  # Set if the file records no frame rate.
+    stream_clock: datetime | None  # The recorder's local time at the first frame.
+    created: datetime | None
 
 
 @dataclass
@@ -38,7 +52,14 @@ class Chunk:
 class Plan:
     chunks: list[Chunk]
     expected_s: float
-    assumed_fps: float | None  # Set if the file records no frame rate.
+
+    @classmethod
+    def in_one_piece(cls, header: Header, size: int, chunk_s: float) -> "Plan | None":
+        """A short file needs no survey. Were its header wrong, it would only go unsplit."""
+        is_believed = header.is_duration_sure or size < SMALL_FILE_BYTES
+        if header.duration_s and is_believed and header.duration_s < 1.5 * chunk_s:
+            return cls([Chunk()], header.duration_s)
+        return None
 
 
 @dataclass

@@ -1,0 +1,143 @@
+"""The cameras file: what the user knows and the paths do not say."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, fields, replace
+from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from vad.archive.patterns import PathPattern
+from vad.archive.typed_times import parse_date_and_time, parse_length
+from vad.archive.zones import zone_named
+from vad.errors import InputError
+from vad.yaml_file import parse_mapping
+
+T = TypeVar("T")
+FIRST_FILE = ""
+
+
+@dataclass(frozen=True)
+class CameraSettings:
+    name: str | None = None
+    timezone: ZoneInfo | None = None
+    clock_correction: timedelta | None = None
+    start: dict[str, datetime] | None = None  # By file, or under FIRST_FILE.
+
+
+@dataclass(frozen=True)
+class CamerasFile:
+    patterns: list[PathPattern] = field(default_factory=list)
+    cameras: dict[str, CameraSettings] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, data: bytes, origin: object) -> "CamerasFile":
+        try:
+            top = _keyed(parse_mapping(data, origin, as_text=True), ["pattern", "cameras"], "")
+            texts = top.get("pattern") or []
+            patterns = [
+                _value(PathPattern.parse, text, "pattern")
+                for text in (texts if isinstance(texts, list) else [texts])
+            ]
+            entries = _mapping(top.get("cameras") or {}, "cameras: ")
+            return cls(patterns, {key: _settings(key, entry) for key, entry in entries.items()})
+        except ValueError as error:
+            raise InputError(f"{origin}: {error}") from error
+
+    def settings_for(self, found: Collection[str]) -> tuple[dict[str, CameraSettings], list[str]]:
+        """Each camera's settings, and a complaint about each entry that fits no camera."""
+        settings, complaints = dict.fromkeys(found, CameraSettings()), []
+        # Wildcards go first, so that a camera's own entry overrides them.
+        for key, entry in sorted(self.cameras.items(), key=lambda item: "*" not in item[0]):
+            try:
+                for camera in cameras_called(key, found):
+                    given = {name: v for name, v in vars(entry).items() if v is not None}
+                    settings[camera] = replace(settings[camera], **given)
+            except ValueError as error:
+                complaints.append(str(error))
+        return settings, complaints
+
+
+def cameras_called(name: str, known: Collection[str]) -> list[str]:
+    """A camera by its name in any case or by the end of it; or several, by a wildcard."""
+    if name in known:
+        return [name]
+    wanted = plain_name(name)
+    plain = {camera: plain_name(camera) for camera in known}
+    if matches := [camera for camera in known if plain[camera] == wanted]:
+        return matches
+    if "*" in name and (matches := [c for c in known if fnmatchcase(plain[c], wanted)]):
+        return matches
+    matches = sorted(camera for camera in known if plain[camera].endswith(f"/{wanted}"))
+    if len(matches) > 1:
+        raise ValueError(f"{name!r} could be {' or '.join(matches[:5])}; give the whole name")
+    if not matches:
+        close = difflib.get_close_matches(name, known, n=1)
+        listed = ", ".join(sorted(known)[:20]) or "none"
+        hint = f"did you mean {close[0]!r}?" if close else f"the cameras are {listed}"
+        raise ValueError(f"no camera named {name!r}; {hint}")
+    return matches
+
+
+def plain_name(name: str) -> str:
+    """macOS stores an accent apart from its letter, and Windows users type backslashes."""
+    return unicodedata.normalize("NFC", name).replace("\\", "/").strip().strip("/").casefold()
+
+
+def _settings(camera: str, entry: Any) -> CameraSettings:
+    where = f"cameras: {camera}: "
+    entry = {"name": entry} if isinstance(entry, str) else entry
+    given = _keyed(entry, [each.name for each in fields(CameraSettings)], where)
+    parsers: dict[str, Callable[[str], Any]] = {
+        "name": str.strip,
+        "timezone": zone_named,
+        "clock_correction": parse_length,
+    }
+    values = {
+        key: _value(parse, given[key], f"{where}{key}")
+        for key, parse in parsers.items()
+        if given.get(key)
+    }
+    if starts := given.get("start"):
+        starts = starts if isinstance(starts, dict) else {FIRST_FILE: starts}
+        values["start"] = {
+            plain_name(file): _value(_start, text, f"{where}start") for file, text in starts.items()
+        }
+    return CameraSettings(**values)
+
+
+def _start(text: str) -> datetime:
+    if not isinstance(moment := parse_date_and_time(text), datetime):
+        raise ValueError(f"{text!r} needs a time of day too")
+    return moment
+
+
+def _value(parse: Callable[[str], T], text: Any, where: str) -> T:
+    if not isinstance(text, str):
+        raise ValueError(f"{where}: should be one line of text; put it in quotes")
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise ValueError(f"{where}: {error}") from error
+
+
+def _mapping(tree: Any, where: str) -> dict[str, Any]:
+    if not isinstance(tree, dict):
+        raise ValueError(f"{where}should be followed by indented `key: value` lines")
+    return tree
+
+
+def _keyed(tree: Any, known: list[str], where: str) -> dict[str, Any]:
+    """Keys may be in any case, with spaces or dashes between their words."""
+    spellings = {name.replace("_", ""): name for name in known}
+    keyed = {}
+    for key, value in _mapping(tree, where).items():
+        if not (name := spellings.get(re.sub(r"[\s_-]", "", key.lower()))):
+            raise ValueError(f"{where}{key}: no such key; the keys here are {', '.join(known)}")
+        if name in keyed:
+            raise ValueError(f"{where}{name} is given twice")
+        keyed[name] = None if value in ("~", "null") else value
+    return keyed

@@ -1,0 +1,76 @@
+"""Which words of a file or folder name say something about the camera."""
+
+import re
+
+# What recorders call their own folders and files, whichever camera they hold.
+FILLER = re.compile(
+    r"""(mp4)?records?|recordings?|rec|rec[ms][0-9a-f]{2}|videos?|vid|mov|img|clips?|events?
+    |(rec|vid|mov|img|clip|event|file|part)\d{3,}|\d\dm\d\ds
+    |segments?|export|backup|dav|mp4|avi|h26[45]|x26[45]|datadir\d+|dcim|\d{3}media
+    |main|sub|(main|sub|extra)_?stream|extra\d?|rotating|timelapse|dst|utc|gmt|am|pm
+    |motion|alarm|continuous|schedule[d]?|timed?|manual|md(alarm)?""",
+    re.I | re.X,
+)
+# These come after the time, to say what set off the recording or what was done to the file.
+AFTERWORD = re.compile(
+    r"person|people|human|vehicle|car|pet|animal|face|normal|copy|final|part|seg|dup|low|high",
+    re.I,
+)
+BRAND = re.compile(r"[A-Z]{1,3}|reolink|amcrest|foscam|tapo|wyze|ipcam(era)?|cam(era)?", re.I)
+CHANNEL = re.compile(
+    r"(?<![a-z])(ch|chn|chan|channel|cam|camera)[-_ ]?\d{1,4}(?!\d)|^D\d\d?_", re.I
+)
+SUB_STREAM = re.compile(
+    r"(?<![a-z])(sub(_?stream)?|extra(\d|_?stream)?|recs[0-9a-f]{2}|[1-9]_rotating)(?![a-z])", re.I
+)
+SEPARATORS = "-_.,@ "
+
+
+def is_filler(word: str) -> bool:
+    return bool(FILLER.fullmatch(word))
+
+
+def without_filler(text: str) -> str:
+    """The text before a date, less the stream and recording type that end it."""
+    text = re.sub(r"_\d_(rotating|timelapse)", "", text).strip(f"{SEPARATORS}[(")
+    while (last := re.search(r"[^-_.,@ ]+$", text)) and is_filler(last[0]):
+        text = text[: last.start()].rstrip(SEPARATORS)
+    return text
+
+
+def without_counter(text: str, is_certain: bool) -> str:
+    """A long, padded number counts files. A shorter one does only if other paths show it."""
+    counter = r"(?<!ch)(?<!cam)(?<![\d.])\d{3,}(?![\d.])" if is_certain else r"(?<![^\W_])0\d{3,}"
+    return re.sub(counter + r"(?![^\W_])[-_ ]?", "", text, flags=re.I)
+
+
+def name_after_time(text: str) -> str:
+    """Most of what follows a time is an end time, a counter or flags; a word may be a name."""
+    if channel := channel_in(text):
+        return channel
+    words = re.split(r"[-_.,@ ]+", re.sub(r"\[.*?\]|\(.*?\)", " ", text))
+    return "_".join(
+        word
+        for word in words
+        if re.fullmatch(r"[^\W\d_]{3,}\d{0,2}", word)
+        and not re.fullmatch(r"[0-9A-F]+|[0-9a-f]+", word)
+        and not is_filler(word.rstrip("0123456789"))
+        and not is_filler(word)
+        and not AFTERWORD.fullmatch(word.rstrip("0123456789"))
+    )
+
+
+def channel_in(text: str) -> str:
+    return found[0].rstrip("_") if (found := CHANNEL.search(text)) else ""
+
+
+def is_brand(word: str) -> bool:
+    """A few capitals or a maker's name, which every camera of that make writes."""
+    return bool(BRAND.fullmatch(word)) and (len(word) > 3 or word.isupper())
+
+
+def repeats(name: str, folders: list[str]) -> bool:
+    def plain(text: str) -> str:
+        return re.sub(r"[\W_]+", "", text.casefold())
+
+    return plain(name) in map(plain, folders)

@@ -1,0 +1,95 @@
+"""A user's description of a layout that the general rules misread."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+
+from vad.archive.layouts import PathFacts
+from vad.archive.names import SUB_STREAM
+from vad.archive.stamps import MONTH_NAME, month_number
+
+CODES = {
+    "Y": r"\d{4}",
+    "y": r"\d\d",
+    "m": r"\d\d?",
+    "b": MONTH_NAME,
+    "d": r"\d\d?",
+    "H": r"\d\d?",
+    "I": r"\d\d?",
+    "p": "[ap]m",
+    "M": r"\d\d",
+    "S": r"\d\d",
+    "s": r"\d{9,10}",
+}
+MOST_WILDCARDS = 8  # Each one multiplies what a failing match must try.
+
+
+@dataclass(frozen=True)
+class PathPattern:
+    text: str
+    expression: re.Pattern[str]
+    fields: list[str]
+
+    @classmethod
+    def parse(cls, text: str) -> "PathPattern":
+        """Raise ValueError, saying what is wrong."""
+        pieces, fields = [], []
+        for token in re.findall(r"\{[^}]*\}|%.?|\*+/?|.", text.replace("\\", "/").lstrip("/")):
+            if token.lower() == "{camera}":
+                fields.append("camera")
+                pieces.append("([^/]+?)")
+            elif token[0] == "%" and token[1:] in CODES:
+                fields.append(token[1:])
+                pieces.append(f"({CODES[token[1:]]})")
+            elif token[0] in "{%" and token != "%%":
+                codes = " ".join(f"%{code}" for code in CODES)
+                raise ValueError(f"{token} is not known; use {{camera}}, * and {codes}")
+            elif token.startswith("**"):
+                pieces.append("(?:.*/)?" if token.endswith("/") else ".*")
+            else:
+                pieces.append(token.replace("*", "[^/]*") if "*" in token else re.escape(token[0]))
+        _check(set(fields), fields.count("camera") + len(re.findall(r"\*+", text)))
+        expression = re.compile(rf"(?:^|/){''.join(pieces)}(?:\.\w+)?$", re.I)
+        return cls(text, expression, fields)
+
+    def read(self, path: str, by_rules: PathFacts) -> PathFacts | None:
+        """What the pattern leaves out stays as the general rules read it."""
+        if not (match := self.expression.search(path)):
+            return None
+        pairs = list(zip(self.fields, match.groups(), strict=True))
+        values = dict(reversed(pairs))  # The first of each, since a name may give its end too.
+        cameras = dict.fromkeys(value for name, value in pairs if name == "camera")
+        camera = "/".join(filter(None, [path[: match.start()], *cameras])) if cameras else None
+        try:
+            day, start = _when(values) or (by_rules.day, by_rules.start)
+        except ValueError:
+            return PathFacts(camera or by_rules.camera, doubt="the pattern gives it no real date")
+        is_sub_stream = bool(SUB_STREAM.search(path.rpartition("/")[2])) or by_rules.is_sub_stream
+        return PathFacts(camera or by_rules.camera, start, day, is_sub_stream)
+
+
+def _check(fields: set[str], wildcards: int) -> None:
+    parts = [bool(fields & set(codes)) for codes in ("Yy", "mb", "d")]
+    if not fields:
+        raise ValueError("it names neither {camera} nor a date")
+    if fields - {"camera", "s"} and not all(parts):
+        raise ValueError("a date needs a year (%Y), a month (%m) and a day (%d)")
+    if ("I" in fields) != ("p" in fields):
+        raise ValueError("%I and %p go together")
+    if bool(fields & {"H", "I"}) != ("M" in fields):
+        raise ValueError("a time needs an hour (%H) and a minute (%M)")
+    if wildcards > MOST_WILDCARDS:
+        raise ValueError(f"it has over {MOST_WILDCARDS} wildcards")
+
+
+def _when(values: dict[str, str]) -> tuple[date | None, datetime | None] | None:
+    if "s" in values:
+        return None, datetime.fromtimestamp(int(values["s"]), UTC)
+    if "d" not in values:
+        return None
+    year = int(values["Y"]) if "Y" in values else 2000 + int(values["y"])
+    day = date(year, month_number(values.get("m") or values["b"]), int(values["d"]))
+    if "M" not in values:
+        return day, None
+    hour = int(values.get("H") or int(values["I"]) % 12 + 12 * (values["p"].lower() == "pm"))
+    return day, datetime.combine(day, time(hour, int(values["M"]), int(values.get("S", 0))))

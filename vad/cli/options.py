@@ -1,0 +1,39 @@
+"""The arguments and options that commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from vad.cli.output import Format
+
+WHEN = "A date, a time, 'tuesday 22:00', or how long ago, as in 24h."
+
+Source = Annotated[str, Argument(metavar="SOURCE", help="A file, folder, glob or s3:// prefix.")]
+StoreAt = Annotated[str, Argument(metavar="STORE", help="A folder or s3:// prefix for results.")]
+Cameras = Annotated[
+    list[str] | None, Option("--camera", metavar="NAME", help="Only this camera; repeatable.")
+]
+Since = Annotated[str | None, Option(metavar="WHEN", help=f"From then. {WHEN}")]
+Until = Annotated[str | None, Option(metavar="WHEN", help="Up to then; a date includes its day.")]
+CamerasFile = Annotated[
+    str | None,
+    Option("--cameras", metavar="FILE", help="Names, zones and clocks; the store keeps it."),
+]
+Timezone = Annotated[
+    str | None,
+    Option(
+        metavar="ZONE", help="Of a new store, as in Europe/London.", show_default="this machine's"
+    ),
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what was found and what it would cost.")]
+RecipeName = Annotated[str, Option(metavar="NAME|FILE", help="The parts to use and their options.")]
+Sets = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a recipe key; repeatable.")
+]
+Form = Annotated[Format, Option("--format", help="How to print the result.")]
+Fps = Annotated[float | None, Option(help="The frame rate of raw streams that record none.")]
+Retry = Annotated[
+    bool, Option("--retry-unreadable", help="Read partial and unreadable files again.")
+]
+Rescore = Annotated[bool, Option("--rescore", help="Score finished videos again.")]
+Cpus = Annotated[int | None, Option(help="Cores to use on this machine.", show_default="all")]

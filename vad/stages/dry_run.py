@@ -1,0 +1,147 @@
+"""What a scan would do. It writes nothing, and loads neither Ray nor the model."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+
+from vad.errors import VadError
+from vad.stages import estimate, sampling
+from vad.stages.backlog import Backlog, file_work
+from vad.stages.catalogue import Catalogue, by_camera
+from vad.stages.choose import choose, spare_streams
+from vad.stages.extract import decoder, open_file
+from vad.stages.inventory import take_inventory
+from vad.stages.job import Job
+from vad.stages.request import Request
+from vad.stages.summary import Problem, problems_of, problems_of_request
+from vad.store.ledger import Ledger
+from vad.store.records import VideoRecord
+from vad.video.spans import Chunk
+
+# A camera's other files are sized by the bit rate of these.
+OPENED_PER_CAMERA, OPENED_IF_UNDATED = 60, 500
+TRIAL_S = 6.0
+ENCODE_S_PER_FRAME = 0.3  # One core; from 0.15 with bfloat16 to 0.45 without.
+START_UP_S = 25.0
+
+
+@dataclass(frozen=True)
+class CameraOutlook:
+    camera: str
+    found_as: str
+    first_day: date | None
+    last_day: date | None
+    time_source: str | None
+    videos: int
+    hours: float
+    done_hours: float
+
+
+@dataclass(frozen=True)
+class Outlook:
+    store: str
+    timezone: str
+    times: str | None
+    cameras: list[CameraOutlook]
+    hours_to_do: float
+    cpus: int
+    # Each range runs from footage in which nothing moves to footage in which something always does.
+    expected_s: tuple[float, float]
+    expected_bytes: tuple[int, int]
+    free_bytes: int | None
+    problems: list[Problem]
+
+
+def dry_run(job: Job, request: Request) -> Outlook:
+    assert request.listing
+    ledger = Ledger(job.store, is_rehearsal=True)
+    backlog, selection = Backlog(job, ledger), request.selection
+    listed = take_inventory(ledger, request.listing, request.fps)
+    catalogue = Catalogue(ledger, listed, request.cameras, job.store)
+    names = selection.camera_names([record.place for record in catalogue])
+    possible = choose(listed, selection, names)
+    for records in by_camera(possible.chosen + possible.undated).values():
+        for record in _worth_opening(records):
+            ledger.put(record)
+            backlog.book(open_file(file_work(record)))
+    catalogue.place()
+    choice, spare = choose(listed, selection, names), spare_streams(catalogue)
+    chosen = [record for record in choice.chosen if record.video_id not in spare]
+
+    cameras, to_do_s, decode_s, files = [], 0.0, 0.0, 0
+    for camera, records in by_camera(chosen).items():
+        seconds = estimate.footage_seconds(records)
+        left = [s for r, s in zip(records, seconds, strict=True) if _is_left(r, backlog, request)]
+        cameras.append(_describe(camera, records, sum(seconds), sum(left)))
+        to_do_s, files = to_do_s + sum(left), files + len(left)
+        decode_s += sum(left) * _decoding_cost(job, records) if left else 0.0
+
+    cpus = request.cpus or os.cpu_count() or 1
+    frames = estimate.kept_frames(job.recipe, to_do_s * request.scores)
+    quiet_s, busy_s = (START_UP_S + (decode_s + n * ENCODE_S_PER_FRAME) / cpus for n in frames)
+    needed, free = estimate.store_bytes(job.recipe, to_do_s, files), estimate.free_bytes(job.store)
+    problems = problems_of(chosen) + problems_of_request(request, catalogue, choice.undated, spare)
+    if warning := estimate.disk_warning(needed, free):
+        problems.append(Problem(job.store.root, "warning", warning))
+    return Outlook(
+        store=job.store.root,
+        timezone=job.store.zone.key,
+        times=selection.describe_times(),
+        cameras=cameras,
+        hours_to_do=to_do_s / 3600,
+        cpus=cpus,
+        expected_s=(round(quiet_s), round(busy_s)) if files else (0, 0),
+        expected_bytes=needed,
+        free_bytes=free,
+        problems=problems,
+    )
+
+
+def _worth_opening(records: list[VideoRecord]) -> list[VideoRecord]:
+    unopened = [record for record in records if not record.header and not record.refusal]
+    needs_each = any(not r.place.anchors or r.place.is_sub_stream for r in unopened)
+    most = OPENED_IF_UNDATED if needs_each else OPENED_PER_CAMERA
+    # The first few may start before the range, and only their length says if they reach it.
+    return unopened[:10] + unopened[10 :: max(1, -(-len(unopened) // most))]
+
+
+def _is_left(record: VideoRecord, backlog: Backlog, request: Request) -> bool:
+    if record.status == "unreadable":
+        return False
+    return not backlog.footage(record) or (request.scores and backlog.needs_encoding(record))
+
+
+def _describe(
+    camera: str, records: list[VideoRecord], total_s: float, left_s: float
+) -> CameraOutlook:
+    places = [record.place for record in records]
+    days = sorted(filter(None, (place.day for place in places)))
+    sources = sorted({place.time_source or "none" for place in places})
+    return CameraOutlook(
+        camera=camera,
+        found_as=", ".join(sorted({place.found_as for place in places})),
+        first_day=days[0] if days else None,
+        last_day=days[-1] if days else None,
+        time_source=", ".join(sources),
+        videos=len(records),
+        hours=round(total_s / 3600, 4),
+        done_hours=round((total_s - left_s) / 3600, 4),
+    )
+
+
+def _decoding_cost(job: Job, records: list[VideoRecord]) -> float:
+    """Seconds of one core for each second of this camera's footage, from a short trial."""
+    for record in [record for record in records if record.header][:3]:
+        trial = Chunk(end_s=TRIAL_S)
+        sampler = job.recipe.sampler
+        task = partial(sampling.sample, record.file, trial, sampler, job.recipe.step_s, record.fps)
+        with suppress(VadError):
+            decoder().run(partial(sampling.peek, record.file, record.fps))  # Leaves out start-up.
+            started = time.monotonic()
+            decoder().run(task)
+            read_s = min(TRIAL_S + sampler.margin_s, record.duration_s or TRIAL_S)
+            return (time.monotonic() - started) / read_s
+    return 0.0

@@ -1,0 +1,20 @@
+"""What a user asked one run to do."""
+
+from dataclasses import dataclass
+
+from vad.archive.cameras_file import CamerasFile
+from vad.archive.listing import Listing
+from vad.archive.selection import Selection
+
+
+@dataclass(frozen=True)
+class Request:
+    listing: Listing | None  # None to work from the store alone.
+    selection: Selection
+    cameras: CamerasFile
+    new_cameras_text: bytes | None = None  # To be kept in the store.
+    scores: bool = True
+    fps: float | None = None
+    retry_unreadable: bool = False
+    rescore: bool = False
+    cpus: int | None = None

@@ -1,0 +1,110 @@
+"""Reads results for a selection of cameras and times."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vad.archive.placement import Place
+from vad.archive.selection import Selection
+from vad.detectors.fused import UNUSUAL
+from vad.errors import InputError
+from vad.stages.choose import Choice, choose
+from vad.store import paths, schemas
+from vad.store.ledger import Ledger
+from vad.store.sql import Scope, run_sql
+from vad.store.store import Store
+
+
+@dataclass(frozen=True)
+class RankedEvents:
+    events: pa.Table  # With times in the store's zone.
+    remaining: int  # That match too, beyond the limit.
+    undated: int  # Left out because a range of time cannot judge them.
+
+
+def select_videos(store: Store, selection: Selection) -> Choice:
+    records = list(Ledger(store))
+    cameras = selection.camera_names([record.place for record in records])
+    return choose([record for record in records if record.is_wanted], selection, cameras)
+
+
+def select_events(
+    store: Store,
+    selection: Selection,
+    recipe: str | None = None,
+    labels: Sequence[str] = (),
+    min_score: float = 0.0,
+    limit: int | None = None,
+) -> RankedEvents:
+    table = _read_events(store, recipe)
+    if labels:
+        table = table.filter(pc.field("label").isin(_spelt_right(labels, store, table)))
+    table = table.filter(pc.field("score") >= pa.scalar(min_score, pa.float32()))
+    undated = 0
+    if selection.cameras or selection.has_times:
+        choice = select_videos(store, selection)
+        unknown = {record.video_id for record in choice.undated}
+        undated = sum(video_id in unknown for video_id in table["video_id"].to_pylist())
+        places = {record.video_id: record.place for record in choice.chosen}
+        rows = table.select(["spans", "starts_at", "ends_at"]).to_pylist()
+        matches = [_is_selected(row, places, selection) for row in rows]
+        table = table.filter(pa.array(matches, pa.bool_()))
+    shown = table.slice(0, limit or None)
+    return RankedEvents(_in_zone(shown, store), len(table) - len(shown), undated)
+
+
+def select_rows(store: Store, selection: Selection, sql: str) -> pa.Table:
+    if not selection.cameras and not selection.has_times:
+        return run_sql(store, sql)
+    video_ids = [record.video_id for record in select_videos(store, selection).chosen]
+    event_ids = select_events(store, selection).events["event_id"].to_pylist()
+    return run_sql(store, sql, Scope(video_ids, event_ids, selection.since, selection.until))
+
+
+def _is_selected(event: dict[str, Any], places: dict[str, Place], selection: Selection) -> bool:
+    touched = [places[span["video_id"]] for span in event["spans"] if span["video_id"] in places]
+    if not touched or event["starts_at"] is None:
+        return bool(touched)
+    doubt_s = max(place.may_be_later_s for place in touched)
+    return selection.overlaps(
+        event["starts_at"].timestamp(), event["ends_at"].timestamp() + doubt_s
+    )
+
+
+def _read_events(store: Store, recipe: str | None) -> pa.Table:
+    """Ranked, best first; of one recipe, or else of all."""
+    names = store.recipe_names()
+    if recipe is not None and recipe not in names:
+        known = f"it has {', '.join(names)}" if names else "it has not been scored"
+        raise InputError(f"{store.root}: no results of a recipe named {recipe!r}; {known}")
+    files = [paths.events(name) for name in names if recipe in (None, name)]
+    tables = [store.read_table(path) for path in files if store.has(path)]
+    table = pa.concat_tables(tables) if tables else schemas.EVENTS.empty_table()
+    return table.take(pc.sort_indices(table, [("score", "descending")]))
+
+
+def _in_zone(table: pa.Table, store: Store) -> pa.Table:
+    local = pa.timestamp("us", store.zone.key)
+    fields = [f.with_type(local) if f.type == schemas.INSTANT else f for f in table.schema]
+    return table.cast(pa.schema(fields))
+
+
+def _spelt_right(wanted: Sequence[str], store: Store, events: pa.Table) -> list[str]:
+    """A misspelt label is an error, since an empty list would read as a quiet night."""
+    known = {UNUSUAL, *events["label"].to_pylist()}
+    for name in store.recipe_names():
+        known |= set(store.read_json(paths.recipe(name))["detector"]["prompts"]["anomalous"])
+    found = []
+    for label in wanted:
+        if not (matches := [other for other in known if other.casefold() == label.casefold()]):
+            close = difflib.get_close_matches(label, known, n=1)
+            hint = (
+                f"did you mean {close[0]!r}?" if close else f"there are {', '.join(sorted(known))}"
+            )
+            raise InputError(f"no label named {label!r}; {hint}")
+        found += matches
+    return found
