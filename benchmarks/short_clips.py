@@ -1,0 +1,46 @@
+"""Times a scan of ten-second segments beside the same footage in one file.
+
+    python benchmarks/short_clips.py VIDEO WORK [--minutes 20]
+
+VIDEO needs a keyframe at least every ten seconds; the night of `speed.py` will do.
+"""
+
+import argparse
+import shutil
+import subprocess
+from pathlib import Path
+
+from speed import FFMPEG, scan
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("video", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--minutes", type=int, default=20)
+    arguments = parser.parse_args()
+    work, seconds = arguments.work / "short-clips", arguments.minutes * 60
+    shutil.rmtree(work, ignore_errors=True)
+    cuts = {
+        "moment": ["-t", "1", work / "moment/all.mp4"],
+        "long": ["-t", str(seconds), work / "long/all.mp4"],
+        "short": [
+            *f"-t {seconds} -f segment -segment_time 10 -reset_timestamps 1".split(),
+            work / "short/part%05d.mp4",
+        ],
+    }
+    costs = {}
+    for name, options in cuts.items():
+        (work / name).mkdir(parents=True)
+        source = ["-stream_loop", "-1", "-i", arguments.video, "-an", "-c", "copy"]
+        subprocess.run([*FFMPEG, *source, *options], check=True)
+        costs[name] = scan(work / name, work / "store", []).seconds
+    long_s, short_s = (costs[name] - costs["moment"] for name in ("long", "short"))
+    print(
+        f"one file {long_s:.1f} s, ten-second segments {short_s:.1f} s, "
+        f"after {costs['moment']:.1f} s of start-up: {short_s / long_s:.2f} times"
+    )
+
+
+if __name__ == "__main__":
+    main()
