@@ -68,6 +68,7 @@ def test_an_entry_that_has_no_effect_is_reported(text, complaint):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("", "it is empty"),
         ("gate: {name: A}", "gate: no such key"),
         ("cameras: {a: {zone: UTC}}", "a: zone: no such key"),
         ("cameras: {a: {timezone: London}}", "did you mean Europe/London"),

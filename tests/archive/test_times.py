@@ -25,7 +25,7 @@ changes = st.sampled_from([(ZoneInfo(z), at(t)) for z, both in CHANGES.items() f
 nearby = st.integers(-3 * 3600, 3 * 3600).map(lambda seconds: timedelta(seconds=seconds))
 
 
-def place(clues, zone=LONDON, cameras=""):
+def place(clues, zone=LONDON, cameras="cameras: {}"):
     placer = Placer(CamerasFile.parse(cameras.encode(), "cameras.yaml"), zone, str.__eq__)
     return placer.place(clues)
 
@@ -116,6 +116,13 @@ def test_the_path_comes_before_the_stream_and_the_stream_before_the_container():
     )
     assert [p.time_source for p in places] == ["path", "stream", "container", None, None]
     assert [datetime.fromtimestamp(p.start, UTC).hour for p in places[:3]] == [9, 10, 12]
+
+
+@pytest.mark.parametrize(("apart_s", "source"), [(60, "container"), (2, None)])
+def test_creation_tags_that_overlap_date_a_conversion_and_not_the_footage(apart_s, source):
+    tags = [at("2025-07-01 12:00Z") + timedelta(seconds=n * apart_s) for n in range(3)]
+    clues = [Clues(f"a/{n}.mp4", "x", created=tag, duration_s=60) for n, tag in enumerate(tags)]
+    assert [found.time_source for found in place(clues)] == [source] * 3
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,13 @@
 """A real S3 server, SeaweedFS, on loopback."""
 
 import json
+import select
 import socket
+import socketserver
 import subprocess
+import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import boto3
 from botocore.config import Config
@@ -53,6 +56,34 @@ def seaweedfs(folder, port):
     finally:
         server.kill()
         server.wait()
+
+
+@contextmanager
+def cutting_proxy(upstream_port, cuts):
+    """Yield a port that drops the first `cuts` long answers half way, and the list of those cut."""
+    made = []
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with (
+                socket.create_connection(("127.0.0.1", upstream_port)) as server,
+                suppress(OSError),
+            ):
+                answered = 0
+                while sender := select.select([self.request, server], [], [])[0][0]:
+                    if not (data := sender.recv(8192)):
+                        return
+                    answered = answered + len(data) if sender is server else 0
+                    if answered > 30_000 and len(made) < cuts:
+                        made.append(answered)
+                        return
+                    (self.request if sender is server else server).sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield proxy.server_address[1], made
+        proxy.shutdown()
 
 
 def _ready_client(folder):

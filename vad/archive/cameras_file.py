@@ -37,6 +37,8 @@ class CamerasFile:
     def parse(cls, data: bytes, origin: object) -> "CamerasFile":
         try:
             top = _keyed(parse_mapping(data, origin, as_text=True), ["pattern", "cameras"], "")
+            if not top:
+                raise ValueError("it is empty; to clear the store's, write `cameras: {}`")
             texts = top.get("pattern") or []
             patterns = [
                 _value(PathPattern.parse, text, "pattern")
@@ -84,7 +86,7 @@ def cameras_called(name: str, known: Collection[str]) -> list[str]:
 
 def plain_name(name: str) -> str:
     """macOS stores an accent apart from its letter, and Windows users type backslashes."""
-    return unicodedata.normalize("NFC", name).replace("\\", "/").strip().strip("/").casefold()
+    return unicodedata.normalize("NFKC", name).replace("\\", "/").strip().strip("/").casefold()
 
 
 def _settings(camera: str, entry: Any) -> CameraSettings:
@@ -92,7 +94,7 @@ def _settings(camera: str, entry: Any) -> CameraSettings:
     entry = {"name": entry} if isinstance(entry, str) else entry
     given = _keyed(entry, [each.name for each in fields(CameraSettings)], where)
     parsers: dict[str, Callable[[str], Any]] = {
-        "name": str.strip,
+        "name": lambda text: " ".join(text.split()),
         "timezone": zone_named,
         "clock_correction": parse_length,
     }

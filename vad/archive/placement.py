@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from vad.archive.cameras_file import FIRST_FILE, CameraSettings, CamerasFile, plain_name
@@ -108,10 +109,10 @@ class Placer:
         for file in files:
             file.stated, file.source = _stated_start(file)
             file.doubt = None if file.stated else file.facts.doubt
-        starts = settings.start or {}
         _read_local_times(files, zone)
-        if starts:
-            self._apply_manual_starts(files, starts, zone)
+        _drop_export_times(files)
+        if settings.start:
+            self._apply_manual_starts(files, settings.start, zone)
 
     def _apply_manual_starts(
         self, files: list[_File], starts: dict[str, datetime], zone: ZoneInfo
@@ -185,6 +186,20 @@ def _read_local_times(files: list[_File], zone: ZoneInfo) -> None:
         passes = resolve([_ambiguous(file, choices) for file, choices in group])
         for (file, choices), which in zip(group, passes, strict=True):
             file.start, file.doubt = choices[which or 0], REPEATED if which is None else None
+
+
+def _drop_export_times(files: list[_File]) -> None:
+    """One stream cannot record two files at once: such creation tags date a batch conversion."""
+    tagged = sorted(
+        (file.facts.is_sub_stream, file.start, index)
+        for index, file in enumerate(files)
+        if file.source == "container" and file.start
+    )
+    for (stream, start, one), (next_stream, next_start, other) in pairwise(tagged):
+        half_s = (files[one].clues.duration_s or 0) / 2
+        if stream == next_stream and (next_start - start).total_seconds() < half_s:
+            for file in (files[one], files[other]):
+                file.start = file.source = None
 
 
 def _ambiguous(file: _File, choices: list[datetime]) -> Ambiguous:

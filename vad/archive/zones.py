@@ -11,9 +11,12 @@ import tzlocal
 def machine_zone() -> ZoneInfo:
     """Raise ValueError if the machine's zone has no name to keep."""
     try:
-        return zone_named(tzlocal.get_localzone_name() or "UTC")
-    except (LookupError, OSError) as error:
-        raise ValueError("this machine's time zone has no name") from error
+        tzlocal.reload_localzone()
+        return ZoneInfo(tzlocal.get_localzone_name() or "UTC")
+    except (LookupError, OSError, ValueError) as error:
+        raise ValueError(
+            "this machine's zone has no name; give one such as Europe/London"
+        ) from error
 
 
 def zone_named(name: str) -> ZoneInfo:

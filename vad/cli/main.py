@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -187,6 +188,8 @@ def _finish(summary: Summary, form: Format) -> NoReturn:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # A pipe on Windows could not hold every name.
     try:
         app(arguments, prog_name="vad")
     except VadError as error:

@@ -63,28 +63,28 @@ class _Run:
             ledger.refresh()
             publish(store, ledger)
         ledger.compact()
+        return self._summarise(was_unreadable)
 
-        summary = self._summary
-        choice = choose(
-            self._listed if request.listing else ledger, request.selection, self._cameras
-        )
+    def _summarise(self, was_unreadable: set[str]) -> Summary:
+        request, summary, selection = self._request, self._summary, self._request.selection
+        choice = choose(self._listed if request.listing else self._ledger, selection, self._cameras)
         records = [record for record in choice.chosen if record.is_wanted]
-        spare = {record.video_id for record in choice.chosen} & spare_streams(self._catalogue)
-        summary.times = request.selection.describe_times()
-        summary.videos, summary.hours = len(records), hours_of(records)
         unreadable = {record.video_id for record in records if record.status == "unreadable"}
+        spare = {record.video_id for record in choice.chosen} & spare_streams(self._catalogue)
+        summary.times = selection.describe_times()
+        summary.videos, summary.hours = len(records), hours_of(records)
         summary.newly_unreadable = len(unreadable - was_unreadable)
         summary.problems += problems_of(records)
         summary.problems += problems_of_request(request, self._catalogue, choice.undated, spare)
         if not request.listing:
-            unready = [
-                r for r in records if r.status != "unreadable" and not self._backlog.footage(r)
+            summary.problems += [
+                Problem(record.path, "not finished", NOT_EXTRACTED)
+                for record in records
+                if record.video_id not in unreadable and not self._backlog.footage(record)
             ]
-            summary.problems += [Problem(r.path, "not finished", NOT_EXTRACTED) for r in unready]
         if request.scores:
-            summary.events = len(
-                select_events(store, request.selection, self._job.recipe.name).events
-            )
+            ranked = select_events(self._job.store, selection, self._job.recipe.name)
+            summary.events = len(ranked.events)
         summary.elapsed_s = round(time.monotonic() - self._started, 1)
         return summary
 

@@ -15,6 +15,7 @@ from vad.errors import VadError
 T = TypeVar("T")
 Step = Callable[[Any], Any]
 
+MODEL_WORKER_BYTES = 10**9
 BATCHES_PER_CPU = 8  # Enough that the cores finish together.
 
 
@@ -44,10 +45,14 @@ def spread(
     a CPU worker does both, so that neither step can starve the other."""
     gpus = count_of("GPU") if then_on_gpu else 0
     cpu_steps = [on_cpu, then_on_gpu] if then_on_gpu and not gpus else [on_cpu]
+    # A laptop can have more cores than it has memory for copies of the model.
+    room = max(1, count_of("memory") // MODEL_WORKER_BYTES)
+    is_cramped = len(cpu_steps) > 1 and room < count_of("CPU")
+    tasks = ray.data.TaskPoolStrategy(size=room if is_cramped else None)
     rows = [{"items": pickle.dumps(batch)} for batch in batches]
     with ray.data.DataContext.current(_quiet_context()):
         dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-        dataset = dataset.map(_apply, fn_kwargs={"steps": cpu_steps}, num_cpus=1)
+        dataset = dataset.map(_apply, fn_kwargs={"steps": cpu_steps}, compute=tasks, num_cpus=1)
         if gpus:
             pool = ray.data.ActorPoolStrategy(min_size=1, max_size=gpus)
             dataset = dataset.map(
