@@ -51,7 +51,7 @@ class _Run:
         self._attempted: set[str] = set()
 
     def to_the_end(self) -> Summary:
-        store, request, ledger = self._job.store, self._request, self._ledger
+        store, ledger = self._job.store, self._ledger
         self._prepare_store()
         was_unreadable = {r.video_id for r in ledger if r.status == "unreadable" and r.is_wanted}
         try:
