@@ -78,7 +78,9 @@ def _find(recipe: str) -> Path:
     built_in = {path.stem: path for path in CONFIGS.glob("*.yaml")}
     path = built_in.get(recipe) or Path(recipe).expanduser()
     if not path.is_file():
-        raise InputError(f"{recipe}: no such recipe file; built in: {', '.join(sorted(built_in))}")
+        is_near = Path(f"{path}.yaml").is_file()
+        hint = f"did you mean {recipe}.yaml?" if is_near else f"built in: {', '.join(built_in)}"
+        raise InputError(f"{recipe}: no such recipe file; {hint}")
     return path
 
 

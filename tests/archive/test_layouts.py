@@ -1,12 +1,13 @@
 import csv
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vad.archive.layouts import read_path, read_paths, top_of_layout
+from vad.archive.layouts import read_path, top_of_layout
+from vad.archive.siblings import read_paths
 
 # The named recorders' rows follow their public docs and users' reports. All are model-labelled.
 with Path(__file__).with_name("layouts.csv").open(encoding="utf-8") as table:
@@ -63,8 +64,38 @@ def test_a_sub_stream_is_known_by_its_name(path, is_sub):
 
 def test_one_unmistakable_date_settles_the_order_of_its_neighbours():
     paths = ["gate/03-04-2026 10.00.00.mp4", "gate/13-04-2026 10.00.00.mp4"]
-    assert "day first or month first" in read_path(paths[0]).doubt
+    assert "more than one order" in read_path(paths[0]).doubt
     assert read_paths(paths)[paths[0]].start == datetime.fromisoformat("2026-04-03 10:00")
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "gate_{:%d%m%y_%H%M%S}.mp4",
+        "gate_{:%y%m%d%H%M%S}.mp4",
+        "gate_{:%m-%d-%y_%H-%M-%S}.mp4",
+        "gate/{:%d%m%y/%H%M%S}.mp4",
+        "{:%y-%m/%y-%m-%d/%H-%M-%S}_gate_001.mp4",
+    ],
+)
+@pytest.mark.parametrize("first", ["2024-03-15 14:30", "2024-03-30 14:30", "2021-11-09 09:00"])
+def test_a_few_days_settle_the_order_of_a_date_with_a_short_year(layout, first):
+    starts = [datetime.fromisoformat(first) + timedelta(days) for days in range(4)]
+    facts = read_paths(map(layout.format, starts)).values()
+    assert [(f.camera, f.start, f.doubt) for f in facts] == [
+        ("gate", start, None) for start in starts
+    ]
+
+
+@pytest.mark.parametrize("path", ["gate_150324_143000.mp4", "gate_20000101_000512.mp4"])
+def test_a_doubtful_date_says_so(path):
+    assert read_paths([path])[path].doubt
+
+
+@pytest.mark.parametrize("endings", [("1", "2"), ("NF", "NR"), ("001F", "002R")])
+def test_files_that_start_together_are_different_cameras(endings):
+    facts = read_paths(f"van/20260403_120000_{ending}.mp4" for ending in endings)
+    assert len({fact.camera for fact in facts.values()}) == 2
 
 
 def test_a_numbered_camera_is_not_taken_for_the_hour_once_a_day():
@@ -80,6 +111,7 @@ def test_a_counter_before_the_date_is_no_camera_but_a_channel_is():
 
     assert cameras("gate/10{0}_2026040{0}_120000.mp4") == {"gate"}
     assert cameras("gate/0000{0}_20260401_120000.mp4") == {"gate"}
+    assert cameras("7-0{0}-2026040112{0}000.mkv") == {"7"}
     assert len(cameras("site/10{0}_20260401_120000.mp4")) == 3
     assert len(cameras("site/ch00{0}_2026040{0}_120000.mp4")) == 3
 

@@ -138,6 +138,7 @@ def test_creation_tags_that_overlap_date_a_conversion_and_not_the_footage(apart_
         ("24h", "2025-10-26 09:00Z", None),
         ("2 days ago", "2025-10-25 09:00Z", None),
         ("22:00", "2025-10-26 22:00Z", None),
+        ("2025-07-01 5pm", "2025-07-01 16:00Z", None),
         ("8am", "2025-10-27 08:00Z", None),
         ("yesterday", "2025-10-25 23:00Z", "2025-10-27 00:00Z"),
         ("Tuesday 22:00", "2025-10-21 21:00Z", None),
@@ -173,3 +174,22 @@ def test_no_folder_that_holds_wanted_footage_goes_unlisted(change, shift, length
         folder, cameras
     )
     assert not Selection(zone, (), moment + timedelta(4)).may_be_in_folder(folder, cameras)
+
+
+@pytest.mark.parametrize(
+    ("until", "end"),
+    [
+        ("06:00", "2025-07-02 05:00Z"),
+        ("23:00", "2025-07-01 22:00Z"),
+        ("wednesday 06:00", "2025-07-02 05:00Z"),
+        ("tuesday 23:00", "2025-07-01 22:00Z"),
+        ("tuesday", "2025-07-01 23:00Z"),
+    ],
+)
+def test_a_range_ends_at_the_first_such_time_after_its_start(until, end):
+    assert Selection.parse(LONDON, (), "2025-07-01 22:00", until).until == at(end)
+
+
+def test_files_of_one_camera_that_overlap_are_flagged():
+    clues = [Clues(f"a/20250701_1200{s}.mp4", "x", duration_s=30) for s in ("00", "02", "40")]
+    assert [bool(found.doubt) for found in place(clues)] == [True, True, False]

@@ -172,6 +172,12 @@ def test_a_cameras_file_is_kept_and_decodes_and_encodes_nothing(
     assert set(steps.groupby("recipe").starts_at.min()) == {at("2025-11-01 23:29Z")}
 
 
+def test_an_empty_answer_says_what_it_rests_on(export, store, scan):
+    assert "No events in 0.00 hours" in run_vad("events", store, "--since", "2026-01-01").stdout
+    problems = scan(export, store, camera="shop/ch01", since="2026-01-01").problems
+    assert "3 files outside the range, dated 2025-11-01 to 2025-11-03" in problems[0].cause
+
+
 def test_a_stores_zone_is_fixed(export, store, tiny):
     with pytest.raises(vad.InputError, match="America/New_York, fixed"):
         vad.scan(export, store, recipe=tiny, timezone="Asia/Tokyo")
@@ -198,11 +204,13 @@ def test_an_archive_moved_to_a_bucket_is_not_decoded_again(
     assert_same_rows(whole, store, ignoring=["uri"])
 
 
-def test_subfolders_and_then_their_parent(export, whole, scan, tmp_path):
+def test_subfolders_and_then_their_parent(export, whole, scan, tmp_path, tmp_path_factory):
     scan(export / "shop", tmp_path)
     scan(export / "depot", tmp_path)
     assert [camera.camera for camera in vad.status(tmp_path).cameras] == ["ch01", "depot/ch01"]
-    assert scan(export, tmp_path).decoded_hours * 3600 == pytest.approx(720)
+    cameras = save(tmp_path_factory.mktemp("c") / "c.yaml", b"cameras: {ch01: shop/ch01}")
+    summary = scan(export, tmp_path, cameras_file=cameras)
+    assert (summary.decoded_hours * 3600, summary.problems) == (pytest.approx(720), [])
     assert scan(export / "shop", tmp_path).scored_videos == 0
     columns = ["camera", "starts_at", "path"]
     found, expected = (vad.events(s).sort_values("camera")[columns] for s in (tmp_path, whole))

@@ -102,6 +102,7 @@ def test_a_changed_file_is_redone_and_its_old_rows_go(copy, tiny, tmp_path):
     clip(source / "gate/long.mp4", 20, [(3, 5)])
     summary = vad.scan(source, store, recipe=tiny)
     assert (summary.decoded_hours * 3600, summary.scored_videos) == (pytest.approx(20), 1)
+    assert [(p.path, "replaced" in p.cause) for p in summary.problems] == [("gate/long.mp4", True)]
     vad.scan(source, tmp_path / "fresh", recipe=tiny)
     assert_same_rows(store, tmp_path / "fresh")
 

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
@@ -49,13 +49,15 @@ class CamerasFile:
         except ValueError as error:
             raise InputError(f"{origin}: {error}") from error
 
-    def settings_for(self, found: Collection[str]) -> tuple[dict[str, CameraSettings], list[str]]:
+    def settings_for(
+        self, found: Collection[str], former: Mapping[str | None, str]
+    ) -> tuple[dict[str, CameraSettings], list[str]]:
         """Each camera's settings, and a complaint about each entry that fits no camera."""
         settings, complaints = dict.fromkeys(found, CameraSettings()), []
         # Wildcards go first, so that a camera's own entry overrides them.
         for key, entry in sorted(self.cameras.items(), key=lambda item: "*" not in item[0]):
             try:
-                for camera in cameras_called(key, found):
+                for camera in cameras_called(key if key in found else former.get(key, key), found):
                     given = {name: v for name, v in vars(entry).items() if v is not None}
                     settings[camera] = replace(settings[camera], **given)
             except ValueError as error:

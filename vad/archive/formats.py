@@ -48,6 +48,10 @@ def is_video_by_name(path: str) -> bool | None:
     return False if extension(path) in NOT_VIDEO else None
 
 
+def is_packed(path: str) -> bool:
+    return extension(path) in (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz", ".iso")
+
+
 def closed_format_advice(path: str) -> str | None:
     if not (known := CLOSED.get(extension(path))):
         return None

@@ -4,30 +4,41 @@ Dates, hours, counters and the recorder's own words are taken out; what is left 
 """
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import pairwise
 
 from vad.archive import names
 from vad.archive.stamps import (
-    DAY_FIRST,
-    MONTH_FIRST,
     MONTH_NAME,
+    SHORT_FOLDER,
     YEAR,
+    YEAR_FIRST,
     Stamp,
     find_clock,
     find_stamp,
     month_number,
 )
 
-# What one path leaves open, and others of the same shape can settle.
-NUMBERED_CAMERAS, INITIALS = "cameras are numbered folders", "cameras are initials"
-COUNTERS, COUNTERS_FIRST = "a counter ends the name", "a counter comes before the date"
 MONTH = rf"(?P<month>0?[1-9]|1[0-2]|{MONTH_NAME})"
-MINUTES = re.compile(r"([0-5]\d)(?:[-_.m]([0-5]\d)s?)?", re.I)
+MINUTES = re.compile(r"([0-5]\d)(?:[-_.m]([0-5]\d)(?:s\d{0,2})?)?", re.I)
 LAST_NUMBER = re.compile(r"(?<!\d)(\d{4}|\d{6})$")
-UNCLEAR_DATE = "its date could be day first or month first; give a pattern in the cameras file"
+YEAR_FIRST_CAMERA = re.compile(r"[A-Z]\d{6}_\d{6}_\d{6}")  # As many IP cameras name their files.
+UNCLEAR_DATE = "its date can be read in more than one order; give a pattern in the cameras file"
+ASSUMED_ORDER = f"the year is taken to come first, but {UNCLEAR_DATE}"
+UNSET_CLOCK = "its date suggests that the recorder's clock was never set"
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What one path leaves open, and its siblings can settle."""
+
+    order: str | None = None  # Of a date's year, month and day.
+    numbered_cameras: bool = False  # A number under the date is a camera, not the hour.
+    counter_last: bool = False  # 0001 at the end is not a time.
+    counter_first: bool = False  # A number before the date is not a camera.
+    initials: bool = False  # A few capitals before the date are a camera, not a brand.
 
 
 @dataclass(frozen=True)
@@ -38,8 +49,11 @@ class PathFacts:
     is_sub_stream: bool = False
     is_summer_time: bool = False
     doubt: str | None = None
-    evidence: frozenset[str] = frozenset()
+    # For the siblings to weigh:
+    readings: Mapping[str, date] = field(default_factory=dict)
+    has_numbered_camera: bool = False
     brand: str = ""  # What was dropped from the file's name as its maker's mark.
+    last_word: str = ""  # After the time.
 
 
 @dataclass
@@ -49,8 +63,8 @@ class Folders:
     month: int | None = None
     day: date | None = None
     hour: int | None = None
-    is_ambiguous: bool = False
-    order: str | None = None
+    is_afternoon: bool = False
+    readings: Mapping[str, date] = field(default_factory=dict)
     is_calendar: bool = True  # The date is a folder's whole name, with the year first.
     names_before_date: int | None = None
     names_before_hour: int | None = None
@@ -66,73 +80,61 @@ class Folders:
         return None
 
 
-def read_paths(paths: Iterable[str]) -> dict[str, PathFacts]:
-    """Read paths together, so that those of one shape are all read the same way."""
-    shapes = defaultdict(list)
-    for path in paths:
-        shapes[re.sub(r"\d+", "#", path)].append(path)
-    facts: dict[str, PathFacts] = {}
-    hints_of: dict[str, frozenset[str]] = {}
-    for alike in shapes.values():
-        alone = {path: read_path(path) for path in alike}
-        hints = frozenset().union(*(fact.evidence for fact in alone.values()))
-        hints |= {COUNTERS} if _are_counted(alike) else set()
-        hints |= {COUNTERS_FIRST} if _are_one_file_each(list(alone.values())) else set()
-        facts |= {path: read_path(path, hints) for path in alike} if hints else alone
-        hints_of |= dict.fromkeys(alike, hints)
-    # A folder that seems to hold several makes of camera holds cameras such as NE and SW.
-    brands = Counter(
-        camera for camera, _ in {(f.camera, f.brand) for f in facts.values() if f.brand}
-    )
-    for path, fact in facts.items():
-        if fact.brand and brands[fact.camera] > 1:
-            facts[path] = read_path(path, hints_of[path] | {INITIALS})
-    return facts
-
-
-def read_path(path: str, hints: frozenset[str] = frozenset()) -> PathFacts:
+def read_path(path: str, hints: Hints = Hints()) -> PathFacts:  # It is frozen.
     *parts, file = path.split("/")
     stem = re.sub(r"\.(?:[a-z][a-z\d]*|\d[a-z]+|26[45])$", "", file, flags=re.I)
-    if COUNTERS in hints:
+    if hints.counter_last:
         stem = LAST_NUMBER.sub("", stem)
     folders = read_folders(parts, hints, stem)
-    stamp = _stamp_of(stem, folders, _order(hints))
+    stamp, doubt = _stamp_of(stem, folders, hints.order), None
+    if stamp.is_ambiguous and YEAR_FIRST in stamp.readings and re.search(r"\d{6}\D?\d{6}", stem):
+        stamp = replace(stamp, day=stamp.readings[YEAR_FIRST])
+        doubt = None if YEAR_FIRST_CAMERA.fullmatch(stem) else ASSUMED_ORDER
+    is_hour = not stamp.clock or stamp.clock.hour == folders.hour or stamp.instant
+    if folders.names_before_hour is not None and not is_hour and not hints.numbered_cameras:
+        return read_path(path, replace(hints, numbered_cameras=True))
+
     day = stamp.day or (None if stamp.is_ambiguous else folders.day)
     start = stamp.instant or (datetime.combine(day, stamp.clock) if day and stamp.clock else None)
-
-    evidence = {order for order in (stamp.order, folders.order) if order}
-    is_hour = not stamp.clock or stamp.clock.hour == folders.hour or stamp.instant
-    if folders.names_before_hour is not None and not is_hour and NUMBERED_CAMERAS not in hints:
-        return read_path(path, hints | {NUMBERED_CAMERAS})
-    year = str(day.year) if day else None
-    in_folders = [name for name in folders.names if name != year]
-    in_file, brand = _name_in_file(stem, stamp, COUNTERS_FIRST in hints), ""
+    if start and folders.is_afternoon and start.hour < 12 and not start.tzinfo:
+        start += timedelta(hours=12)
+    if not start and not day and (stamp.readings or folders.readings):
+        doubt = UNCLEAR_DATE
+    in_folders = [name for name in folders.names if not day or name != str(day.year)]
+    in_file, brand = _name_in_file(stem, stamp, hints.counter_first), ""
     if names.repeats(in_file, in_folders):
         in_file = ""
-    elif folders.names_before_date and names.is_brand(in_file) and INITIALS not in hints:
+    elif folders.names_before_date and names.is_brand(in_file) and not hints.initials:
         in_file, brand = "", in_file
     return PathFacts(
         camera="/".join(filter(None, [*in_folders, in_file])),
         start=start,
         day=day if stamp.day or folders.is_calendar else None,
-        is_sub_stream=any(names.SUB_STREAM.fullmatch(part) for part in parts)
+        is_sub_stream=any(map(names.SUB_STREAM.fullmatch, parts))
         or bool(names.SUB_STREAM.search(stem)),
         is_summer_time=bool(re.search(r"(?<![a-z])DST\d", stem, re.I)),
-        doubt=UNCLEAR_DATE if not start and (stamp.is_ambiguous or folders.is_ambiguous) else None,
-        evidence=frozenset(evidence) | (hints & {NUMBERED_CAMERAS}),
+        doubt=UNSET_CLOCK if day and day.year <= 2000 else doubt,
+        readings=stamp.readings or folders.readings,
+        has_numbered_camera=hints.numbered_cameras,
         brand=brand,
+        last_word=re.split(r"[-_. ]", stamp.after)[-1],
     )
 
 
-def read_folders(parts: list[str], hints: frozenset[str] = frozenset(), stem: str = "") -> Folders:
+def read_folders(parts: list[str], hints: Hints = Hints(), stem: str = "") -> Folders:
     found = Folders()
-    for part in parts:
-        if names.is_filler(part) or _takes_calendar_step(found, part):
+    needs_a_date = bool(find_clock(stem)) and not find_stamp(stem, short_dates=())
+    for part, below in pairwise([*parts, ""]):
+        is_month_of_next = re.fullmatch(r"\d\d[-_.]\d\d", part) and below.startswith(part)
+        if names.is_filler(part) or is_month_of_next or _takes_calendar_step(found, part):
             continue
-        if stamp := find_stamp(part, _order(hints)):
+        is_dated = found.day or found.readings
+        may_be_date = needs_a_date or stem.startswith(part)
+        short_dates = [SHORT_FOLDER] if may_be_date and not is_dated else []
+        if stamp := find_stamp(part, hints.order, short_dates):
             _take_dated_folder(found, stamp)
-        elif (found.day or found.is_ambiguous) and part.isdecimal():
-            _take_number_under_a_date(found, part, stem, NUMBERED_CAMERAS in hints)
+        elif is_dated and part.isdecimal():
+            _take_number_under_a_date(found, part, stem, hints.numbered_cameras)
         else:
             found.names.append(part)
     return found
@@ -172,10 +174,11 @@ def _take_dated_folder(found: Folders, stamp: Stamp) -> None:
         return
     hour = re.fullmatch(r"[-_ T]?([01]\d|2[0-3])h?", stamp.after, re.I)
     is_bare = hour or stamp.after.upper() in ("", "AM", "PM")
-    found.day, found.is_ambiguous, found.order = stamp.day, stamp.is_ambiguous, stamp.order
+    found.day, found.readings = stamp.day, stamp.readings
+    found.is_afternoon = stamp.after.upper() == "PM"
     found.hour = int(hour[1]) if hour else found.hour
     # A date beside other words, or with a time, is as likely to be when the export was made.
-    found.is_calendar = bool(is_bare and not (stamp.before or stamp.clock or stamp.order))
+    found.is_calendar = bool(is_bare and not (stamp.before or stamp.clock or stamp.readings))
     found.names_before_date = len(found.names)
 
 
@@ -192,11 +195,12 @@ def _take_number_under_a_date(found: Folders, part: str, stem: str, is_camera: b
 
 
 def _stamp_of(stem: str, folders: Folders, order: str | None) -> Stamp:
-    is_dated = folders.day or folders.is_ambiguous
+    is_dated = folders.day or folders.readings
     stamp = find_stamp(stem, order)
     # Under a date folder, 120101_120501 is two times of day unless it opens with that date.
-    if stamp and is_dated and stamp.day != folders.day:
-        stamp = find_stamp(stem, order, short_years=False)
+    if stamp and is_dated and stamp.readings:
+        same = [order for order, day in stamp.readings.items() if day == folders.day]
+        stamp = find_stamp(stem, same[0]) if same else find_stamp(stem, order, short_dates=())
     if stamp or not is_dated:
         return stamp or Stamp("", "")
     if folders.hour is not None and (minutes := MINUTES.fullmatch(stem)):
@@ -219,26 +223,6 @@ def _name_in_file(stem: str, stamp: Stamp, has_counter: bool) -> str:
     return name or names.name_after_time(stamp.after)
 
 
-def _order(hints: frozenset[str]) -> str | None:
-    orders = hints & {DAY_FIRST, MONTH_FIRST}
-    return next(iter(orders)) if len(orders) == 1 else None
-
-
-def _are_counted(paths: list[str]) -> bool:
-    """Whether names that end in 0001, 0002 count files, and are not times just after midnight."""
-    series = defaultdict(set)
-    for path in paths:
-        stem = path.rpartition(".")[0]
-        if number := LAST_NUMBER.search(stem):
-            series[stem[: number.start()]].add(int(number[1]))
-    return any({1, 2} <= seen and (60 in seen or 100 not in seen) for seen in series.values())
-
-
-def _are_one_file_each(facts: list[PathFacts]) -> bool:
-    """Whether each file seems a camera of its own, and none was recording at another's start."""
-    return 3 <= len(facts) == len({f.camera for f in facts}) == len({f.start for f in facts})
-
-
 def top_of_layout(folder: str) -> str:
     """Climb out of date folders, whose names and whose camera are part of each file's path."""
     parts = folder.split("/")
@@ -248,7 +232,7 @@ def top_of_layout(folder: str) -> str:
         below = [name for name in found.names if not name.isdecimal()]
         opens_on_a_date = found.names_before_date == 0 and not names.is_filler(parts[first])
         is_frigate = len(below) == 1 and found.names_before_hour == 0
-        if opens_on_a_date and (found.days or found.order) and (not below or is_frigate):
+        if opens_on_a_date and (found.days or found.readings) and (not below or is_frigate):
             while first > floor and re.fullmatch(r"mp4record|record", parts[first - 1], re.I):
                 first -= 1
             return "/".join(parts[:first])

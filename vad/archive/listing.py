@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from vad import wording
-from vad.archive.formats import VIDEO_OPENING, is_video_by_name
+from vad.archive.formats import VIDEO_OPENING, is_packed, is_video_by_name
 from vad.archive.layouts import top_of_layout
 from vad.errors import InputError, VadError
 from vad.storage import storage_for
@@ -64,11 +64,13 @@ def list_source(
         if found.uri == folder or _is_litter(found.uri):
             continue
         if isinstance(found, Unlisted):
-            listing.unlisted.append(found)
+            if is_video_by_name(found.uri) is not False:
+                listing.unlisted.append(found)
         elif pattern is None or _matches(within(folder, found.uri).split("/"), pattern):
             _sort_in(listing, found, within(listing.root, found.uri))
     if not listing.videos and not listing.passed_folders:
         others = f"no videos among its {wording.count(len(listing.not_video), 'file')}"
+        others += "; unpack any archives first" * any(map(is_packed, listing.not_video))
         absent = "no such file or folder, or it is empty"
         raise InputError(f"{source}: {others if listing.not_video else absent}")
     listing.videos.sort(key=lambda video: natural_order(video.path))

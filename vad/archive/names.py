@@ -7,7 +7,7 @@ FILLER = re.compile(
     r"""(mp4)?records?|recordings?|rec|rec[ms][0-9a-f]{2}|videos?|vid|mov|img|clips?|events?
     |(rec|vid|mov|img|clip|event|file|part)\d{3,}|\d\dm\d\ds
     |segments?|export|backup|dav|mp4|avi|h26[45]|x26[45]|datadir\d+|dcim|\d{3}media
-    |main|sub|(main|sub|extra)_?stream|extra\d?|rotating|timelapse|dst|utc|gmt|am|pm
+    |main|sub|(main|sub|extra)_?stream|extra\d?|(hi|low)_quality|rotating|timelapse|dst|utc|gmt|am|pm
     |motion|alarm|continuous|schedule[d]?|timed?|manual|md(alarm)?""",
     re.I | re.X,
 )
@@ -21,8 +21,11 @@ CHANNEL = re.compile(
     r"(?<![a-z])(ch|chn|chan|channel|cam|camera)[-_ ]?\d{1,4}(?!\d)|^D\d\d?_", re.I
 )
 SUB_STREAM = re.compile(
-    r"(?<![a-z])(sub(_?stream)?|extra(\d|_?stream)?|recs[0-9a-f]{2}|[1-9]_rotating)(?![a-z])", re.I
+    r"(?<![a-z])(sub(_?stream)?|extra(\d|_?stream)?"
+    r"|recs[0-9a-f]{2}|[1-9]_rotating|low_quality)(?![a-z])",
+    re.I,
 )
+MAC_ADDRESS = re.compile(r"(?<![^\W_])(?=\d*[A-F])[0-9A-F]{12}(?![^\W_])")
 SEPARATORS = "-_.,@ "
 
 
@@ -39,15 +42,18 @@ def without_filler(text: str) -> str:
 
 
 def without_counter(text: str, is_certain: bool) -> str:
-    """A long, padded number counts files. A shorter one does only if other paths show it."""
-    counter = r"(?<!ch)(?<!cam)(?<![\d.])\d{3,}(?![\d.])" if is_certain else r"(?<![^\W_])0\d{3,}"
-    return re.sub(counter + r"(?![^\W_])[-_ ]?", "", text, flags=re.I)
+    """A long, padded number counts files. The last of any kind does if other paths show it."""
+    if is_certain and not channel_in(text[-8:]):
+        return re.sub(r"(?<![^\W_])\d+(?![^\W_])[-_ ]?(?=\D*$)", "", text)
+    return re.sub(r"(?<![^\W_])0\d{3,}(?![^\W_])[-_ ]?", "", text)
 
 
 def name_after_time(text: str) -> str:
     """Most of what follows a time is an end time, a counter or flags; a word may be a name."""
     if channel := channel_in(text):
         return channel
+    if address := MAC_ADDRESS.search(text):
+        return address[0]
     words = re.split(r"[-_.,@ ]+", re.sub(r"\[.*?\]|\(.*?\)", " ", text))
     return "_".join(
         word

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 
-from vad.archive.layouts import PathFacts
+from vad.archive.layouts import PathFacts, read_folders
 from vad.archive.names import SUB_STREAM
 from vad.archive.stamps import MONTH_NAME, month_number
 
@@ -59,7 +59,8 @@ class PathPattern:
         pairs = list(zip(self.fields, match.groups(), strict=True))
         values = dict(reversed(pairs))  # The first of each, since a name may give its end too.
         cameras = dict.fromkeys(value for name, value in pairs if name == "camera")
-        camera = "/".join(filter(None, [path[: match.start()], *cameras])) if cameras else None
+        above = read_folders(path[: match.start()].split("/")).names
+        camera = "/".join(filter(None, [*above, *cameras])) if cameras else None
         try:
             day, start = _when(values) or (by_rules.day, by_rules.start)
         except ValueError:

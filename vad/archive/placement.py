@@ -8,14 +8,16 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from vad.archive.cameras_file import FIRST_FILE, CameraSettings, CamerasFile, plain_name
-from vad.archive.layouts import PathFacts, read_paths
+from vad.archive.layouts import PathFacts
 from vad.archive.listing import natural_order
 from vad.archive.repeated_hour import Ambiguous, resolve
+from vad.archive.siblings import read_paths
 from vad.archive.zones import first_instant, instants, reading
 
 REPEATED = "it starts in the hour that repeats when clocks go back, and may be an hour later"
 SKIPPED = "its time does not exist in {}; the recorder may keep winter time or another zone"
 UNCHAINED = "it does not show the view that the file before it ends on; give its own start"
+OVERLAPS = "it overlaps another file of its camera; if they are two cameras, give a pattern"
 LONGEST_PAUSE_S = 31 * 86_400
 
 
@@ -23,6 +25,7 @@ LONGEST_PAUSE_S = 31 * 86_400
 class Clues:
     path: str
     source: str  # The camera's name if the path gives none.
+    former_camera: str | None = None  # What it was called before its path grew longer.
     modified: float | None = None
     stream_clock: datetime | None = None  # Naive: the recorder's local time.
     created: datetime | None = None
@@ -82,7 +85,8 @@ class Placer:
         by_camera = defaultdict(list)
         for file in files:
             by_camera[file.facts.camera or file.clues.source].append(file)
-        settings, self.complaints = self._cameras.settings_for(by_camera)
+        former = {f.clues.former_camera: name for name, its in by_camera.items() for f in its}
+        settings, self.complaints = self._cameras.settings_for(by_camera, former)
         self.complaints += self._unused_patterns
         places: dict[int, Place] = {}
         for found_as, its_files in by_camera.items():
@@ -108,11 +112,13 @@ class Placer:
         files.sort(key=lambda file: natural_order(file.clues.path))
         for file in files:
             file.stated, file.source = _stated_start(file)
-            file.doubt = None if file.stated else file.facts.doubt
+            file.doubt = file.facts.doubt if file.source in (None, "path") else None
         _read_local_times(files, zone)
         _drop_export_times(files)
         if settings.start:
             self._apply_manual_starts(files, settings.start, zone)
+        for file in _overlapping(files):
+            file.doubt = file.doubt or OVERLAPS
 
     def _apply_manual_starts(
         self, files: list[_File], starts: dict[str, datetime], zone: ZoneInfo
@@ -190,16 +196,18 @@ def _read_local_times(files: list[_File], zone: ZoneInfo) -> None:
 
 def _drop_export_times(files: list[_File]) -> None:
     """One stream cannot record two files at once: such creation tags date a batch conversion."""
-    tagged = sorted(
-        (file.facts.is_sub_stream, file.start, index)
-        for index, file in enumerate(files)
-        if file.source == "container" and file.start
-    )
-    for (stream, start, one), (next_stream, next_start, other) in pairwise(tagged):
+    for file in _overlapping([file for file in files if file.source == "container"]):
+        file.start = file.source = None
+
+
+def _overlapping(files: list[_File]) -> list[_File]:
+    dated = sorted((f.facts.is_sub_stream, f.start, n) for n, f in enumerate(files) if f.start)
+    found = []
+    for (stream, start, one), (next_stream, next_start, other) in pairwise(dated):
         half_s = (files[one].clues.duration_s or 0) / 2
         if stream == next_stream and (next_start - start).total_seconds() < half_s:
-            for file in (files[one], files[other]):
-                file.start = file.source = None
+            found += [files[one], files[other]]
+    return found
 
 
 def _ambiguous(file: _File, choices: list[datetime]) -> Ambiguous:

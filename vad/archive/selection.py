@@ -29,19 +29,22 @@ class Selection:
     def parse(
         cls, zone: ZoneInfo, cameras: str | Sequence[str], since: Bound, until: Bound
     ) -> "Selection":
-        now, bounds = datetime.now(UTC), []
-        for option, bound in (("--since", since), ("--until", until)):
+        now = datetime.now(UTC)
+
+        def read(option: str, bound: Bound, after: datetime | None) -> datetime | None:
+            text = bound.isoformat() if isinstance(bound, date) else bound
             try:
-                text = bound.isoformat() if isinstance(bound, date) else bound
-                bounds.append(
-                    None if text is None else parse_bound(text, zone, now, option == "--until")
+                return (
+                    None if text is None else parse_bound(text, zone, now, option == "until", after)
                 )
             except ValueError as error:
-                raise InputError(f"{option}: {error}") from error
-        selection = cls(zone, [cameras] if isinstance(cameras, str) else list(cameras), *bounds)
-        if selection.since and selection.until and selection.since >= selection.until:
-            raise InputError(f"--since is not before --until: {selection.describe_times()}")
-        return selection
+                raise InputError(f"--{option}: {error}") from error
+
+        start = read("since", since, None)
+        end = read("until", until, start)
+        if start and end and start >= end:
+            raise InputError(f"--since {since} is not before --until {until}")
+        return cls(zone, [cameras] if isinstance(cameras, str) else list(cameras), start, end)
 
     @property
     def has_times(self) -> bool:

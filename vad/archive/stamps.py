@@ -1,7 +1,8 @@
 """Finds the date and time in one file or folder name."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta, timezone
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -12,7 +13,7 @@ MONTH_NAME = (
 YEAR = r"(?P<year>199\d|20[0-6]\d)"
 START = r"(?:(?<!\d)|(?<=ch\d\d))"
 DATES = [
-    rf"{START}{YEAR}(?P<month>\d\d)(?P<day>\d\d)",
+    rf"{START}{YEAR}[-_]?(?P<month>\d\d)(?P<day>\d\d)",
     rf"{START}{YEAR}[-_./ y年](?P<month>\d\d?)[-_./ m月](?P<day>\d\d?)[d日]?",
     rf"{START}(?P<day>\d\d?)[-_. ]?(?P<month>{MONTH_NAME})[-_., ]{{0,2}}{YEAR}",
     rf"(?<![a-z])(?P<month>{MONTH_NAME})[-_. ]?(?P<day>\d\d?)[-_., ]{{1,2}}{YEAR}",
@@ -20,7 +21,13 @@ DATES = [
     rf"{START}(?P<first>\d\d?)(?P<mark>[-_./])(?P<second>\d\d?)(?P=mark){YEAR}",
     rf"{START}(?P<first>\d\d)(?P<second>\d\d){YEAR}",
 ]
-SHORT_DATE = r"(?<!\d)(?P<year>[0-4]\d)(?P<month>\d\d)(?P<day>\d\d)(?=[-_T ]\d{6}(?!\d))"
+# Two digits for the year could be anything, so these need a time after them, or a folder alone.
+SHORT_DATES = [
+    r"(?<!\d)(?P<first>\d\d)(?P<second>\d\d)(?P<third>\d\d)(?=[-_T ]?\d{6}(?!\d))",
+    r"(?<!\d)(?P<first>\d\d)([-_.])(?P<second>\d\d)\2(?P<third>\d\d)(?=[-_T ]\d\d[-_.:]?\d\d)",
+]
+SHORT_FOLDER = r"^(?P<first>\d\d)([-_.]?)(?P<second>\d\d)\2(?P<third>\d\d)$"
+EARLIEST_SHORT_YEAR = 2005
 TIMES = [
     r"(?P<hour>\d\d?)(?P<mark>[-_.:])(?P<minute>\d\d)(?P=mark)(?P<second>\d\d)(?:[.,]\d{1,6})?",
     r"(?P<hour>\d\d?)[h时](?P<minute>\d\d)(?:[m分](?:(?P<second>\d\d)[s秒]?)?)?",
@@ -29,11 +36,18 @@ TIMES = [
 SHORT_TIMES = [r"(?P<hour>\d\d)[-_.:]?(?P<minute>\d\d)", r"(?P<hour>\d)[.:](?P<minute>\d\d)"]
 AFTER_TIME = r"(?!\d)(?:[\s_-]?(?P<half>[ap])\.?m\.?(?![a-z]))?"
 BETWEEN = re.compile(r"[-_.,@ ]{0,3}(?:(?:T|at|time)[-_ ]?)?", re.I)
-ZULU = re.compile(r"(?:Z|[ _-]?(?:UTC|GMT))(?![a-z]|[-+]\d\d?(?![\d_]))", re.I)
-OFFSET = re.compile(r" ?(?:UTC|GMT)?([-+])(0\d|1[0-4])[.:_]?(00|30|45)(?![-_.:]?\d)", re.I)
-UNIX = re.compile(r"(?<![\da-f])(1[1-9]\d{8})(\d{3})?(?![\da-f])", re.I)
+ZULU = re.compile(r"Z(?![a-z])", re.I)
+OFFSET = re.compile(r" ?([-+])(0\d|1[0-4])[.:_]?(00|30|45)(?![-_.:]?\d)")
+NAMED_OFFSET = re.compile(
+    r"[ _(-]{0,2}(?:UTC|GMT)(?:([-+])(1[0-4]|0?\d)(?:[.:_]?(00|30|45))?(?!\d))?\)?(?![a-z])", re.I
+)
+# CST, IST and BST each name several zones, so times marked with them are taken as local.
+ZONE_HOURS = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5, "EST": -5, "EDT": -4}
+ZONE_HOURS |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11}
+ABBREVIATION = re.compile(rf"[ _(-]{{1,2}}({'|'.join(ZONE_HOURS)}|CST|IST|BST)\)?(?![A-Za-z])")
+UNIX = re.compile(r"(?<![\da-f])(1[3-9]\d{8})(\d{3})?(?![\da-f])", re.I)
 
-DAY_FIRST, MONTH_FIRST = "day first", "month first"
+YEAR_FIRST, DAY_FIRST, MONTH_FIRST = "year first", "day first", "month first"
 
 
 @dataclass(frozen=True)
@@ -44,20 +58,26 @@ class Stamp:
     after: str
     day: date | None = None
     clock: time | None = None  # With a zone if the name gives one.
-    order: str | None = None  # What a date like 03-04-2025 was taken to be; None for others.
-    is_ambiguous: bool = False  # Such a date, when nothing tells which.
+    # For a date such as 03-04-2025 or 250403: what it is in each order that gives a real day.
+    readings: Mapping[str, date] = field(default_factory=dict)
     instant: datetime | None = None  # From Unix time.
 
+    @property
+    def is_ambiguous(self) -> bool:
+        return bool(self.readings) and not self.day
 
-def find_stamp(name: str, order: str | None = None, short_years: bool = True) -> Stamp | None:
+
+def find_stamp(
+    name: str, order: str | None = None, short_dates: Sequence[str] = SHORT_DATES
+) -> Stamp | None:
     """The first date, with the time that follows it; else a Unix time; else a date alone."""
-    dated = [
-        stamp
-        for pattern in [*DATES, *([SHORT_DATE] if short_years else [])]
-        for match in re.finditer(pattern, name, re.I)
-        if (stamp := _stamp_at(name, match, order))
-    ]
+    dated = _stamps(name, DATES, order)
+    dated += [] if any(stamp.clock for stamp in dated) else _stamps(name, short_dates, order)
     stamp = min(dated, key=lambda s: (s.clock is None, len(s.before)), default=None)
+    # A later time in a name is the recording's end; an earlier one makes the first an export's.
+    for other in dated:
+        if stamp and stamp.day and other.day and other.clock and other.day < stamp.day:
+            stamp = replace(other, before=stamp.before)
     unix = UNIX.search(name)
     if not unix or int(unix[1]) > datetime.now(UTC).timestamp() + 86_400:
         return stamp
@@ -80,32 +100,46 @@ def month_number(text: str) -> int:
     return int(text) if text.isdigit() else MONTHS.index(text[:3].lower()) + 1
 
 
+def _stamps(name: str, patterns: Sequence[str], order: str | None) -> list[Stamp]:
+    matches = [match for pattern in patterns for match in re.finditer(pattern, name, re.I)]
+    return [stamp for match in matches if (stamp := _stamp_at(name, match, order))]
+
+
+def _readings(parts: dict[str, str]) -> dict[str, date]:
+    first, second = int(parts["first"]), int(parts["second"])
+    year = int(parts["year"]) if "year" in parts else 2000 + int(parts["third"])
+    days = {DAY_FIRST: _day(year, second, first), MONTH_FIRST: _day(year, first, second)}
+    if "year" in parts:
+        return {order: day for order, day in days.items() if day}
+    days[YEAR_FIRST] = _day(2000 + first, second, int(parts["third"]))
+    tomorrow = datetime.now(UTC).date() + timedelta(1)
+    return {
+        order: day
+        for order, day in days.items()
+        if day and day.year >= EARLIEST_SHORT_YEAR and day <= tomorrow
+    }
+
+
 def _stamp_at(name: str, match: re.Match[str], order: str | None) -> Stamp | None:
     parts = match.groupdict()
-    year = int(parts["year"]) + (2000 if len(parts["year"]) == 2 else 0)
-    if year > datetime.now(UTC).year + 1:
-        return None
-    if "first" in parts:
-        first, second = int(parts["first"]), int(parts["second"])
-        readings = {DAY_FIRST: _day(year, second, first), MONTH_FIRST: _day(year, first, second)}
-        possible = {key: day for key, day in readings.items() if day}
-        order = next(iter(possible)) if len(possible) == 1 else order
-        day = possible.get(order or "") or (readings[DAY_FIRST] if first == second else None)
-        is_date = bool(possible)
+    readings = _readings(parts) if "first" in parts else {}
+    if "first" not in parts:
+        day = _day(int(parts["year"]), month_number(parts["month"]), int(parts["day"]))
+    elif len(days := set(readings.values())) == 1:
+        day = days.pop()
     else:
-        day, order = _day(year, month_number(parts["month"]), int(parts["day"])), None
-        is_date = bool(day)
+        day = readings.get(order or "")
     gap = BETWEEN.match(name, match.end())
     found = _clock_at(name, gap.end() if gap else match.end(), TIMES + SHORT_TIMES)
     clock, end = found or (None, match.end())
-    if not is_date or re.match(r"\d(?!\d(?!\d))", name[end:]):
+    if not (day or readings) or re.match(r"\d(?!\d(?!\d))", name[end:]):
         return None  # Part of a longer number. Two more digits are an hour.
-    return Stamp(name[: match.start()], name[end:], day, clock, order, is_ambiguous=day is None)
+    return Stamp(name[: match.start()], name[end:], day, clock, readings)
 
 
 def _day(year: int, month: int, day: int) -> date | None:
     try:
-        return date(year, month, day)
+        return date(year, month, day) if year <= datetime.now(UTC).year + 1 else None
     except ValueError:
         return None
 
@@ -126,13 +160,17 @@ def _clock_at(name: str, at: int, patterns: list[str]) -> tuple[time, int] | Non
 
 
 def _zone_at(name: str, at: int, is_iso: bool) -> tuple[timezone | None, int]:
+    offset = OFFSET.match(name, at)
     # Outside ISO 8601, "-0700" is likelier to be a counter or the time at which the file ends.
-    if (offset := OFFSET.match(name, at)) and (is_iso or offset[0][0] != "-"):
-        shift = timedelta(hours=int(offset[2]), minutes=int(offset[3]))
+    if offset and not is_iso and offset[0][0] == "-":
+        offset = None
+    if offset := offset or NAMED_OFFSET.match(name, at):
+        shift = timedelta(hours=int(offset[2] or 0), minutes=int(offset[3] or 0))
         return timezone(-shift if offset[1] == "-" else shift), offset.end()
-    if zulu := ZULU.match(name, at):
-        return UTC, zulu.end()
-    return None, at
+    if short := ABBREVIATION.match(name, at):
+        hours = ZONE_HOURS.get(short[1])
+        return None if hours is None else timezone(timedelta(hours=hours)), short.end()
+    return (UTC, at + 1) if ZULU.match(name, at) else (None, at)
 
 
 def _agree(stamp: Stamp, instant: datetime) -> bool:

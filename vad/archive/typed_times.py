@@ -46,7 +46,7 @@ def parse_date_and_time(text: str) -> datetime | date:
                 return exact(plain)
         except ValueError:
             continue
-    stamp = find_stamp(plain, short_years=False)
+    stamp = find_stamp(_with_minutes(plain), short_dates=())
     if stamp and stamp.is_ambiguous:
         raise ValueError(f"{text!r} could be day first or month first; write it as 2026-03-14")
     if not stamp or not stamp.day or stamp.before or stamp.after:
@@ -54,17 +54,27 @@ def parse_date_and_time(text: str) -> datetime | date:
     return datetime.combine(stamp.day, stamp.clock) if stamp.clock else stamp.day
 
 
-def parse_bound(text: str, zone: ZoneInfo, now: datetime, is_end: bool) -> datetime:
+def parse_bound(
+    text: str, zone: ZoneInfo, now: datetime, is_end: bool, since: datetime | None = None
+) -> datetime:
     """One end of a range. Where there is a choice, the range is taken wide: a date alone is the
     whole of that day, and a time that came twice is the outer one."""
     plain = " ".join(text.lower().split()).removesuffix(" ago")
     if AMOUNT.match(plain) and AMOUNT.findall(plain)[0][1] in UNITS_S:
         return now - parse_length(plain)
-    moment = _recent(plain, reading(now, zone)) or parse_date_and_time(text)
+    if since and not plain.startswith(("today", "yesterday")):
+        # "06:00" or "friday 06:00" ends a range at the first such after its start.
+        days = 1 if plain[:1].isdigit() else 7 if " " in plain else 6
+        now = first_instant(reading(since, zone) + timedelta(days), zone)
+    moment = _recent(_with_minutes(plain), reading(now, zone)) or parse_date_and_time(text)
     if not isinstance(moment, datetime):
         return first_instant(datetime.combine(moment + timedelta(is_end), time()), zone)
     choices = [] if moment.tzinfo else instants(moment, zone)
     return choices[-is_end] if choices else first_instant(moment, zone)
+
+
+def _with_minutes(text: str) -> str:
+    return re.sub(r"(^| )(\d\d?) ?([ap]m)$", r"\1\2:00\3", text, flags=re.I)
 
 
 def _recent(text: str, now: datetime) -> datetime | date | None:
@@ -75,7 +85,7 @@ def _recent(text: str, now: datetime) -> datetime | date | None:
         days_ago[name] = days_ago[name[:3]] = (now.weekday() - number) % 7
     if word in days_ago and not rest:
         return now.date() - timedelta(days_ago[word])
-    rest = re.sub(r"^(\d\d?) ?([ap]m)$", r"\1:00\2", rest if word in days_ago else text)
+    rest = rest if word in days_ago else text
     stamp = find_clock(rest) if ":" in rest else None
     if not stamp or not stamp.clock or stamp.clock.tzinfo or stamp.before or stamp.after:
         return None

@@ -26,7 +26,7 @@ def zone_named(name: str) -> ZoneInfo:
     if key in zones and ("/" in key or key == "utc"):
         return ZoneInfo(zones[key])
     cities = {other.rpartition("/")[2]: zone for other, zone in zones.items() if "/" in other}
-    close = difflib.get_close_matches(key.rpartition("/")[2], cities, n=1, cutoff=0.8)
+    close = difflib.get_close_matches(key.rpartition("/")[2], cities, n=1, cutoff=0.87)
     hint = f"did you mean {cities[close[0]]}?" if close else "give one such as Europe/London"
     raise ValueError(f"{name!r} is not a time zone's full name; {hint}")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -138,7 +139,7 @@ def events(
     from vad.stages.results import select_events
 
     part = api.open_part(store, camera or (), since, until)
-    print_events(select_events(*part, recipe, label or (), min_score, limit), form)
+    print_events(select_events(*part, recipe, label or (), min_score, limit), min_score, form)
 
 
 @app.command()
@@ -195,6 +196,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except VadError as error:
         note(f"vad: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except SystemExit as stop:
+        if stop.code == 128 + signal.SIGINT:
+            note("vad: stopped. Finished work is kept, and the same command carries on from there.")
+        raise
 
 
 def run_as_job(command: str) -> None:

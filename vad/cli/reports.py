@@ -41,7 +41,8 @@ def print_summary(summary: Summary, form: Format) -> None:
     if summary.events is None:
         print(f"Next: vad score {store}")
     else:
-        print(f"{wording.count(summary.events, 'event')} found: vad events {store}")
+        recipe = "" if summary.recipe == "default" else f" --recipe {summary.recipe}"
+        print(f"{wording.count(summary.events, 'event')} found: vad events {store}{recipe}")
 
 
 def print_outlook(outlook: Outlook, form: Format) -> None:
@@ -83,7 +84,7 @@ def print_status(status: Status, form: Format) -> None:
         _print_problems(status.problems)
 
 
-def print_events(ranked: RankedEvents, form: Format) -> None:
+def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
     events = ranked.events.to_pylist()
     if form is not Format.table:
         print_rows(events, ranked.events.column_names, form)
@@ -107,13 +108,19 @@ def print_events(ranked: RankedEvents, form: Format) -> None:
             for rank, event in enumerate(events, 1)
         ]
         print_rows(rows, list(rows[0]), form)
-    else:
-        print("No events. `vad status` shows what has been scanned and scored.")
     say = print if form is Format.table else note
+    if not events or ranked.times:
+        found = wording.count(len(events) + ranked.remaining, "event") if events else "No events"
+        asked = f", selected {ranked.times}" if ranked.times else ""
+        say(f"{found} in {_hours(ranked.scored_hours)} of scored footage{asked}.")
     if ranked.remaining:
         say(f"{wording.count(ranked.remaining, 'more event')}; --limit 0 shows all.")
     if ranked.undated:
         say(f"Left out: {wording.count(ranked.undated, 'event')} with no known time.")
+    if ranked.unscored_videos:
+        say(f"Not scored yet: {wording.count(ranked.unscored_videos, 'video')}; see `vad status`.")
+    if 0 < min_score < (threshold := max(ranked.thresholds.values(), default=0)):
+        say(f"Events start at {threshold:g}. For weaker ones: vad score --set events.threshold=…")
 
 
 def _print_zone(zone: str, times: str | None = None) -> None:
@@ -127,8 +134,8 @@ def _print_problems(problems: Sequence[Problem], for_the_rest: str | None = None
         is_minor = for_the_rest and kind in ("warning", "not video")
         shown = alike[:MOST_MINOR_SHOWN] if is_minor else alike
         for problem in shown:
-            cause = f"{kind}: {problem.cause}" if problem.cause else f"skipped: {kind}"
-            print(printable(f"  {problem.path}: {cause}"))
+            words = (problem.path, "skipped" * (kind == "not video"), kind, problem.cause)
+            print(printable(f"  {': '.join(filter(None, words))}"))
         if len(alike) > len(shown):
             print(f"  and {len(alike) - len(shown):,} more like these: {for_the_rest}")
 

@@ -15,6 +15,7 @@ OBJECT_STORE_BYTES = 300 * 2**20
 QUIET = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Binds every port to loopback, on Linux too.
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # It prints a stack dump on a plain SIGTERM.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # It would zip the working directory, footage and all.

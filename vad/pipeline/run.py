@@ -29,6 +29,7 @@ FILES_PER_BATCH = 200
 SURVEY_BATCH_BYTES = 2**30
 FILE_OVERHEAD_S = 1.0
 LAST_FREE_BYTES = 50 * 10**6  # Left so that the ledger and the tables can still be written.
+REPLACED = "it has changed, so its earlier results were replaced"
 NOT_EXTRACTED = "its frames have not all been extracted with this recipe; run `vad scan`"
 
 
@@ -41,9 +42,10 @@ class _Run:
     def __init__(self, job: Job, request: Request, progress: Progress, workers: Workers) -> None:
         self._job, self._request, self._progress, self._workers = job, request, progress, workers
         self._started = time.monotonic()
-        self._summary = Summary(job.store.root, job.store.zone.key)
+        self._summary = Summary(job.store.root, job.store.zone.key, job.recipe.name)
         self._ledger = ledger = Ledger(job.store)
         self._backlog = Backlog(job, ledger)
+        self._known_files = {record.video_id: record.file for record in ledger}
         listing = request.listing
         self._listed = take_inventory(ledger, listing, request.fps) if listing else []
         self._catalogue = Catalogue(ledger, self._listed, request.cameras, job.store)
@@ -75,7 +77,7 @@ class _Run:
         summary.videos, summary.hours = len(records), hours_of(records)
         summary.newly_unreadable = len(unreadable - was_unreadable)
         summary.problems += problems_of(records)
-        summary.problems += problems_of_request(request, self._catalogue, choice.undated, spare)
+        summary.problems += problems_of_request(request, self._catalogue, choice, spare)
         if not request.listing:
             summary.problems += [
                 Problem(record.path, "not finished", NOT_EXTRACTED)
@@ -102,6 +104,12 @@ class _Run:
             store.update(paths.CAMERAS, request.new_cameras_text)
         if request.listing:
             note_listing(store, request.listing)
+        redone = [record for record in self._listed if record.stale]
+        self._summary.problems += [
+            Problem(record.path, "warning", REPLACED)
+            for record in redone
+            if record.file != self._known_files.get(record.video_id)
+        ]
         if request.retry_unreadable:
             for record in choose(self._listed, request.selection, self._cameras).chosen:
                 if record.status in ("partial", "unreadable"):

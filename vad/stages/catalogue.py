@@ -66,6 +66,7 @@ def _clues(record: VideoRecord) -> Clues:
     return Clues(
         path=record.path,
         source=record.origin.name,
+        former_camera=record.former_camera,
         modified=record.file.modified,
         stream_clock=header.stream_clock if header else None,
         created=header.created if header else None,

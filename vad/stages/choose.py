@@ -16,6 +16,7 @@ STREAM_SLACK_S = 3.0  # Two streams start on different keyframes.
 class Choice:
     chosen: list[VideoRecord] = field(default_factory=list)
     undated: list[VideoRecord] = field(default_factory=list)  # So a range of time cannot judge.
+    outside: list[VideoRecord] = field(default_factory=list)
 
 
 def choose(records: Iterable[VideoRecord], selection: Selection, cameras: set[str]) -> Choice:
@@ -35,8 +36,8 @@ def choose(records: Iterable[VideoRecord], selection: Selection, cameras: set[st
             is_in = selection.may_hold(record.place, max(duration_s, 1e-3))
             if is_in is None:
                 choice.undated.append(record)
-            elif is_in:
-                choice.chosen.append(record)
+            else:
+                (choice.chosen if is_in else choice.outside).append(record)
     return choice
 
 

@@ -83,7 +83,7 @@ def dry_run(job: Job, request: Request) -> Outlook:
     frames = estimate.kept_frames(job.recipe, to_do_s * request.scores)
     quiet_s, busy_s = (START_UP_S + (decode_s + n * ENCODE_S_PER_FRAME) / cpus for n in frames)
     needed, free = estimate.store_bytes(job.recipe, to_do_s, files), estimate.free_bytes(job.store)
-    problems = problems_of(chosen) + problems_of_request(request, catalogue, choice.undated, spare)
+    problems = problems_of(chosen) + problems_of_request(request, catalogue, choice, spare)
     if warning := estimate.disk_warning(needed, free):
         problems.append(Problem(job.store.root, "warning", warning))
     return Outlook(

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from vad.archive.layouts import read_paths
 from vad.archive.listing import Listing, SourceVideo, readable, within
+from vad.archive.siblings import read_paths
 from vad.errors import SourceChanged
 from vad.storage import storage_for
 from vad.storage.source_file import PEEK_BLOCK_BYTES, SourceFile
@@ -61,6 +61,7 @@ def settle_origin(ledger: Ledger, listing: Listing, moved: dict[str, VideoRecord
     origin = origin or _apart_from(listing, [r for r in ledger if r.origin not in held])
     for record in ledger:
         if record.origin in held:
+            record.former_camera = record.former_camera or record.place.found_as
             inner = record.path.removeprefix(record.origin.prefix)
             record.path, record.origin = origin.prefix + held[record.origin] + inner, origin
             ledger.put(record)

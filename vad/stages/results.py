@@ -13,6 +13,7 @@ from vad.archive.selection import Selection
 from vad.detectors.fused import UNUSUAL
 from vad.errors import InputError
 from vad.stages.choose import Choice, choose
+from vad.stages.summary import hours_of
 from vad.store import paths, schemas
 from vad.store.ledger import Ledger
 from vad.store.sql import Scope, run_sql
@@ -24,6 +25,11 @@ class RankedEvents:
     events: pa.Table  # With times in the store's zone.
     remaining: int  # That match too, beyond the limit.
     undated: int  # Left out because a range of time cannot judge them.
+    # What an empty list rests on:
+    times: str | None
+    scored_hours: float
+    unscored_videos: int
+    thresholds: dict[str, float]  # By recipe.
 
 
 def select_videos(store: Store, selection: Selection) -> Choice:
@@ -44,17 +50,27 @@ def select_events(
     if labels:
         table = table.filter(pc.field("label").isin(_spelt_right(labels, store, table)))
     table = table.filter(pc.field("score") >= pa.scalar(min_score, pa.float32()))
-    undated = 0
+    choice = select_videos(store, selection)
+    unknown = {record.video_id for record in choice.undated}
+    undated = sum(video_id in unknown for video_id in table["video_id"].to_pylist())
     if selection.cameras or selection.has_times:
-        choice = select_videos(store, selection)
-        unknown = {record.video_id for record in choice.undated}
-        undated = sum(video_id in unknown for video_id in table["video_id"].to_pylist())
         places = {record.video_id: record.place for record in choice.chosen}
         rows = table.select(["spans", "starts_at", "ends_at"]).to_pylist()
         matches = [_is_selected(row, places, selection) for row in rows]
         table = table.filter(pa.array(matches, pa.bool_()))
     shown = table.slice(0, limit or None)
-    return RankedEvents(_in_zone(shown, store), len(table) - len(shown), undated)
+    names = [name for name in store.recipe_names() if recipe in (None, name)]
+    readable = [record for record in choice.chosen if record.status != "unreadable"]
+    scored = [r for r in readable if any(n in r.scorings and r.scorings[n].settings for n in names)]
+    return RankedEvents(
+        events=_in_zone(shown, store),
+        remaining=len(table) - len(shown),
+        undated=undated,
+        times=selection.describe_times(),
+        scored_hours=hours_of(scored),
+        unscored_videos=len(readable) - len(scored),
+        thresholds={n: store.read_json(paths.recipe(n))["events"]["threshold"] for n in names},
+    )
 
 
 def select_rows(store: Store, selection: Selection, sql: str) -> pa.Table:

@@ -7,7 +7,7 @@ from datetime import datetime
 from vad.archive.selection import Selection
 from vad.stages.catalogue import by_camera
 from vad.stages.results import select_events, select_videos
-from vad.stages.summary import Problem, hours_of, problems_of, problems_of_undated
+from vad.stages.summary import Problem, hours_of, not_video, problems_of, problems_of_undated
 from vad.store import paths
 from vad.store.records import VideoRecord
 from vad.store.store import Store
@@ -44,7 +44,7 @@ def store_status(store: Store, selection: Selection) -> Status:
         notes = store.read_json(f"{paths.SOURCES}/{name}")
         problems += [Problem(e["uri"], "not finished", e["cause"]) for e in notes["unlisted"]]
         if not selection.cameras and not selection.has_times:
-            problems += [Problem(path, "not video") for path in notes["not_video"]]
+            problems += map(not_video, notes["not_video"])
     cameras = by_camera(choice.chosen).items()
     rows = [_camera_status(store, name, records, events[name]) for name, records in cameras]
     return Status(store.zone.key, rows, list(dict.fromkeys(problems)))

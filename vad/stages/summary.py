@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from vad import wording
-from vad.stages.catalogue import Catalogue
+from vad.archive.formats import is_packed
+from vad.stages.catalogue import Catalogue, by_camera
+from vad.stages.choose import Choice
 from vad.stages.request import Request
 from vad.store.records import VideoRecord
 
@@ -24,6 +26,7 @@ class Problem:
 class Summary:
     store: str
     timezone: str
+    recipe: str
     times: str | None = None  # The range asked for.
     videos: int = 0  # Selected in the source; for `score`, in the store.
     hours: float = 0.0
@@ -55,12 +58,16 @@ def problems_of(records: Iterable[VideoRecord]) -> list[Problem]:
 
 
 def problems_of_request(
-    request: Request, catalogue: Catalogue, undated: list[VideoRecord], spare: Collection[str]
+    request: Request, catalogue: Catalogue, choice: Choice, spare: Collection[str]
 ) -> list[Problem]:
     """All that a run passed over on purpose, so that none of it goes unsaid."""
     problems = [Problem("cameras file", "warning", cause) for cause in catalogue.complaints]
-    problems += problems_of(r for r in undated if r.refusal or r.postponed)
-    problems += problems_of_undated(undated)
+    problems += problems_of(r for r in choice.undated if r.refusal or r.postponed)
+    problems += problems_of_undated(choice.undated)
+    found = {record.place.camera for record in choice.chosen}
+    problems += _problems_of_range(
+        [r for r in choice.outside if r.place.camera not in found or r.place.doubt]
+    )
     for camera, count in Counter(r.place.camera for r in catalogue if r.video_id in spare).items():
         cause = f"{wording.count(count, 'file')} that its other stream covers"
         problems.append(Problem(camera, "left out", cause))
@@ -69,7 +76,25 @@ def problems_of_request(
             cause = f"{wording.count(count, 'date folder')} outside the range"
             problems.append(Problem(listing.folder, "left out", cause))
         problems += [Problem(entry.uri, "not finished", entry.cause) for entry in listing.unlisted]
-        problems += [Problem(path, "not video") for path in listing.not_video]
+        problems += map(not_video, listing.not_video)
+    return problems
+
+
+def not_video(path: str) -> Problem:
+    return Problem(path, "not video", "unpack it if it holds footage" if is_packed(path) else None)
+
+
+def _problems_of_range(outside: list[VideoRecord]) -> list[Problem]:
+    """Dates that were misread would otherwise look like a quiet night."""
+    problems = []
+    for camera, records in by_camera(outside).items():
+        days = sorted(record.place.day for record in records if record.place.day)
+        cause = f"{wording.count(len(records), 'file')} outside the range, dated {days[0]}"
+        cause += f" to {days[-1]}" * (days[0] != days[-1])
+        doubt = next(filter(None, (record.place.doubt for record in records)), None)
+        problems.append(
+            Problem(camera, "left out", f"{cause}; of one, {doubt}" if doubt else cause)
+        )
     return problems
 
 

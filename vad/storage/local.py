@@ -11,6 +11,8 @@ from urllib.parse import unquote_to_bytes
 from vad.errors import first_line
 from vad.storage.base import FileInfo, Unlisted, with_retries
 
+DEAD_LINK = "a link to nothing; mount what it points to, or remove it"
+
 
 def to_uri(path: Path) -> str:
     """A plain path, unless its bytes are not Unicode, which Parquet and JSON cannot hold."""
@@ -51,7 +53,8 @@ class LocalStorage:
                 try:
                     status = path.stat()
                 except OSError as error:
-                    yield Unlisted(to_uri(path), first_line(error))
+                    is_dead_link = isinstance(error, FileNotFoundError) and path.is_symlink()
+                    yield Unlisted(to_uri(path), DEAD_LINK if is_dead_link else first_line(error))
                     continue
                 if stat.S_ISREG(status.st_mode):
                     yield FileInfo(

@@ -97,6 +97,7 @@ class VideoRecord:
     origin: Origin
     path: str
     place: Place = field(default_factory=lambda: Place("", ""))
+    former_camera: str | None = None  # Before a scan of a parent folder lengthened its path.
     header: Header | None = None
     is_wanted: bool = False  # False for a file that was only looked at, and not asked for.
     content: str | None = None  # A digest of its two ends, by which it is known after a move.
