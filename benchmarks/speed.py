@@ -1,6 +1,6 @@
 """Times `vad scan` beside FFmpeg's decode-only speed, on a night built from any clip.
 
-    python benchmarks/speed.py CLIP WORK [--minutes 40] [--set encoder.precision=float32]
+    python benchmarks/speed.py CLIP WORK [--minutes 40] [--precisions auto float32]
 
 Needs the `ffmpeg` command. WORK keeps the night, 30 MB a minute, for the next run.
 """
@@ -91,32 +91,31 @@ def main() -> None:
     parser.add_argument("clip", type=Path, help="any video in which something keeps moving")
     parser.add_argument("work", type=Path)
     parser.add_argument("--minutes", type=int, default=40)
-    parser.add_argument("--set", action="append", default=[], dest="settings")
+    parser.add_argument("--precisions", nargs="+", default=["auto"])
     arguments = parser.parse_args()
     work, store = arguments.work / arguments.clip.stem, arguments.work / "store"
     rounds = -(-arguments.minutes * 60 // (PIECE_S * PIECES_PER_ROUND))
     night = build_night(arguments.clip, work, rounds)
     film(arguments.clip, work / "moment.mp4", NIGHT, seconds=1)
 
-    scan(work / "moment.mp4", store, arguments.settings)  # Fetches the model and warms the disk.
-    start_up = scan(work / "moment.mp4", store, arguments.settings)
     decoding = measure([*FFMPEG, "-i", night, "-f", "null", "-"])
-    scanning = scan(night, store, arguments.settings)
-
-    sql = """SELECT count(*), avg((state = 'active')::INT), (SELECT count(*) FROM features)
-             FROM timelines"""
-    footage_s, active, encoded = vad.query(store, sql).iloc[0]
-    net_s = scanning.seconds - start_up.seconds
-    print(
-        f"{footage_s / 60:.0f} min on {psutil.cpu_count()} cores: "
-        f"{active:.1%} found active, {encoded:.0f} frames encoded\n"
-        f"ffmpeg -f null  {decoding.seconds:6.1f} s  "
-        f"{footage_s / decoding.seconds:.1f}x real time\n"
-        f"vad scan        {net_s:6.1f} s  {footage_s / net_s:.1f}x real time, "
-        f"after {start_up.seconds:.1f} s of start-up\n"
-        f"speed against FFmpeg {decoding.seconds / net_s:.2f}; "
-        f"peak memory {scanning.peak_bytes / 1e9:.1f} GB"
-    )
+    print(f"ffmpeg -f null: {decoding.seconds:.1f} s on {psutil.cpu_count()} cores", flush=True)
+    scan(work / "moment.mp4", store, [])  # Fetches the model and warms the disk.
+    for precision in arguments.precisions:
+        settings = [f"encoder.precision={precision}"]
+        start_up = scan(work / "moment.mp4", store, settings)
+        scanning = scan(night, store, settings)
+        sql = """SELECT count(*), avg((state = 'active')::INT), (SELECT count(*) FROM features)
+                 FROM timelines"""
+        footage_s, active, encoded = vad.query(store, sql).iloc[0]
+        net_s = scanning.seconds - start_up.seconds
+        print(
+            f"vad scan, precision {precision}: {decoding.seconds / net_s:.2f} of FFmpeg's speed\n"
+            f"  {net_s:.1f} s ({footage_s / net_s:.1f}x real time) after {start_up.seconds:.1f} s "
+            f"of start-up, in {scanning.peak_bytes / 1e9:.1f} GB\n"
+            f"  {footage_s / 60:.0f} min, {active:.1%} found active, {encoded:.0f} frames encoded",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -167,7 +167,7 @@ KINDS = {
     "raw.h265": Kind(lambda: h265("hevc")),
     "no_rate.h265": Kind(lambda: h265("hevc", "bframes=0:open-gop=0:vui-timing-info=0")),
     "dahua.dav": Kind(dahua),
-    "dahua_pause.dav": Kind(lambda: dahua(pause=(4, 600))),
+    "dahua_pause.dav": Kind(lambda: dahua("2025-07-02 10:00:00", pause=(4, 600))),
     "hikvision.mp4": Kind(lambda: b"IMKH".ljust(40, b"\0") + encode(form="vob", first_s=50_000)),
     "clock_forward.ts": Kind(lambda: spliced(100, 3700)),
     "clock_back.ts": Kind(lambda: spliced(30, 0)),

@@ -198,7 +198,7 @@ def _stamp_of(stem: str, folders: Folders, order: str | None) -> Stamp:
     is_dated = folders.day or folders.readings
     stamp = find_stamp(stem, order)
     # Under a date folder, 120101_120501 is two times of day unless it opens with that date.
-    if stamp and is_dated and stamp.readings:
+    if stamp and is_dated and stamp.readings and stamp.readings != folders.readings:
         same = [order for order, day in stamp.readings.items() if day == folders.day]
         stamp = find_stamp(stem, same[0]) if same else find_stamp(stem, order, short_dates=())
     if stamp or not is_dated:
