@@ -8,17 +8,19 @@ from vad.errors import InputError, VadError
 # its first import, so that must come before the function takes the name.
 importlib.import_module("vad.events")
 
-from vad.api import demo, dry_run, events, extract, query, scan, score, status  # noqa: E402
+from vad.api import demo, dry_run, evaluate, events, extract, query, scan, score, status, train  # noqa: E402
 
 __all__ = [
     "InputError",
     "VadError",
     "demo",
     "dry_run",
+    "evaluate",
     "events",
     "extract",
     "query",
     "scan",
     "score",
     "status",
+    "train",
 ]

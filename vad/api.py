@@ -17,13 +17,16 @@ if TYPE_CHECKING:
     from vad.pipeline.progress import Progress
     from vad.recipe import Settings
     from vad.stages.dry_run import Outlook
+    from vad.stages.evaluate import Evaluation
     from vad.stages.job import Job
     from vad.stages.request import Request
     from vad.stages.status import Status
     from vad.stages.summary import Summary
+    from vad.stages.training_plan import Trained
     from vad.store.store import Store
 
 Location = str | os.PathLike[str]
+Several = Location | Sequence[Location]
 
 
 class Part(TypedDict, total=False):
@@ -37,7 +40,8 @@ class Part(TypedDict, total=False):
 class RunOptions(Part, total=False):
     """The command line's options, by the same names; `settings` is --set."""
 
-    recipe: str | Path
+    recipe: str | Path | None
+    model: Several
     settings: Settings
     cameras_file: str | Path | None
     timezone: str | None
@@ -69,7 +73,68 @@ def dry_run(
     """What `scan` would find and cost, or `extract` if not `scores`. Writes nothing."""
     from vad.stages.dry_run import dry_run as look_ahead
 
-    return look_ahead(*_prepare(source, store, scores, options))
+    jobs, request = _prepare(source, store, scores, options)
+    return look_ahead(jobs[0], request)
+
+
+def train(
+    store: Location,
+    *,
+    recipe: str | Path,
+    name: str | None = None,
+    labels: Several = (),
+    normal: str | Sequence[str] = (),
+    skip_unknown: bool = False,
+    settings: Settings = (),
+    workers: int | None = None,
+    gpus: int | None = None,
+    cpus: int | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Trained:
+    """Learn from labels, or else from class folders, and write `store/models/name`."""
+    from vad.pipeline.crew import CrewRequest
+    from vad.pipeline.learning import run_training
+    from vad.pipeline.progress import Progress
+    from vad.recipe import load_recipe
+    from vad.stages.labelled import LabelRequest
+    from vad.stages.training_plan import plan_training
+    from vad.store.store import Store
+
+    _check_options({"cpus": cpus})
+    crew, loaded = CrewRequest(workers, gpus, cpus), load_recipe(recipe, settings)
+    request = LabelRequest(_listed(labels), _listed(normal), skip_unknown)
+    plan = plan_training(Store.open(os.fspath(store)), loaded, name or loaded.name, request)
+    return run_training(plan, crew, overwrite, progress or Progress())
+
+
+def evaluate(
+    store: Location,
+    *,
+    labels: Several = (),
+    recipe: Several = (),
+    model: Several = (),
+    normal: str | Sequence[str] = (),
+    skip_unknown: bool = False,
+    out: Location | None = None,
+    cpus: int | None = None,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Measure recipes and models against labels, side by side; by default, all in the store."""
+    from vad.pipeline.learning import run_evaluation
+    from vad.pipeline.progress import Progress
+    from vad.stages.job_choice import contenders
+    from vad.stages.labelled import LabelRequest
+    from vad.storage import storage_for
+    from vad.store.store import Store
+
+    _check_options({"cpus": cpus})
+    jobs = contenders(Store.open(os.fspath(store)), _listed(recipe), _listed(model))
+    request = LabelRequest(_listed(labels), _listed(normal), skip_unknown)
+    folder = storage_for(os.fspath(out)).resolve(os.fspath(out)) if out else None
+    if folder and storage_for(folder).stat(folder):
+        raise InputError(f"--out {out}: is a file; give a folder")
+    return run_evaluation(jobs, request, folder, cpus, progress or Progress())
 
 
 def events(
@@ -84,8 +149,7 @@ def events(
     """The ranked events, best first."""
     from vad.stages.results import select_events
 
-    labels = [label] if isinstance(label, str) else label
-    ranked = select_events(*open_part(store, **part), recipe, labels, min_score, limit)
+    ranked = select_events(*open_part(store, **part), recipe, _listed(label), min_score, limit)
     if ranked.undated:
         warnings.warn(f"{ranked.undated} events have no known time, and are left out", stacklevel=2)
     return ranked.events.to_pandas()
@@ -128,6 +192,11 @@ def open_part(
     return opened, Selection.parse(opened.zone, camera, since, until)
 
 
+def _listed(given: Several) -> list[str]:
+    items = [given] if isinstance(given, str | os.PathLike) else given
+    return [os.fspath(item) for item in items]
+
+
 def _run(source: Location | None, store: Location, scores: bool, options: RunOptions) -> Summary:
     from vad.pipeline.progress import Progress
     from vad.pipeline.run import run
@@ -137,21 +206,21 @@ def _run(source: Location | None, store: Location, scores: bool, options: RunOpt
 
 def _prepare(
     source: Location | None, location: Location, scores: bool, options: RunOptions
-) -> tuple[Job, Request]:
+) -> tuple[list[Job], Request]:
     """Check all that the user gave, the quickest first."""
     from vad.archive.cameras_file import CamerasFile
     from vad.archive.listing import list_source
     from vad.archive.selection import Selection
-    from vad.recipe import load_recipe
     from vad.stages.catalogue import stored_cameras_file
-    from vad.stages.job import Job
+    from vad.stages.job_choice import jobs_for
     from vad.stages.request import Request
     from vad.store.store import Store
     from vad.yaml_file import read_bytes
 
     _check_options(options)
-    recipe = load_recipe(options.get("recipe", "default"), options.get("settings", ()))
     store = Store.open(os.fspath(location), source is not None, options.get("timezone"))
+    models, settings = _listed(options.get("model", ())), options.get("settings", ())
+    jobs = jobs_for(store, options.get("recipe"), models, settings, scores)
     path = options.get("cameras_file")
     text = read_bytes(Path(path)) if path else None
     cameras = stored_cameras_file(store) if text is None else CamerasFile.parse(text, path)
@@ -178,7 +247,7 @@ def _prepare(
         rescore=options.get("rescore", False),
         cpus=options.get("cpus"),
     )
-    return Job(store, recipe, recipe.keys()), request
+    return jobs, request
 
 
 def _check_options(options: RunOptions) -> None:

@@ -5,35 +5,51 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from types import UnionType
+from typing import Annotated, Any, Self, Union, get_args, get_origin
 
 import yaml
-from pydantic import Field, StringConstraints, ValidationError
+from pydantic import Field, StringConstraints, ValidationError, model_validator
 
+from vad.detectors.ensemble import Ensemble
 from vad.detectors.fused import Fused
+from vad.detectors.learnt import ClassHead
+from vad.detectors.probe import Probe
 from vad.encoders.siglip import Siglip
+from vad.encoders.timm_model import Timm
 from vad.errors import InputError
 from vad.events.bursts import EventRules
 from vad.options import Options, digest
 from vad.samplers.dfpicker import DFPicker, Seconds
+from vad.training.options import Training
 from vad.yaml_file import parse_mapping, read_bytes
 
 # The wheel carries the recipes inside the package; a checkout has them beside it.
 PACKAGE = Path(__file__).parent
 CONFIGS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
+# It is a folder name in the store, and readers would take a leading digit for a number.
+NAME = r"^[a-z][a-z0-9_-]{0,63}$"
+PARTS = ("encoder", "detector")
 
 Settings = Mapping[str, Any] | Iterable[str]
 
 
 class Recipe(Options):
-    # It is a folder name in the store, and readers would take a leading digit for a number.
-    name: Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_-]{0,63}$")]
+    name: Annotated[str, StringConstraints(pattern=NAME)]
     step_s: Seconds
     chunk_s: Annotated[float, Field(ge=1, le=3600)]
     sampler: DFPicker
-    encoder: Siglip
-    detector: Fused
+    encoder: Annotated[Siglip | Timm, Field(discriminator="name")]
+    detector: Annotated[Fused | ClassHead | Probe | Ensemble, Field(discriminator="name")]
     events: EventRules
+    training: Training | None = None
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        needed = "timm" if isinstance(self.detector, ClassHead) else "siglip"
+        if self.encoder.name != needed and not self.detector.consults():
+            raise ValueError(f"the {self.detector.name} detector needs the {needed} encoder")
+        return self
 
     @property
     def cut_every_s(self) -> float:
@@ -45,9 +61,8 @@ class Recipe(Options):
         sampler = f"{self.sampler.name}-{digest(self.sampler, self.step_s, length=8)}"
         weights = (self.encoder.identity(), self.encoder.precision)
         encoder = f"{self.encoder.name}-{digest(sampler, *weights, length=8)}"
-        return Keys(
-            sampler=sampler, encoder=encoder, scores=digest(encoder, self.detector, self.events)
-        )
+        scores = digest(encoder, self.detector.identity(), self.events)
+        return Keys(sampler=sampler, encoder=encoder, scores=scores)
 
 
 class Keys(Options):
@@ -59,33 +74,48 @@ class Keys(Options):
 
 
 def load_recipe(recipe: str | Path = "default", settings: Settings = ()) -> Recipe:
-    """Read a recipe by name or path. What a file leaves out comes from `default`."""
+    """Read a recipe by name or path. What a file leaves out comes from its `base`."""
     path = _find(str(recipe))
-    tree = _read_recipe(CONFIGS / "default.yaml")
-    tree["name"] = re.sub(r"^(?![a-z])", "recipe-", re.sub(r"[^a-z0-9_-]", "-", path.stem.lower()))
-    _overlay(tree, _read_recipe(path))
-    _validate(tree, str(recipe))
+    changes = _read_recipe(path)
+    tree = _read_recipe(CONFIGS / "default.yaml") | {"name": name_from(path.stem)}
+    if (base := str(changes.pop("base", "default"))) not in built_in():
+        raise InputError(f"{recipe}: base: should be one of {', '.join(built_in())}, not {base!r}")
+    _overlay(tree, _read_recipe(built_in()[base]))
+    _overlay(tree, changes)
+    loaded = with_settings(parse_recipe(tree, str(recipe)), settings)
+    return loaded.model_copy(update={"encoder": loaded.encoder.anchored(path.parent)})
+
+
+def with_settings(recipe: Recipe, settings: Settings) -> Recipe:
+    tree = recipe.model_dump(exclude_none=True)
     pairs = settings.items() if isinstance(settings, Mapping) else map(_split_setting, settings)
     for key, value in pairs:
         _set(tree, key, value)
     _load_prompts(tree, Path.cwd())
-    loaded = _validate(tree, "--set")
-    encoder = loaded.encoder.anchored(Path.cwd()).anchored(path.parent)
-    return loaded.model_copy(update={"encoder": encoder})
+    loaded = parse_recipe(tree, "--set")
+    return loaded.model_copy(update={"encoder": loaded.encoder.anchored(Path.cwd())})
+
+
+def name_from(text: str) -> str:
+    return re.sub(r"^(?![a-z])", "recipe-", re.sub(r"[^a-z0-9_-]", "-", text.lower()))[:64]
+
+
+def built_in() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(CONFIGS.glob("*.yaml"))}
 
 
 def _find(recipe: str) -> Path:
-    built_in = {path.stem: path for path in CONFIGS.glob("*.yaml")}
-    path = built_in.get(recipe) or Path(recipe).expanduser()
+    path = built_in().get(recipe) or Path(recipe).expanduser()
     if not path.is_file():
         is_near = Path(f"{path}.yaml").is_file()
-        hint = f"did you mean {recipe}.yaml?" if is_near else f"built in: {', '.join(built_in)}"
+        hint = f"did you mean {recipe}.yaml?" if is_near else f"built in: {', '.join(built_in())}"
         raise InputError(f"{recipe}: no such recipe file; {hint}")
     return path
 
 
 def _read_recipe(path: Path) -> dict[str, Any]:
-    tree = _read_yaml(path)
+    if not (tree := _read_yaml(path)):
+        raise InputError(f"{path}: is empty")
     _load_prompts(tree, path.parent)
     return tree
 
@@ -102,9 +132,12 @@ def _read_yaml(path: Path) -> dict[str, Any]:
 
 def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> None:
     for key, value in changes.items():
-        # Prompts are replaced whole, or no class could ever be dropped.
-        if isinstance(value, dict) and isinstance(base.get(key), dict) and key != "prompts":
-            _overlay(base[key], value)
+        old = base.get(key)
+        # Prompts are replaced whole, or no class could ever be dropped. So is one part by another.
+        if isinstance(value, dict) and isinstance(old, dict) and key != "prompts":
+            if key in PARTS and value.get("name", old["name"]) != old["name"]:
+                old.clear()
+            _overlay(old, value)
         else:
             base[key] = value
 
@@ -124,29 +157,48 @@ def _set(tree: dict[str, Any], key: str, value: Any) -> None:
     for parent in parents:
         if not isinstance(tree := tree.setdefault(parent, {}), dict):
             raise InputError(f"--set {key}: {parent} has no keys of its own")
+    if key in (f"{part}.name" for part in PARTS) and value != tree.get("name"):
+        tree.clear()
     tree[leaf] = str(value) if isinstance(value, Path) else value
 
 
-def _validate(tree: dict[str, Any], origin: str) -> Recipe:
+def parse_recipe(tree: dict[str, Any], origin: str) -> Recipe:
     try:
         return Recipe.model_validate(tree)
     except ValidationError as error:
         problems = error.errors()
         problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
-        path = [str(part) for part in problem["loc"]]
-        if problem["type"] == "extra_forbidden":
-            cause = f"no such key; {_suggest(path)}"
+        path, known = _follow([str(step) for step in problem["loc"]])
+        if problem["type"] in ("extra_forbidden", "invalid_key"):
+            close = difflib.get_close_matches(path[-1].lower(), known, n=1)
+            hint = f"the keys there are {', '.join(known)}"
+            cause = f"no such key; {f'did you mean {close[0]}?' if close else hint}"
         elif problem["type"] == "missing":
             cause = "is missing"
+        elif problem["type"] == "union_tag_invalid":
+            names = problem["ctx"]
+            cause = f"name should be one of {names['expected_tags']}, not {names['tag']!r}"
         else:
-            cause = f"{problem['msg']}, not {str(problem['input'])[:60]!r}"
-        raise InputError(f"{origin}: {'.'.join(path)}: {cause}") from error
+            given = "" if isinstance(problem["input"], dict) else str(problem["input"])[:60]
+            cause = problem["msg"].removeprefix("Value error, ") + f", not {given!r}" * bool(given)
+        raise InputError(": ".join(filter(None, [origin, ".".join(path), cause]))) from error
 
 
-def _suggest(path: list[str]) -> str:
-    model: Any = Recipe
-    for part in path[:-1]:
-        model = model.model_fields[part].annotation
-    known = list(model.model_fields)
-    close = difflib.get_close_matches(path[-1].lower(), known, n=1)
-    return f"did you mean {close[0]}?" if close else f"the keys there are {', '.join(known)}"
+def _follow(location: list[str]) -> tuple[list[str], list[str]]:
+    """The keys on the way to a fault, without the names that pydantic gives to the members of a
+    union, and the keys that may stand where the last one does."""
+    path: list[str] = []
+    known: list[str] = []
+    kinds: list[Any] = [Recipe]
+    for step in location:
+        models = [kind for kind in kinds if hasattr(kind, "model_fields")]
+        if len(models) > 1:
+            kinds = [model for model in models if model.model_fields["name"].default == step]
+        elif len([kind for kind in kinds if kind is not type(None)]) > 1:
+            break
+        else:
+            path.append(step)
+            fields = models[0].model_fields if models else {}
+            known, kind = list(fields), fields[step].annotation if step in fields else None
+            kinds = list(get_args(kind)) if get_origin(kind) in (Union, UnionType) else [kind]
+    return path, known

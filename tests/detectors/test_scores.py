@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vad.detectors.fused import Fused, Pictures
+from vad.detectors.base import Evidence, Pictures
+from vad.detectors.fused import Fused
 from vad.detectors.novelty import Memory, Novelty
 from vad.detectors.prompts import Prompts
 from vad.samplers.motion_grid import COLUMNS, ROWS, Motion
@@ -17,7 +18,7 @@ def motion(*moves):
     cover, speed = np.zeros((2, len(moves), ROWS, COLUMNS), np.float32)
     for index, (_, row, column, pace) in enumerate(moves):
         cover[index, row, column], speed[index, row, column] = 0.5, pace
-    return Motion(np.array([move[0] for move in moves], int), cover, speed)
+    return Motion(np.array([move[0] for move in moves], int), cover, speed, 0 * speed)
 
 
 def judge(moves, steps=1000):
@@ -30,7 +31,9 @@ def score(vectors, unchanged=False, rarities=()):
     pictures = Pictures(
         steps + 1, steps, steps + 2, np.full(len(steps), unchanged), np.array(vectors)
     )
-    return Fused(prompts=PROMPTS).score(1000, pictures, VECTORS, rarities)
+    return Fused(prompts=PROMPTS).score(
+        Evidence(1000, pictures, np.zeros((1000, 5)), VECTORS, list(rarities))
+    )
 
 
 ROUTINE = [(step, 4, 4, 0.1) for step in range(0, 900, 10)]

@@ -7,13 +7,13 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 from typer import Argument, Option
 
 from vad import api
-from vad.cli import options
+from vad.cli import learning, options
 from vad.cli.output import Format, note, print_rows
 from vad.cli.progress import ShownProgress
 from vad.cli.reports import print_events, print_outlook, print_status, print_summary
@@ -63,7 +63,8 @@ def scan_or_extract(
     dry_run: options.DryRun = False,
     cameras_file: options.CamerasFile = None,
     timezone: options.Timezone = None,
-    recipe: options.RecipeName = "default",
+    recipe: options.RecipeName = None,
+    models: options.Models = None,
     settings: options.Sets = None,
     fps: options.Fps = None,
     retry_unreadable: options.Retry = False,
@@ -79,6 +80,7 @@ def scan_or_extract(
         cameras_file=cameras_file,
         timezone=timezone,
         recipe=recipe,
+        model=models or (),
         settings=settings or (),
         fps=fps,
         retry_unreadable=retry_unreadable,
@@ -100,7 +102,8 @@ def score(
     since: options.Since = None,
     until: options.Until = None,
     cameras_file: options.CamerasFile = None,
-    recipe: options.RecipeName = "default",
+    recipe: options.RecipeName = None,
+    models: options.Models = None,
     settings: options.Sets = None,
     rescore: options.Rescore = False,
     cpus: options.Cpus = None,
@@ -115,12 +118,17 @@ def score(
             until=until,
             cameras_file=cameras_file,
             recipe=recipe,
+            model=models or (),
             settings=settings or (),
             rescore=rescore,
             cpus=cpus,
             progress=progress,
         )
     _finish(summary, form)
+
+
+app.command()(learning.train)
+app.command()(learning.evaluate)
 
 
 @app.command()
@@ -132,7 +140,9 @@ def events(
     label: Annotated[list[str] | None, Option(help="Only this label; repeatable.")] = None,
     min_score: Annotated[float, Option(min=0, max=1, help="Only scores from this up.")] = 0.0,
     limit: Annotated[int, Option(min=0, help="How many to show; 0 for all.")] = 50,
-    recipe: Annotated[str | None, Option(metavar="NAME", help="Only this recipe's.")] = None,
+    recipe: Annotated[
+        str | None, Option("--recipe", "--model", metavar="NAME", help="Only this one's.")
+    ] = None,
     form: options.Form = Format.table,
 ) -> None:
     """List events, best first."""
@@ -179,7 +189,10 @@ def recipe(
 
     from vad.recipe import load_recipe
 
-    tree = load_recipe(name, settings or ()).model_dump(exclude={"name"})
+    filled_by_training: Any = {"name": True, "detector": {"classes", "weights"}}
+    loaded = load_recipe(name, settings or ())
+    tree = loaded.model_dump(mode="json", exclude=filled_by_training)
+    tree = {key: value for key, value in tree.items() if value is not None}
     print(yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, width=100), end="")
 
 

@@ -26,7 +26,14 @@ Timezone = Annotated[
     ),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what was found and what it would cost.")]
-RecipeName = Annotated[str, Option(metavar="NAME|FILE", help="The parts to use and their options.")]
+RecipeName = Annotated[
+    str | None,
+    Option(metavar="NAME|FILE", help="The parts to use and their options.", show_default="default"),
+]
+Models = Annotated[
+    list[str] | None,
+    Option("--model", metavar="NAME|URI", help="A trained model; several make an ensemble."),
+]
 Sets = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a recipe key; repeatable.")
 ]

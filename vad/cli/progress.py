@@ -22,9 +22,10 @@ class ShownProgress(Progress):
         self._end_bar()
         note(message)
 
-    def begin(self, stage: str, total: float, unit: Unit) -> None:
+    def begin(self, stage: str, total: float, unit: Unit, done: float = 0.0) -> None:
         self._end_bar()
-        self._stage, self._total, self._unit, self._done = stage, total, unit, 0.0
+        self._stage, self._total, self._unit, self._done = stage, total, unit, done
+        self._head_start = done
         self._started = self._last_line = time.monotonic()
         if not sys.stderr.isatty():
             note(f"{stage}: {self._describe()}")
@@ -37,7 +38,9 @@ class ShownProgress(Progress):
             console=Console(stderr=True),
             redirect_stdout=False,
         )
-        self._task = self._bar.add_task(stage, total=total, detail=self._describe())
+        self._task = self._bar.add_task(
+            stage, total=total, completed=int(done), detail=self._describe()
+        )
         self._bar.start()
 
     def revise(self, change: float) -> None:
@@ -56,13 +59,13 @@ class ShownProgress(Progress):
 
     def _describe(self) -> str:
         done, total = self._done, self._total
-        rate = done / max(time.monotonic() - self._started, 1e-6)
-        if self._unit == "files":
-            text = f"{done:,.0f} of {wording.count(round(total), 'file')}"
+        rate = (done - self._head_start) / max(time.monotonic() - self._started, 1e-6)
+        if self._unit != "seconds":
+            text = f"{done:,.0f} of {wording.count(round(total), self._unit[:-1])}"
         else:
             text = f"{done / 3600:,.2f} of {total / 3600:,.2f} hours"
             text += f", {rate:,.1f}x real time" if done else ""
-        if 0 < done < total - 1e-6:
+        if self._head_start < done < total - 1e-6:
             text += f", {wording.duration((total - done) / rate)} left"
         return text
 

@@ -1,16 +1,14 @@
 """The default detector: what the picture resembles, fused with how rare its motion is."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
 
 from vad import wording
+from vad.detectors.base import UNUSUAL, Detector, Evidence, Pictures, StepScores
 from vad.detectors.novelty import Novelty, Rarity
 from vad.detectors.prompts import Prompts
-from vad.options import Options
-from vad.samplers.motion_grid import Box
 
 # Where each kind of evidence alone scores 0.5, and how much more of it multiplies the odds by e.
 EVEN_MARGIN, MARGIN_SCALE = 0.06, 0.012
@@ -18,62 +16,38 @@ EVEN_DECADES, DECADES_SCALE = 2.3, 0.4
 ORDINARY_MARGIN = 0.03  # The median of ordinary CCTV pictures.
 RECENT_FRAMES = 30
 BESIDE_THE_FRAME = 0.98  # So that the peak falls on the step that the model really saw.
-NORMAL, UNUSUAL = "normal", "unusual"
 
 
-@dataclass(frozen=True)
-class Pictures:
-    """A video's encoded frames, in order. Times are in steps."""
-
-    step: np.ndarray
-    first_step: np.ndarray  # Of the window that each frame was picked from.
-    end_step: np.ndarray
-    is_unchanged: np.ndarray  # Kept only because the view had long been still.
-    vectors: np.ndarray
-
-
-@dataclass
-class StepScores:
-    picture: np.ndarray
-    motion: np.ndarray
-    label: np.ndarray
-    reason: np.ndarray
-    box: dict[int, Box]  # Where the rare part of the motion is, in the steps that it decides.
-
-    @property
-    def score(self) -> np.ndarray:
-        """Either kind of evidence is enough, and two weak ones add up."""
-        return 1 - (1 - self.picture) * (1 - self.motion)
-
-
-class Fused(Options):
+class Fused(Detector):
     name: Literal["fused"] = "fused"
     prompts: Prompts
     novelty: Novelty = Novelty()
 
-    def score(
-        self,
-        step_count: int,
-        pictures: Pictures,
-        sentences: Mapping[str, np.ndarray],
-        rarities: Sequence[Rarity],
-    ) -> StepScores:
-        scores = StepScores(
-            picture=np.zeros(step_count),
-            motion=np.zeros(step_count),
-            label=np.full(step_count, UNUSUAL, object),
-            reason=np.full(step_count, None, object),
-            box={},
-        )
-        if len(pictures.step):
-            self._add_pictures(scores, pictures, sentences)
-        for rarity in rarities:
+    def score(self, evidence: Evidence) -> StepScores:
+        count = evidence.step_count
+        scores = StepScores(np.zeros(count), np.full(count, UNUSUAL, object), np.full(count, None))
+        if len(evidence.pictures.step):
+            self._add_pictures(scores, evidence.pictures, evidence.sentences)
+        picture, motion = scores.score, np.zeros(count)
+        for rarity in evidence.rarities:
             step = rarity.step
-            scores.motion[step] = _logistic((rarity.decades - EVEN_DECADES) / DECADES_SCALE)
-            if scores.motion[step] > scores.picture[step]:
+            motion[step] = _logistic((rarity.decades - EVEN_DECADES) / DECADES_SCALE)
+            if motion[step] > picture[step]:
                 scores.label[step], scores.reason[step] = UNUSUAL, _describe(rarity)
                 scores.box[step] = rarity.box
+        scores.picture, scores.motion = picture, motion
+        # Either kind of evidence is enough, and two weak ones add up.
+        scores.score = 1 - (1 - picture) * (1 - motion)
         return scores
+
+    def labels(self) -> list[str]:
+        return [*self.prompts.anomalous, UNUSUAL]
+
+    def texts(self) -> list[str]:
+        return self.prompts.texts()
+
+    def history(self) -> Novelty:
+        return self.novelty
 
     def _add_pictures(
         self, scores: StepScores, pictures: Pictures, sentences: Mapping[str, np.ndarray]
@@ -86,11 +60,11 @@ class Fused(Options):
                 usual = np.median(likeness.margin[max(0, row - RECENT_FRAMES) : max(1, row)])
                 margin -= max(0.0, usual - ORDINARY_MARGIN)
             steps = np.arange(pictures.first_step[row], pictures.end_step[row])
-            steps = steps[steps < len(scores.picture)]
+            steps = steps[steps < len(scores.score)]
             value = _logistic((margin - EVEN_MARGIN) / MARGIN_SCALE)
             values = np.where(steps == step, value, value * BESIDE_THE_FRAME)
-            raised = values > scores.picture[steps]
-            scores.picture[steps[raised]] = values[raised]
+            raised = values > scores.score[steps]
+            scores.score[steps[raised]] = values[raised]
             scores.label[steps[raised]] = likeness.label[row]
             scores.reason[steps[raised]] = f'resembles "{likeness.sentence[row]}"'
 

@@ -44,29 +44,34 @@ class Prompts(Options):
         anomalous = [text for label in self.anomalous for text in self._class_texts(label)]
         return list(dict.fromkeys(anomalous + self._normal_texts()))
 
-    def compare(self, pictures: np.ndarray, vectors: Mapping[str, np.ndarray]) -> Resemblance:
-        def similarities(texts: list[str]) -> np.ndarray:
-            return pictures @ np.stack([vectors[text] for text in texts]).T
-
-        labels = list(self.anomalous)
-        by_class = [similarities(self._class_texts(label)) for label in labels]
+    def margins(self, pictures: np.ndarray, vectors: Mapping[str, np.ndarray]) -> np.ndarray:
+        """For each picture and class, its lead over the normal sentences."""
+        by_class = [_similarities(pictures, vectors, self._class_texts(c)) for c in self.anomalous]
         class_scores = np.stack([_top_mean(s, (s.shape[1] + 1) // 2) for s in by_class], axis=1)
-        calm = _top_mean(similarities(self._normal_texts()), CALM_SENTENCES)
-        best = class_scores.argmax(axis=1)
-        return Resemblance(
-            margin=class_scores.max(axis=1) - calm,
-            label=[labels[index] for index in best],
-            sentence=[
-                self.anomalous[labels[index]][by_class[index][row].argmax()]
-                for row, index in enumerate(best)
-            ],
-        )
+        calm = _top_mean(_similarities(pictures, vectors, self._normal_texts()), CALM_SENTENCES)
+        return class_scores - calm[:, None]
+
+    def compare(self, pictures: np.ndarray, vectors: Mapping[str, np.ndarray]) -> Resemblance:
+        margins, classes = self.margins(pictures, vectors), list(self.anomalous)
+        labels = [classes[index] for index in margins.argmax(axis=1)]
+        nearest = {
+            label: _similarities(pictures, vectors, self._class_texts(label)).argmax(axis=1)
+            for label in set(labels)
+        }
+        sentences = [self.anomalous[label][nearest[label][row]] for row, label in enumerate(labels)]
+        return Resemblance(margins.max(axis=1), labels, sentences)
 
     def _class_texts(self, label: str) -> list[str]:
         return [self.anomalous_template.replace("{}", text) for text in self.anomalous[label]]
 
     def _normal_texts(self) -> list[str]:
         return [self.normal_template.replace("{}", text) for text in self.normal]
+
+
+def _similarities(
+    pictures: np.ndarray, vectors: Mapping[str, np.ndarray], texts: list[str]
+) -> np.ndarray:
+    return pictures @ np.stack([vectors[text] for text in texts]).T
 
 
 def _top_mean(similarities: np.ndarray, count: int) -> np.ndarray:

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import PositiveInt
-
+from vad.encoders.base import Encoder, sha256_of
 from vad.errors import InputError, first_line
-from vad.options import Options, digest
+from vad.options import digest
 
 if TYPE_CHECKING:
     from vad.encoders.siglip_towers import ImageTower, TextTower
@@ -21,23 +18,19 @@ HUB_FILES = ["*.json", "*.safetensors", "*.model"]
 NEEDED_FILES = ["config.json", "tokenizer_config.json", "*.safetensors"]
 
 
-class Siglip(Options):
+class Siglip(Encoder):
     """Puts pictures and sentences in one space, where nearness means a match."""
 
     name: Literal["siglip"] = "siglip"
     model: str = "google/siglip-base-patch16-224"  # A Hugging Face name or a folder.
-    precision: Literal["auto", "float32"] = "auto"  # Auto is 16 bits where that is faster.
-    gpu_batch_size: PositiveInt = 64
 
     def identity(self) -> str:
-        """What decides the vectors. A folder is known by its weights, wherever it lies."""
         if not (folder := Path(self.model).expanduser()).is_dir():
             return digest(self.name, self.model)
         files = sorted(folder.glob("*.safetensors"))
-        return digest(self.name, [_sha256(file, file.stat().st_mtime_ns) for file in files])
+        return digest(self.name, [sha256_of(file) for file in files])
 
-    def anchored(self, base: Path) -> Siglip:
-        """With a model folder made absolute, since workers have their own working directory."""
+    def anchored(self, base: Path) -> Self:
         folder = base / Path(self.model).expanduser()
         if not folder.is_dir():
             return self
@@ -52,12 +45,6 @@ class Siglip(Options):
         if not HUB_NAME.fullmatch(self.model):
             raise InputError(f"encoder.model: {self.model}: no such folder")
         return _from_hub(self.model)
-
-    def can_use_gpu(self) -> bool:
-        """Whether a GPU should get a worker of its own: torch may be a build without CUDA."""
-        from vad.encoders.siglip_towers import best_device
-
-        return best_device() == "cuda"
 
     def image_tower(self) -> ImageTower:
         folder = self.fetch()
@@ -96,9 +83,3 @@ def _from_hub(name: str) -> Path:
 
 def _lacking(folder: Path) -> str | None:
     return next((pattern for pattern in NEEDED_FILES if not any(folder.glob(pattern))), None)
-
-
-@cache
-def _sha256(path: Path, _modified: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,31 +5,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 import transformers
 
+from vad.encoders import devices
 from vad.errors import InputError, first_line
 
-SHARED_GPU_BATCH_SIZE = 8  # Every CPU worker uses Apple's one GPU, and its memory is theirs.
 SENTENCE_BATCH_SIZE = 32
-
-
-def best_device() -> str:
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 class ImageTower:
     def __init__(self, folder: Path, precision: str, gpu_batch_size: int) -> None:
         network = _load(transformers.SiglipVisionModel, folder)
         self._side = network.config.image_size
-        # On a CPU one picture at a time is as fast, and its vector depends on no other picture.
-        device = best_device()
-        self._batch_size = {"cuda": gpu_batch_size, "mps": SHARED_GPU_BATCH_SIZE, "cpu": 1}[device]
-        dtype = _fastest_dtype(device) if precision == "auto" else torch.float32
+        device = devices.best_device()
+        self._batch_size = devices.batch_size(device, gpu_batch_size)
+        dtype = devices.fastest_dtype(device) if precision == "auto" else torch.float32
         self._network = network.to(device, dtype)
 
     @torch.inference_mode()
@@ -37,24 +29,10 @@ class ImageTower:
         """One unit vector for each picture."""
         vectors = []
         for start in range(0, len(jpegs), self._batch_size):
-            batch = torch.cat([self._squash(j) for j in jpegs[start : start + self._batch_size]])
+            batch = devices.squash(jpegs[start : start + self._batch_size], self._side)
             pixels = batch.to(self._network.device).contiguous() / 127.5 - 1
             vectors.append(_unit(self._network(pixels.to(self._network.dtype)).pooler_output))
         return np.concatenate(vectors)
-
-    def _squash(self, jpeg: bytes) -> torch.Tensor:
-        """Resize as SigLIP was trained to expect. A crop would drop a wide picture's sides."""
-        picture = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB)
-        pixels = torch.from_numpy(picture).permute(2, 0, 1)[None]
-        size = (self._side, self._side)
-        return torch.nn.functional.interpolate(pixels, size, mode="bicubic", antialias=True)
-
-
-def _fastest_dtype(device: str) -> torch.dtype:
-    if device != "cpu":
-        return torch.float16
-    # Without these instructions bfloat16 is emulated, and slower than float32.
-    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
 
 class TextTower:

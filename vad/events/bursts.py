@@ -34,15 +34,21 @@ class EventRules(Options):
         """Bursts no further apart than this are one event, so padded events never overlap."""
         return max(self.merge_gap_s, 2 * self.pad_s)
 
-    def bursts(self, timeline: Mapping[str, Any], pauses_s: Sequence[float] = ()) -> list[Burst]:
-        """`timeline` maps the table's column names to arrays, with NaN for a missing score."""
-        starts, ends, scores = timeline["start_s"], timeline["end_s"], timeline["score"]
-        high = np.flatnonzero(scores >= self.threshold)
+    def stretches(
+        self, timeline: Mapping[str, Any], pauses_s: Sequence[float] = ()
+    ) -> list[np.ndarray]:
+        """The high steps of each burst. `timeline` maps the table's column names to arrays, with
+        NaN for a missing score."""
+        starts, ends = timeline["start_s"], timeline["end_s"]
+        high = np.flatnonzero(timeline["score"] >= self.threshold)
         is_far = starts[high[1:]] - ends[high[:-1]] > self.reach_s
         is_paused = np.diff(np.searchsorted(pauses_s, starts[high], side="right")) > 0
-        breaks = np.flatnonzero(is_far | is_paused) + 1
+        return np.split(high, np.flatnonzero(is_far | is_paused) + 1) if len(high) else []
+
+    def bursts(self, timeline: Mapping[str, Any], pauses_s: Sequence[float] = ()) -> list[Burst]:
+        starts, ends, scores = timeline["start_s"], timeline["end_s"], timeline["score"]
         bursts = []
-        for steps in np.split(high, breaks) if len(high) else []:
+        for steps in self.stretches(timeline, pauses_s):
             peak = steps[scores[steps].argmax()]
             bursts.append(
                 Burst(

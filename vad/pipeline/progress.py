@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-Unit = Literal["files", "seconds"]
+Unit = Literal["files", "seconds", "steps"]
 
 
 class Progress:
     def say(self, message: str) -> None:
         """A step of unknown length begins."""
 
-    def begin(self, stage: str, total: float, unit: Unit) -> None:
+    def begin(self, stage: str, total: float, unit: Unit, done: float = 0.0) -> None:
         """A stage begins; seconds are those of footage."""
 
     def revise(self, change: float) -> None:

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from vad.errors import InputError, first_line
 
-# Ray carries only work items and status rows here, and would reserve 30% of the memory.
+# Ray carries only work items and a few JPEGs here, and would reserve 30% of the memory.
 OBJECT_STORE_BYTES = 300 * 2**20
 QUIET = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 PRIVATE = {
@@ -20,6 +21,12 @@ PRIVATE = {
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # It would zip the working directory, footage and all.
 }
+
+
+def will_start_ray() -> bool:
+    """Or else a run joins a Ray that is there already."""
+    is_running = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    return not is_running and os.environ.get("RAY_ADDRESS", "local") == "local"
 
 
 @contextmanager

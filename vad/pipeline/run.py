@@ -1,6 +1,7 @@
 """One run over a store: extraction, scoring or both, doing only what is missing."""
 
 import time
+from collections.abc import Sequence
 from functools import partial
 
 from vad.errors import InputError, VadError
@@ -16,10 +17,12 @@ from vad.stages.encode import encode_chunk, prepare_sentences
 from vad.stages.extract import FileWork, extract_chunk, open_file, survey_file
 from vad.stages.inventory import note_listing, start_over, sweep, take_inventory
 from vad.stages.job import Job
+from vad.stages.labelled import lacks_frames
 from vad.stages.publish import publish
 from vad.stages.request import Request
 from vad.stages.restamp import restamp
 from vad.stages.results import select_events
+from vad.stages.stored_recipes import note_recipe
 from vad.stages.summary import Problem, Summary, hours_of, problems_of, problems_of_request
 from vad.store import paths
 from vad.store.ledger import Ledger
@@ -33,9 +36,20 @@ REPLACED = "it has changed, so its earlier results were replaced"
 NOT_EXTRACTED = "its frames have not all been extracted with this recipe; run `vad scan`"
 
 
-def run(job: Job, request: Request, progress: Progress) -> Summary:
-    with Workers(job, request.cpus, progress) as workers:
-        return _Run(job, request, progress, workers).to_the_end()
+def run(jobs: Sequence[Job], request: Request, progress: Progress) -> Summary:
+    """One job after another. The summary tells of the last one's results."""
+    with Workers(request.cpus, progress) as workers:
+        *earlier, summary = [run_job(job, request, progress, workers) for job in jobs]
+    for other in earlier:
+        summary.decoded_hours += other.decoded_hours
+        summary.newly_unreadable += other.newly_unreadable
+        summary.elapsed_s += other.elapsed_s
+        summary.problems = list(dict.fromkeys(other.problems + summary.problems))
+    return summary
+
+
+def run_job(job: Job, request: Request, progress: Progress, workers: Workers) -> Summary:
+    return _Run(job, request, progress, workers).to_the_end()
 
 
 class _Run:
@@ -51,6 +65,7 @@ class _Run:
         self._catalogue = Catalogue(ledger, self._listed, request.cameras, job.store)
         self._cameras = request.selection.camera_names([r.place for r in self._catalogue])
         self._attempted: set[str] = set()
+        self._has_results = request.scores and not job.recipe.detector.awaits_training
 
     def to_the_end(self) -> Summary:
         store, ledger = self._job.store, self._ledger
@@ -70,7 +85,11 @@ class _Run:
     def _summarise(self, was_unreadable: set[str]) -> Summary:
         request, summary, selection = self._request, self._summary, self._request.selection
         choice = choose(self._listed if request.listing else self._ledger, selection, self._cameras)
-        records = [record for record in choice.chosen if record.is_wanted]
+        records = [
+            record
+            for record in choice.chosen
+            if record.is_wanted and request.covers(record.video_id)
+        ]
         unreadable = {record.video_id for record in records if record.status == "unreadable"}
         spare = {record.video_id for record in choice.chosen} & spare_streams(self._catalogue)
         summary.times = selection.describe_times()
@@ -84,7 +103,7 @@ class _Run:
                 for record in records
                 if record.video_id not in unreadable and not self._backlog.footage(record)
             ]
-        if request.scores:
+        if self._has_results:
             ranked = select_events(self._job.store, selection, self._job.recipe.name)
             summary.events = len(ranked.events)
         summary.elapsed_s = round(time.monotonic() - self._started, 1)
@@ -93,12 +112,9 @@ class _Run:
     def _prepare_store(self) -> None:
         job, store, request, ledger = self._job, self._job.store, self._request, self._ledger
         if not request.listing and not any(job.keys.sampler in r.extractions for r in ledger):
-            raise InputError(
-                f"{store.root}: holds no frames made with this recipe's sampler settings; "
-                "run `vad extract` with the same --recipe and --set"
-            )
+            raise InputError(lacks_frames(job))
         if request.scores and not store.has(paths.MARKER):
-            self._workers.check_model()  # Before a failed first run can leave a store behind.
+            self._workers.check_model(job)  # Before a failed first run can leave a store behind.
         store.create()
         if request.new_cameras_text is not None:
             store.update(paths.CAMERAS, request.new_cameras_text)
@@ -128,7 +144,7 @@ class _Run:
                 self._ledger.put(record)
                 files.append(file_work(record))
         if files:
-            self._workers.start(will_encode=self._request.scores)
+            self._workers.start_for(self._job, will_encode=self._request.scores)
             self._progress.begin("Opening", len(files), "files")
             for result in self._workers.map(files, lambda _: 1, FILES_PER_BATCH, open_file):
                 self._backlog.book(result)
@@ -149,7 +165,8 @@ class _Run:
             is_due = (is_listed and backlog.needs_decoding(record)) or (
                 request.scores and backlog.needs_scoring(record, request.rescore)
             )
-            if is_due and is_wanted and record.video_id not in self._attempted:
+            is_new = record.video_id not in self._attempted
+            if is_due and is_wanted and is_new and request.covers(record.video_id):
                 self._attempted.add(record.video_id)
                 record.postponed = None
                 pending.append(record)
@@ -168,9 +185,9 @@ class _Run:
             self._progress.say(f"Warning: {warning}")
             self._summary.problems.append(Problem(job.store.root, "warning", warning))
         if records:
-            self._workers.start(will_encode=scores and bool(heavy))
-        if scores and (records or not job.store.has(paths.recipe(job.recipe.name))):
-            job.store.write_json(paths.recipe(job.recipe.name), job.recipe.model_dump())
+            self._workers.start_for(job, will_encode=scores and bool(heavy))
+        if self._has_results and (records or not job.store.has(paths.recipe(job.recipe.name))):
+            note_recipe(job)
         if heavy:
             stage = "Encoding" if not unread else "Scanning" if scores else "Extracting"
             self._progress.begin(stage, sum(seconds.values()), "seconds")
@@ -222,7 +239,7 @@ class _Run:
 
     def _score(self, records: list[VideoRecord]) -> None:
         job, backlog = self._job, self._backlog
-        due = [r for r in records if backlog.footage(r) and not backlog.needs_encoding(r)]
+        due = [record for record in records if backlog.is_ready_to_score(record)]
         items = backlog.announce_scoring(due, prepare_sentences(job)) if due else []
         score = partial(score_videos, job)
         for results in self._workers.map(items, lambda work: len(work.videos), 100, score):

@@ -50,7 +50,7 @@ def spread(
     is_cramped = len(cpu_steps) > 1 and room < count_of("CPU")
     tasks = ray.data.TaskPoolStrategy(size=room if is_cramped else None)
     rows = [{"items": pickle.dumps(batch)} for batch in batches]
-    with ray.data.DataContext.current(_quiet_context()):
+    with ray.data.DataContext.current(quiet_context()):
         dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
         dataset = dataset.map(_apply, fn_kwargs={"steps": cpu_steps}, compute=tasks, num_cpus=1)
         if gpus:
@@ -83,7 +83,7 @@ class _Resident:
         return _apply(row, steps)
 
 
-def _quiet_context() -> ray.data.DataContext:
+def quiet_context() -> ray.data.DataContext:
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     context = copy.copy(ray.data.DataContext.get_current())
     context.enable_progress_bars = False

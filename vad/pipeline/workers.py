@@ -14,31 +14,37 @@ T = TypeVar("T")
 
 
 class Workers(ExitStack):
-    def __init__(self, job: Job, cpus: int | None, progress: Progress) -> None:
+    """Serves one job after another with one Ray."""
+
+    def __init__(self, cpus: int | None, progress: Progress) -> None:
         super().__init__()
-        self._job, self._most_cpus, self._progress = job, cpus, progress
-        self._has_model = False
+        self._most_cpus, self._progress = cpus, progress
+        self._checked: set[str] = set()
+        self._uses_gpus = False
         self.cpus = 0
 
-    def check_model(self) -> None:
+    def check_model(self, job: Job) -> None:
         """Fetch it once, here, and see that it loads before anything is decoded for it."""
-        if not self._has_model:
-            self._progress.say(f"Loading {self._job.recipe.encoder.model}")
-            self._job.recipe.encoder.image_tower()
-            prepare_sentences(self._job)
-            self._has_model = True
+        if job.keys.encoder not in self._checked:
+            self._progress.say(f"Loading {job.recipe.encoder.model}")
+            job.recipe.encoder.image_tower()
+            prepare_sentences(job)
+            self._checked.add(job.keys.encoder)
 
-    def start(self, will_encode: bool) -> None:
+    def start_for(self, job: Job, will_encode: bool) -> None:
         if will_encode:
-            self.check_model()
-        if self.cpus:
+            self.check_model(job)
+        self.start(use_gpus=will_encode and job.recipe.encoder.can_use_gpu())
+
+    def start(self, use_gpus: bool) -> None:
+        if self.cpus and (self._uses_gpus or not use_gpus):
             return
+        self.close()
         self._progress.say("Starting workers")
-        use_gpus = will_encode and self._job.recipe.encoder.can_use_gpu()
         self.enter_context(ray_session(self._most_cpus, use_gpus))
         from vad.pipeline.spread import count_of
 
-        self.cpus = max(1, count_of("CPU"))
+        self.cpus, self._uses_gpus = max(1, count_of("CPU")), use_gpus
         gpus = f" and {wording.count(count_of('GPU'), 'GPU')}" if count_of("GPU") else ""
         self._progress.say(f"Using {wording.count(self.cpus, 'CPU')}{gpus}")
 

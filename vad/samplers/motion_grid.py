@@ -13,6 +13,8 @@ from vad.samplers.pairs import HEIGHT, WIDTH, tick
 
 CELL_PIXELS = 16
 ROWS, COLUMNS = HEIGHT // CELL_PIXELS, WIDTH // CELL_PIXELS
+SLOW = 0.02  # Picture heights a second.
+STRAY_COVER = 0.1
 
 Box = tuple[float, float, float, float]  # Left, top, right, bottom, as shares of the picture.
 
@@ -24,6 +26,7 @@ class MotionStep:
     cover: np.ndarray  # Per cell: the largest share of its pixels that moved.
     lasting: np.ndarray  # Per cell: the share that moved more than once.
     speed: np.ndarray  # Per cell: the mean speed of those pixels, in picture heights a second.
+    reversal: np.ndarray  # Per cell: their mean speed against the way that they went just before.
     box: Box
 
 
@@ -34,28 +37,42 @@ class Motion:
     step: np.ndarray
     cover: np.ndarray  # Of lasting motion alone.
     speed: np.ndarray
+    reversal: np.ndarray
 
     @classmethod
     def none(cls) -> Self:
-        return cls(np.zeros(0, int), *np.zeros((2, 0, ROWS, COLUMNS), np.float32))
+        return cls(np.zeros(0, int), *np.zeros((3, 0, ROWS, COLUMNS), np.float32))
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
-        steps, covers, speeds = zip(*map(astuple, [cls.none(), *parts]), strict=True)
-        return cls(np.concatenate(steps), np.concatenate(covers), np.concatenate(speeds))
+        columns = zip(*map(astuple, [cls.none(), *parts]), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     def between(self, first: int, end: int) -> Self:
         rows = slice(*np.searchsorted(self.step, [first, end]))
-        return type(self)(self.step[rows], self.cover[rows], self.speed[rows])
+        return type(self)(self.step[rows], self.cover[rows], self.speed[rows], self.reversal[rows])
 
     def shifted(self, steps: int) -> Self:
         return replace(self, step=self.step + steps)
+
+    def summary(self, step_count: int) -> np.ndarray:
+        """For every step, on a log scale and whatever the place: how much moved, and the mean and
+        the peak of its speed and of its reversal. All are zero where nothing moved."""
+        area, cells = self.cover.sum(axis=(1, 2)), (1, 2)
+        columns = [area]
+        for pace in (self.speed / SLOW, self.reversal / SLOW):
+            columns.append((pace * self.cover).sum(axis=cells) / np.maximum(area, 1e-9))
+            columns.append((pace * (self.cover > STRAY_COVER)).max(axis=cells))
+        summary = np.zeros((step_count, len(columns)), np.float32)
+        summary[self.step] = np.log1p(columns).T
+        return summary
 
 
 @dataclass
 class _Sums:
     shares: list[np.ndarray]
     weighted_speed: np.ndarray
+    weighted_reversal: np.ndarray
     corners: list[tuple[float, float]]
 
 
@@ -66,20 +83,28 @@ class MotionGrid:
         self._step_s = step_s
         self._sums: dict[int, _Sums] = {}
         self._pair_counts: Counter[int] = Counter()
+        # The last pair's step and flow. None is carried between steps, so a file can be cut there.
+        self._before: tuple[int, np.ndarray] | None = None
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)  # At the preset's quarter size a figure is three pixels tall.
 
     def add(self, pair: ScoredPair) -> None:
         step = tick(pair.look.time_s, self._step_s)
         self._pair_counts[step] += 1
+        before, self._before = self._before, None
         if not pair.motion:
             return
         earlier, later, mask = pair.change.earlier, pair.change.later, pair.change.mask
         travel = self._flow.calc(earlier.luma, later.luma, None)  # type: ignore[call-overload]
-        speed = np.hypot(travel[..., 0], travel[..., 1]) / HEIGHT / (later.time_s - earlier.time_s)
-        sums = self._sums.setdefault(step, _Sums([], np.zeros((ROWS, COLUMNS), np.float32), []))
+        flow = travel / (HEIGHT * (later.time_s - earlier.time_s))
+        self._before = step, flow
+        speed, reversal = np.zeros((2, ROWS, COLUMNS), np.float32)
+        sums = self._sums.setdefault(step, _Sums([], speed, reversal, []))
         sums.shares.append(_per_cell(mask))
-        sums.weighted_speed += _per_cell(speed * mask)
+        sums.weighted_speed += _per_cell(np.hypot(flow[..., 0], flow[..., 1]) * mask)
+        if before and before[0] == step:
+            against = -(flow[..., 0] * before[1][..., 0] + flow[..., 1] * before[1][..., 1])
+            sums.weighted_reversal += _per_cell(np.sqrt(np.maximum(against, 0)) * mask)
         x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
         sums.corners += [(x / WIDTH, y / HEIGHT), ((x + width) / WIDTH, (y + height) / HEIGHT)]
 
@@ -90,13 +115,15 @@ class MotionGrid:
             shares = np.sort([np.zeros((ROWS, COLUMNS), np.float32), *sums.shares], axis=0)
             # A step of the exposure or a keyframe's pulse shows in one pair; a mover in two.
             lasting = shares[-2 if self._pair_counts[step] > 2 else -1]
+            moved = np.maximum(shares.sum(axis=0), 1e-9)
             steps.append(
                 MotionStep(
                     start_s=step * self._step_s,
                     end_s=(step + 1) * self._step_s,
                     cover=shares[-1],
                     lasting=lasting,
-                    speed=sums.weighted_speed / np.maximum(shares.sum(axis=0), 1e-9),
+                    speed=sums.weighted_speed / moved,
+                    reversal=sums.weighted_reversal / moved,
                     box=(min(xs), min(ys), max(xs), max(ys)),
                 )
             )

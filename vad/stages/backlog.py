@@ -37,9 +37,23 @@ class Backlog:
 
     def needs_encoding(self, record: VideoRecord) -> bool:
         footage = self.footage(record)
-        return bool(footage and not footage.extraction.is_encoded(self._keys.encoder))
+        return bool(
+            footage and len(self._encoded(footage.extraction)) < len(footage.extraction.chunks)
+        )
+
+    def _encoded(self, extraction: Extraction) -> set[int]:
+        """The chunks that have all the vectors that this recipe's detector needs."""
+        needs_all = self._job.recipe.detector.needs_every_frame
+        return {
+            index
+            for index, count in extraction.encoded.get(self._keys.encoder, {}).items()
+            if index in extraction.chunks
+            and (not needs_all or count == extraction.chunks[index].kept_frames)
+        }
 
     def needs_scoring(self, record: VideoRecord, rescore: bool) -> bool:
+        if self._job.recipe.detector.awaits_training:
+            return self.needs_encoding(record)
         scoring = record.scorings.get(self._job.recipe.name)
         is_current = scoring and scoring.settings == self._keys.scores and not rescore
         return bool(self.footage(record)) and not is_current
@@ -60,16 +74,16 @@ class Backlog:
     def chunks(self, records: Iterable[VideoRecord], encodes: bool) -> Iterator[ChunkWork]:
         """Those that are not yet extracted or, if asked, not yet encoded."""
         clips = Counter(r.place.camera for r in self._ledger if self._clips_per_period(r) > 1)
+        needs_all = self._job.recipe.detector.needs_every_frame
         for record in records:
             if not (extraction := record.extractions.get(self._keys.sampler)):
                 continue
             # Every file keeps a picture of its view. Of a camera that records in short clips,
             # encode about as many of these as long files would have given.
-            every = (
-                self._clips_per_period(record) if clips[record.place.camera] >= MANY_CLIPS else 1
-            )
+            is_thinned = clips[record.place.camera] >= MANY_CLIPS and not needs_all
+            every = self._clips_per_period(record) if is_thinned else 1
             encodes_stillness = int(record.video_id, 16) % every == 0
-            encoded = extraction.encoded.get(self._keys.encoder, {})
+            encoded = self._encoded(extraction)
             for index, chunk in enumerate(extraction.plan.chunks):
                 done = extraction.chunks.get(index)
                 if not done or (encodes and index not in encoded):
@@ -89,7 +103,7 @@ class Backlog:
             self._ledger.put(record)
         self._ledger.save()
 
-    def announce_scoring(self, due: list[VideoRecord], sentences: str) -> list[ScoreWork]:
+    def announce_scoring(self, due: list[VideoRecord], sentences: str | None) -> list[ScoreWork]:
         name, timelines = self._job.recipe.name, {}
         for record in due:
             timelines[record.video_id] = path = paths.timeline(name, record.place, record.video_id)
@@ -99,16 +113,25 @@ class Backlog:
             self._ledger.put(record)
         self._ledger.save()
         items = []
-        hours = self._job.recipe.detector.novelty.history_hours
+        novelty = self._job.recipe.detector.history()
         cameras = {record.place.camera for record in due}
         for records in by_camera(r for r in self._ledger if r.place.camera in cameras).values():
             videos = [footage for record in records if (footage := self.footage(record))]
             for first, end in _stretches(videos, timelines):
                 stretch = videos[first:end]
                 ids = [footage.video_id for footage in stretch if footage.video_id in timelines]
-                past = recent_enough(videos[:first], hours)
+                past = recent_enough(videos[:first], novelty.history_hours) if novelty else []
                 items.append(ScoreWork(past + stretch, {i: timelines[i] for i in ids}, sentences))
         return items
+
+    def is_ready_to_score(self, record: VideoRecord) -> bool:
+        detector, scorings = self._job.recipe.detector, record.scorings
+        has_opinions = all(
+            name in scorings and scorings[name].settings == key
+            for name, key in detector.consults().items()
+        )
+        is_encoded = bool(self.footage(record)) and not self.needs_encoding(record)
+        return is_encoded and has_opinions and not detector.awaits_training
 
     def footage(self, record: VideoRecord) -> Footage | None:
         extraction = record.extractions.get(self._keys.sampler)

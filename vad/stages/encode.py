@@ -1,14 +1,12 @@
 """Stored frames to the `features` table, and prompts to vectors."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from vad.encoders.base import Encoder, PictureTower
 from vad.encoders.siglip import Siglip
 from vad.errors import VadError
 from vad.options import digest
@@ -16,12 +14,9 @@ from vad.stages.extract import ChunkWork
 from vad.stages.job import Job
 from vad.store import paths, rows
 
-if TYPE_CHECKING:
-    from vad.encoders.siglip_towers import ImageTower
-
 
 @lru_cache(maxsize=1)
-def _image_tower(encoder: Siglip, _key: str) -> ImageTower:
+def _image_tower(encoder: Encoder, _key: str) -> PictureTower:
     """Loaded once in each worker process."""
     return encoder.image_tower()
 
@@ -49,9 +44,11 @@ def _encode(job: Job, work: ChunkWork) -> int:
     return len(frames)
 
 
-def prepare_sentences(job: Job) -> str:
+def prepare_sentences(job: Job) -> str | None:
     """Encode the prompts unless the store has them, and return where they lie."""
-    encoder, texts = job.recipe.encoder, job.recipe.detector.prompts.texts()
+    encoder, texts = job.recipe.encoder, job.recipe.detector.texts()
+    if not texts or not isinstance(encoder, Siglip):
+        return None
     path = paths.sentences(digest(encoder.identity(), texts))
     if not job.store.has(path):
         vectors = encoder.text_tower().encode(texts)
@@ -60,6 +57,8 @@ def prepare_sentences(job: Job) -> str:
     return path
 
 
-def read_sentences(job: Job, path: str) -> dict[str, np.ndarray]:
+def read_sentences(job: Job, path: str | None) -> dict[str, np.ndarray]:
+    if not path:
+        return {}
     table = job.store.read_table(path)
     return dict(zip(table["text"].to_pylist(), table["vector"].to_numpy(), strict=True))

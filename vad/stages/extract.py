@@ -11,6 +11,7 @@ from vad.stages.job import Job, Setback
 from vad.storage.base import FileInfo
 from vad.store import paths, rows
 from vad.store.records import ChunkRecord
+from vad.training.batches import RUN_FRAMES
 from vad.video.spans import Chunk, Coverage, Header, Plan
 
 
@@ -112,7 +113,8 @@ def _store_samples(job: Job, work: ChunkWork, samples: sampling.Samples) -> Chun
     }
     for name, table in tables.items():
         if len(table):
-            job.store.write_table(paths.chunk(name, sampler, video_id, work.index), table)
+            path = paths.chunk(name, sampler, video_id, work.index)
+            job.store.write_table(path, table, RUN_FRAMES if name == "frames" else None)
     return ChunkRecord(
         samples.coverage,
         kept_frames=len(samples.frames),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vad.archive.placement import Place
-from vad.detectors.novelty import Memory, Rarity
+from vad.detectors.novelty import Memory, Novelty, Rarity
 from vad.samplers.motion_grid import Box, Motion
 from vad.stages.job import Job
 from vad.store import paths, rows
@@ -70,8 +70,8 @@ def recent_enough(earlier: Sequence[Footage], history_hours: float) -> list[Foot
 class History:
     """Is shown a camera's chunks in order, and judges each by those before it."""
 
-    def __init__(self, job: Job) -> None:
-        self._novelty, self._step_s = job.recipe.detector.novelty, job.recipe.step_s
+    def __init__(self, novelty: Novelty, step_s: float) -> None:
+        self._novelty, self._step_s = novelty, step_s
         self._videos: deque[tuple[Footage, Memory]] = deque()
         self._memory = Memory.empty()
         self._duration_s = 0.0

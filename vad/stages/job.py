@@ -11,6 +11,7 @@ class Job:
     store: Store
     recipe: Recipe
     keys: Keys
+    models: tuple[str, ...] = ()  # The names or URIs of the trained models behind the recipe.
 
 
 @dataclass(frozen=True)

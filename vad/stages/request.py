@@ -18,3 +18,7 @@ class Request:
     retry_unreadable: bool = False
     rescore: bool = False
     cpus: int | None = None
+    only: frozenset[str] | None = None  # Video ids, to narrow the selection further.
+
+    def covers(self, video_id: str) -> bool:
+        return self.only is None or video_id in self.only

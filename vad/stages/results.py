@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from vad.archive.placement import Place
 from vad.archive.selection import Selection
-from vad.detectors.fused import UNUSUAL
 from vad.errors import InputError
 from vad.stages.choose import Choice, choose
 from vad.stages.summary import hours_of
@@ -111,9 +110,9 @@ def _in_zone(table: pa.Table, store: Store) -> pa.Table:
 
 def _spelt_right(wanted: Sequence[str], store: Store, events: pa.Table) -> list[str]:
     """A misspelt label is an error, since an empty list would read as a quiet night."""
-    known = {UNUSUAL, *events["label"].to_pylist()}
+    known = set(events["label"].to_pylist())
     for name in store.recipe_names():
-        known |= set(store.read_json(paths.recipe(name))["detector"]["prompts"]["anomalous"])
+        known |= set(store.read_json(paths.recipe(name))["labels"])
     found = []
     for label in wanted:
         if not (matches := [other for other in known if other.casefold() == label.casefold()]):

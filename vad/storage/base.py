@@ -63,7 +63,7 @@ def with_retries(uri: str, action: Callable[[], T]) -> T:
     while True:
         try:
             return action()
-        except FileNotFoundError:
+        except (FileNotFoundError, StorageError):
             raise
         except Exception as error:  # The S3 clients' network errors share no narrower base.
             lasting = (

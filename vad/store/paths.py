@@ -10,6 +10,9 @@ VIDEOS = "videos/videos.parquet"
 LEDGER = "_state/ledger"
 SCRATCH = "_scratch"
 SOURCES = "_state/sources"
+MODELS = "models"
+CHECKPOINTS = "_state/training"
+EVALUATIONS = "evaluations"
 CAMERAS = "cameras.yaml"
 LONGEST_FOLDER_BYTES = 100  # Windows allows a whole path 260 characters.
 

@@ -36,9 +36,6 @@ class Extraction:
     def is_complete(self) -> bool:
         return len(self.chunks) == len(self.plan.chunks)
 
-    def is_encoded(self, encoder: str) -> bool:
-        return self.is_complete and len(self.encoded.get(encoder, ())) == len(self.chunks)
-
     @property
     def in_order(self) -> list[ChunkRecord]:
         return [self.chunks[index] for index in sorted(self.chunks)]

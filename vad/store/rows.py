@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vad.detectors.fused import Pictures
+from vad.detectors.base import Pictures
 from vad.samplers.dfpicker import KeyFrame
 from vad.samplers.motion_grid import COLUMNS, ROWS, Box, Motion, MotionStep
 from vad.store import schemas
@@ -37,7 +37,7 @@ def motion_table(video_id: str, sampler: str, steps: Sequence[MotionStep]) -> pa
             "start_s": round(step.start_s, 6),
             "end_s": round(step.end_s, 6),
             "cells": [
-                (y, x, step.cover[y, x], step.lasting[y, x], step.speed[y, x])
+                (y, x, step.cover[y, x], step.lasting[y, x], step.speed[y, x], step.reversal[y, x])
                 for y, x in np.argwhere(step.cover).tolist()
             ],
             "box": step.box,
@@ -56,9 +56,9 @@ def features_table(frames: pa.Table, encoder: str, vectors: np.ndarray) -> pa.Ta
 def motion_from(table: pa.Table, step_s: float) -> tuple[Motion, dict[int, Box]]:
     """The cells, and the box around each step's motion."""
     lists = table["cells"].combine_chunks()
-    row, column, _, lasting, speed = (field.to_numpy() for field in lists.flatten().flatten())
-    grids = np.zeros((2, len(table), ROWS, COLUMNS), np.float32)
-    grids[:, pc.list_parent_indices(lists).to_numpy(), row, column] = lasting, speed
+    row, column, _, *values = (field.to_numpy() for field in lists.flatten().flatten())
+    grids = np.zeros((3, len(table), ROWS, COLUMNS), np.float32)
+    grids[:, pc.list_parent_indices(lists).to_numpy(), row, column] = values
     steps = np.rint(table["start_s"].to_numpy() / step_s).astype(int)
     boxes = [tuple(box.values()) for box in table["box"].to_pylist()]
     return Motion(steps, *grids), dict(zip(steps.tolist(), boxes, strict=True))

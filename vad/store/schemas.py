@@ -6,7 +6,8 @@ TEXT, SECONDS, SHARE = pa.string(), pa.float64(), pa.float32()
 INSTANT = pa.timestamp("us", "UTC")
 BOX = pa.struct([(edge, SHARE) for edge in ("x0", "y0", "x1", "y1")])
 CELL = pa.struct(
-    {"row": pa.int8(), "col": pa.int8(), "cover": SHARE, "lasting": SHARE, "speed": SHARE}
+    {"row": pa.int8(), "col": pa.int8()}
+    | dict.fromkeys(["cover", "lasting", "speed", "reversal"], SHARE)
 )
 SPAN = pa.struct({"video_id": TEXT, "start_s": SECONDS, "end_s": SECONDS})
 # Arrow reads a folder named recipe=… as this type, and refuses a column that disagrees with it.

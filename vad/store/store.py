@@ -1,6 +1,7 @@
 """A store's folder or prefix, and whole-or-nothing reads and writes within it."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -12,9 +13,11 @@ import pyarrow.parquet as pq
 from vad.archive.zones import machine_zone, zone_named
 from vad.errors import InputError, StorageError, first_line
 from vad.storage import storage_for
+from vad.storage.base import with_retries
 from vad.store import paths
 
 FORMAT_VERSION = 1
+CELL_BLOCK_BYTES = 2**19
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", paths.SCRATCH}
 
 
@@ -114,8 +117,32 @@ class Store:
         except pa.ArrowException as error:
             raise StorageError(f"{self.uri(path)}: damaged: {first_line(error)}") from error
 
-    def write_table(self, path: str, table: pa.Table) -> None:
-        self.write(path, to_parquet(table))
+    def read_cells(self, path: str, column: str, rows: Sequence[int]) -> list[Any]:
+        """Fetch only the row groups that hold them."""
+        uri = self.uri(path)
+
+        def attempt() -> list[Any]:
+            with storage_for(uri).open(uri, CELL_BLOCK_BYTES) as handle:
+                try:
+                    return _cells(pq.ParquetFile(handle, pre_buffer=False), column, rows)
+                except (pa.ArrowInvalid, KeyError) as error:
+                    raise StorageError(f"{uri}: damaged: {first_line(error)}") from error
+
+        return with_retries(uri, attempt)
+
+    def write_table(self, path: str, table: pa.Table, group_rows: int | None = None) -> None:
+        self.write(path, to_parquet(table, group_rows))
+
+
+def _cells(file: pq.ParquetFile, column: str, rows: Sequence[int]) -> list[Any]:
+    cells: dict[int, Any] = {}
+    first, wanted = 0, set(rows)
+    for group in range(file.num_row_groups):
+        its_rows = range(first, first := first + file.metadata.row_group(group).num_rows)
+        if not wanted.isdisjoint(its_rows):
+            values = file.read_row_group(group, [column], use_threads=False)[column].to_pylist()
+            cells |= zip(its_rows, values, strict=True)
+    return [cells[row] for row in rows]
 
 
 def _zone(name: str | None) -> ZoneInfo:
@@ -125,7 +152,7 @@ def _zone(name: str | None) -> ZoneInfo:
         raise InputError(f"--timezone: {error}") from error
 
 
-def to_parquet(table: pa.Table) -> bytes:
+def to_parquet(table: pa.Table, group_rows: int | None = None) -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd")
+    pq.write_table(table, sink, group_rows, compression="zstd")
     return sink.getvalue().to_pybytes()

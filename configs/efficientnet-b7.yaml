@@ -1,0 +1,13 @@
+# Fine-tuned on key frames by `vad train`. docs/training.md explains each key.
+encoder:
+  name: timm
+  model: tf_efficientnet_b7.ra_in1k
+  size: 256
+
+detector:
+  name: head
+  hidden: 1024
+  dropout: 0.3
+
+training:
+  learning_rate: 1.0e-4

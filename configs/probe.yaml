@@ -1,0 +1,7 @@
+# Trained in seconds by `vad train`, on what a scan has stored. docs/training.md explains it.
+detector:
+  name: probe
+  prompts: prompts/crime.yaml
+
+training:
+  pooling: auto

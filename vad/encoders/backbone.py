@@ -1,0 +1,142 @@
+"""A timm network without its classifier, averaged over the picture."""
+
+import logging
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from torch import nn
+
+from vad.encoders import devices
+from vad.encoders.timm_model import PRETRAINED, RANDOM, Timm
+from vad.errors import InputError, first_line
+from vad.storage.weights_file import WeightsFile
+
+
+class Backbone(nn.Module):
+    """Takes pictures as `devices.squash` makes them, and gives a vector for each."""
+
+    mean: torch.Tensor
+    std: torch.Tensor
+
+    def __init__(self, encoder: Timm) -> None:
+        super().__init__()
+        self.network: Any = _build(encoder)
+        known: Any = self.network.pretrained_cfg
+        self.side: int = encoder.size or known["input_size"][-1]
+        mean, std = tuple(encoder.mean or known["mean"]), tuple(encoder.std or known["std"])
+        self.encoder = encoder.model_copy(update={"size": self.side, "mean": mean, "std": std})
+        for name, values in (("mean", mean), ("std", std)):
+            self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
+        self.eval()
+        try:
+            self.width = self._drop_unused_layers()
+        except (RuntimeError, AssertionError, ValueError) as error:
+            raise InputError(
+                f"encoder.size: {encoder.model} cannot take {self.side} pixels: {first_line(error)}"
+            ) from error
+        if isinstance(encoder.weights, WeightsFile):
+            _load(self.network, encoder.weights, encoder.model)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        features = self.network.forward_features((pixels.float() - self.mean) / self.std)
+        if features.ndim == 3:
+            return features[:, getattr(self.network, "num_prefix_tokens", 0) :].mean(dim=1)
+        if features.ndim == 4:
+            is_channels_last = getattr(self.network, "output_fmt", None) == "NHWC"
+            return features.mean(dim=(1, 2) if is_channels_last else (2, 3))
+        return features
+
+    def layers(self) -> list[list[nn.Parameter]]:
+        """From the input up, as timm groups them: the stem, then each stage or block."""
+        matcher = self.network.group_matcher(coarse=True)
+        groups = timm.models.group_parameters(self.network, matcher, output_values=True)
+        return [groups[number] for number in sorted(groups)]
+
+    def _drop_unused_layers(self) -> int:
+        """VGG's dense layers are most of its size, and DDP would wait for their gradients."""
+        parameters = [p for p in self.network.parameters() if p.requires_grad]
+        with torch.enable_grad():
+            vectors = self(torch.zeros(1, 3, self.side, self.side))
+            gradients = torch.autograd.grad(vectors.sum(), parameters, allow_unused=True)
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.requires_grad_(gradient is not None)
+        for name, child in self.network.named_children():
+            if {parameter.requires_grad for parameter in child.parameters()} == {False}:
+                setattr(self.network, name, nn.Identity())
+        return vectors.shape[1]
+
+
+class BackboneTower:
+    def __init__(self, encoder: Timm) -> None:
+        self._device = devices.best_device()
+        self._batch_size = devices.batch_size(self._device, encoder.gpu_batch_size)
+        self._dtype = devices.autocast_dtype(self._device, encoder.precision)
+        self._backbone = Backbone(encoder).to(self._device)
+
+    @torch.inference_mode()
+    def encode(self, jpegs: Sequence[bytes]) -> np.ndarray:
+        vectors = []
+        with torch.autocast(self._device, self._dtype, enabled=self._dtype != torch.float32):
+            for start in range(0, len(jpegs), self._batch_size):
+                batch = jpegs[start : start + self._batch_size]
+                pixels = devices.squash(batch, self._backbone.side)
+                vectors.append(self._backbone(pixels.to(self._device)).float().cpu().numpy())
+        return np.concatenate(vectors)
+
+
+def _build(encoder: Timm) -> nn.Module:
+    if isinstance(encoder.weights, str) and encoder.weights not in (PRETRAINED, RANDOM):
+        raise InputError(
+            f"encoder.weights: {encoder.weights}: no such file; give a file, "
+            f"`{PRETRAINED}` or `{RANDOM}`"
+        )
+    for library in ("timm", "huggingface_hub"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    try:
+        known = timm.get_pretrained_cfg(encoder.model, allow_unregistered=True)
+        is_resized = encoder.size and known and known.fixed_input_size
+        sizing: dict[str, Any] = {"img_size": encoder.size} if is_resized else {}
+        pretrained = encoder.weights == PRETRAINED
+        return timm.create_model(encoder.model, pretrained, num_classes=0, **sizing)
+    except Exception as error:  # The hub's errors share no narrower base.
+        is_known = timm.is_model(encoder.model) and encoder.weights == PRETRAINED
+        advice = "; or give a file with --set encoder.weights=FILE" if is_known else ""
+        raise InputError(
+            f"encoder.model: timm could not load {encoder.model}: {first_line(error)}{advice}"
+        ) from error
+
+
+def _load(network: nn.Module, file: WeightsFile, model: str) -> None:
+    """A classifier in the file is ignored, but no layer is ever left with random weights."""
+    data = file.read()
+    with tempfile.TemporaryDirectory() as folder:
+        (copy := Path(folder, PurePosixPath(file.uri).name)).write_bytes(data)
+        try:
+            state = timm.models.load_state_dict(str(copy), weights_only=True)
+            convert = getattr(sys.modules[type(network).__module__], "checkpoint_filter_fn", None)
+            if convert and _misfits(network, state):  # Another size, or its authors' own names.
+                state = convert(state, network)
+            misfits = _misfits(network, state)
+        except Exception as error:
+            raise InputError(f"{file.uri}: not a file of weights: {first_line(error)}") from error
+    if misfits:
+        raise InputError(
+            f"{file.uri}: does not fit {model}: {len(misfits)} weights are missing or of "
+            f"another shape, such as {misfits[0]}"
+        )
+    network.load_state_dict(state, strict=False)
+
+
+def _misfits(network: nn.Module, state: dict[str, torch.Tensor]) -> list[str]:
+    return [
+        name
+        for name, tensor in network.state_dict().items()
+        if not name.endswith("num_batches_tracked")
+        and (name not in state or state[name].shape != tensor.shape)
+    ]

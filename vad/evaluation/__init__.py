@@ -1,0 +1,1 @@
+"""Timelines and labels to metrics and plots."""

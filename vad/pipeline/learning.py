@@ -1,0 +1,72 @@
+"""`train` and `evaluate`: each first has the store filled with what it will read."""
+
+from collections.abc import Collection, Sequence
+
+from vad import wording
+from vad.archive.selection import Selection
+from vad.detectors.probe import Probe
+from vad.errors import VadError
+from vad.pipeline.crew import CrewRequest
+from vad.pipeline.progress import Progress
+from vad.pipeline.run import run_job
+from vad.pipeline.workers import Workers
+from vad.stages.catalogue import stored_cameras_file
+from vad.stages.evaluate import Evaluation, evaluate, set_exam
+from vad.stages.job import Job
+from vad.stages.labelled import FrameShelf, LabelRequest
+from vad.stages.request import Request
+from vad.stages.training_plan import Trained, TrainingPlan
+from vad.store.ledger import Ledger
+from vad.training.labels.records import Labelled
+
+
+def run_training(
+    plan: TrainingPlan, wanted: CrewRequest, overwrite: bool, progress: Progress
+) -> Trained:
+    if model := plan.finished(overwrite):
+        return Trained.of(model, plan, was_trained_before=True)
+    frames = [sum(len(s.frames) for s in side) for side in (plan.train, plan.validation)]
+    with Workers(wanted.cpus, progress) as workers:
+        if isinstance(plan.job.recipe.detector, Probe):
+            from vad.stages.train_probe import train_probe
+
+            if wanted.workers or wanted.gpus:
+                plan.labels.notes.append("A probe trains in one process, with no workers or GPU.")
+            _complete(
+                plan.job, [v for v in plan.labels.videos if v.split != "test"], workers, progress
+            )
+            progress.say(f"Fitting to {wording.count(frames[0], 'frame')}")
+            return Trained.of(train_probe(plan), plan)
+        from vad.pipeline.fine_tune import fine_tune
+
+        return Trained.of(fine_tune(plan, wanted, workers, progress), plan)
+
+
+def run_evaluation(
+    contenders: Sequence[Sequence[Job]],
+    request: LabelRequest,
+    out: str | None,
+    cpus: int | None,
+    progress: Progress,
+) -> Evaluation:
+    """A contender is its own job, after those of its members if it is an ensemble."""
+    jobs = [its_jobs[-1] for its_jobs in contenders]
+    ledger = Ledger(jobs[0].store)
+    exam = set_exam(jobs, ledger, request.read(jobs[0].store, ledger))
+    needed = {job.recipe.name: job for its_jobs in contenders for job in its_jobs}.values()
+    for job in needed:
+        FrameShelf.of(job, ledger, exam.labels.videos)  # Says so if the frames are not there.
+    with Workers(cpus, progress) as workers:
+        for job in needed:
+            _complete(job, exam.labels.videos, workers, progress)
+    progress.say("Measuring")
+    return evaluate(jobs, exam, out)
+
+
+def _complete(job: Job, videos: Collection[Labelled], workers: Workers, progress: Progress) -> None:
+    """Encode these videos and, if the recipe can, score them."""
+    store, ids = job.store, frozenset(video.video.video_id for video in videos)
+    request = Request(None, Selection(store.zone), stored_cameras_file(store), only=ids)
+    for problem in run_job(job, request, progress, workers).problems:
+        if problem.kind == "not finished":
+            raise VadError(f"{problem.path}: {problem.cause}")

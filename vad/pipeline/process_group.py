@@ -1,0 +1,56 @@
+"""Joins the training workers of one machine without opening a port to the network."""
+
+import os
+import sys
+import uuid
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.train.torch.config import TorchConfig, _set_torch_distributed_env_vars, _TorchBackend
+from torch import distributed
+
+LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
+
+
+def torch_config(scratch: str) -> TorchConfig:
+    """torch's usual meeting point, a TCP store, listens on every interface."""
+    is_private = all(node["NodeManagerAddress"] == "127.0.0.1" for node in ray.nodes())
+    return _PrivateConfig(scratch=scratch) if is_private else TorchConfig()
+
+
+@dataclass
+class _PrivateConfig(TorchConfig):
+    scratch: str = ""
+
+    @property
+    def backend_cls(self) -> type:
+        return _PrivateBackend
+
+
+class _PrivateBackend(_TorchBackend):
+    def on_start(self, worker_group: Any, backend_config: _PrivateConfig) -> None:
+        backend = "nccl" if worker_group.get_resources_per_worker().get("GPU") else "gloo"
+        meeting = Path(backend_config.scratch, uuid.uuid4().hex)  # A new one for each restart.
+        size, timeout_s = len(worker_group), backend_config.timeout_s
+        worker_group.execute(_set_torch_distributed_env_vars)
+        ray.get(
+            [
+                worker_group.execute_single_async(
+                    rank, _join, backend, meeting, rank, size, timeout_s
+                )
+                for rank in range(size)
+            ]
+        )
+
+
+def _join(backend: str, meeting: Path, rank: int, size: int, timeout_s: int) -> None:
+    if sys.platform != "win32":
+        os.environ.update(GLOO_SOCKET_IFNAME=LOOPBACK, NCCL_SOCKET_IFNAME=LOOPBACK)
+    os.environ.setdefault("TORCH_NCCL_ASYNC_ERROR_HANDLING", "1")
+    store = distributed.FileStore(str(meeting), size)
+    distributed.init_process_group(
+        backend, store=store, rank=rank, world_size=size, timeout=timedelta(seconds=timeout_s)
+    )

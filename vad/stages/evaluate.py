@@ -1,0 +1,180 @@
+"""Measures stored timelines against labels, on videos that no contender has learnt from."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from vad import wording
+from vad.errors import InputError, StorageError
+from vad.evaluation.metrics import Result, measure
+from vad.evaluation.plots import draw_plots
+from vad.evaluation.trial import Timeline, Trial, baselines
+from vad.options import digest
+from vad.stages.detect import make_timeline
+from vad.stages.encode import prepare_sentences, read_sentences
+from vad.stages.evidence import new_history
+from vad.stages.history import Footage
+from vad.stages.job import Job
+from vad.stages.models import Model, open_model
+from vad.storage import storage_for
+from vad.store import paths
+from vad.store.ledger import Ledger
+from vad.training.labels.records import Labelled, Labels
+from vad.training.labels.spelling import is_normal, plain
+from vad.training.splits import units_of
+
+THREADS = 8
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    folder: str  # Of the JSON and the plots.
+    videos: int
+    incident_videos: int
+    hours: float
+    left_out_as_trained_on: int
+    notes: list[str]
+    results: list[Result]
+
+
+@dataclass(frozen=True)
+class Exam:
+    """The videos that every contender is measured on."""
+
+    labels: Labels
+    left_out_as_trained_on: int
+    models: list[Model]
+    alone: set[str]  # Ids of the videos whose camera is really a class folder.
+
+
+def set_exam(jobs: Sequence[Job], ledger: Ledger, labels: Labels) -> Exam:
+    references = dict.fromkeys(reference for job in jobs for reference in job.models)
+    models = [open_model(jobs[0].store, reference) for reference in references]
+    seen = _seen(models, ledger, labels.videos)
+    videos = [video for video in labels.videos if video.video.video_id not in seen]
+    notes = list(labels.notes)
+    if seen:
+        notes.append(
+            f"Left out: {wording.count(len(seen), 'video')} that a model trained or validated on, "
+            "or that share a group or a file with those."
+        )
+    tests = [video for video in videos if video.split == "test"]
+    if tests and len(tests) < len(videos):
+        count = wording.count(len(videos) - len(tests), "video")
+        notes.append(f"Left out: {count} that the labels do not put in the test split.")
+    videos = tests or videos
+    has_incidents = any(video.is_incident for video in videos)
+    if not has_incidents or not any(video.normal_stretches for video in videos):
+        raise InputError(
+            f"{labels.origin}: no {'normal footage' if has_incidents else 'incident'} is left to "
+            f"measure on; give labels of other videos, or name fewer models. {' '.join(notes)}"
+        )
+    alone = _in_class_folders(ledger, labels.videos)
+    return Exam(Labels(labels.origin, videos, notes), len(seen), models, alone)
+
+
+def _seen(models: Sequence[Model], ledger: Ledger, videos: Sequence[Labelled]) -> set[str]:
+    entries = [entry for model in models for entry in model.card.split if entry.side != "test"]
+    contents, stored = {entry.content for entry in entries}, {record.content for record in ledger}
+    # Another dataset may use the same names for its groups, but will not be in this store.
+    groups = {
+        entry.group.casefold() for entry in entries if entry.group and entry.content in stored
+    }
+    return {
+        video.video.video_id
+        for unit in units_of(videos)
+        if any(v.video.content in contents or (v.group or "").casefold() in groups for v in unit)
+        for video in unit
+    }
+
+
+def _in_class_folders(ledger: Ledger, videos: Sequence[Labelled]) -> set[str]:
+    """A folder that is named for a class, or whose undated videos all have the same label."""
+    cameras = defaultdict(list)
+    for video in videos:
+        cameras[ledger[video.video.video_id].place.camera].append(video)
+    classes, alone = {plain(video.label) for video in videos}, set()
+    for its_videos in cameras.values():
+        records = [ledger[video.video.video_id] for video in its_videos]
+        folders = {folder for record in records for folder in record.place.found_as.split("/")}
+        is_named = any(plain(folder) in classes or is_normal(folder) for folder in folders)
+        is_dated = any(r.place.time_source not in (None, "container") for r in records)
+        is_uniform = len({video.label for video in its_videos}) == 1 and len(cameras) > 1
+        if is_named or (is_uniform and not is_dated):
+            alone |= {record.video_id for record in records}
+    return alone
+
+
+def evaluate(jobs: Sequence[Job], exam: Exam, out: str | None) -> Evaluation:
+    store, videos, classes = jobs[0].store, exam.labels.videos, exam.labels.classes
+    ledger, notes, results = Ledger(store), list(exam.labels.notes), []
+    for job in jobs:
+        timelines = _timelines(job, ledger, exam)
+        results.append(
+            measure(job.recipe.name, Trial(videos, timelines, job.recipe.events, classes))
+        )
+    trivial = baselines(videos, timelines, classes)
+    results += [measure(name, trial, is_baseline=True) for name, trial in trivial.items()]
+    alone = sum(video.video.video_id in exam.alone for video in videos)
+    if alone and (names := [job.recipe.name for job in jobs if job.recipe.detector.history()]):
+        notes.append(
+            f"For {', '.join(names)}, {wording.count(alone, 'video')} in class folders got no "
+            "camera history, which would give the label away."
+        )
+    if untimed := sum(video.is_incident and not video.spans for video in videos):
+        notes.append(
+            f"No frame metrics for {wording.count(untimed, 'incident video')} with no times."
+        )
+    run = digest([job.keys.scores for job in jobs], [asdict(video) for video in videos], length=8)
+    evaluation = Evaluation(
+        folder=out or store.uri(f"{paths.EVALUATIONS}/{run}"),
+        videos=len(videos),
+        incident_videos=sum(video.is_incident for video in videos),
+        hours=sum(video.video.duration_s for video in videos) / 3600,
+        left_out_as_trained_on=exam.left_out_as_trained_on,
+        notes=notes,
+        results=results,
+    )
+    _write(evaluation, exam.models)
+    return evaluation
+
+
+def _timelines(job: Job, ledger: Ledger, exam: Exam) -> list[Timeline]:
+    has_history = job.recipe.detector.history() is not None
+    sentences = read_sentences(job, prepare_sentences(job)) if has_history else {}
+
+    def timeline_of(video: Labelled) -> Timeline:
+        record = ledger[video.video.video_id]
+        columns: dict[str, Any]
+        try:
+            if has_history and record.video_id in exam.alone:
+                footage = Footage(
+                    record.video_id, record.extractions[job.keys.sampler], record.place
+                )
+                columns = make_timeline(job, footage, sentences, new_history(job))
+            else:
+                table = job.store.read_table(record.scorings[job.recipe.name].path)
+                names = ("start_s", "end_s", "score", "label", "state")
+                columns = {name: table[name].to_numpy() for name in names}
+        except FileNotFoundError as error:
+            raise StorageError(f"{record.path}: a file of the store is gone: {error}") from error
+        edges_s = np.append(columns["start_s"], columns["end_s"][-1])
+        score = np.nan_to_num(columns["score"])
+        return Timeline(edges_s, score, columns["label"], columns["state"] == "active")
+
+    with ThreadPoolExecutor(THREADS) as threads:
+        return list(threads.map(timeline_of, exam.labels.videos))
+
+
+def _write(evaluation: Evaluation, models: Sequence[Model]) -> None:
+    histories = {m.name: epochs for m in models if (epochs := m.card.metrics.get("epochs"))}
+    files = draw_plots(evaluation.results, histories)
+    files["metrics.json"] = json.dumps(asdict(evaluation), indent=1, allow_nan=False).encode()
+    folder = evaluation.folder
+    for name, data in files.items():
+        storage_for(folder).write(f"{folder}/{name}", data, scratch=folder)

@@ -1,0 +1,52 @@
+"""From --recipe and --model to the jobs that they ask for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from vad.errors import InputError
+from vad.recipe import Settings, load_recipe
+from vad.stages.job import Job
+from vad.stages.models import model_jobs, own_models
+from vad.stages.stored_recipes import check_name, stored_jobs
+from vad.store.store import Store
+
+
+def jobs_for(
+    store: Store, recipe: str | Path | None, models: Sequence[str], settings: Settings, scores: bool
+) -> list[Job]:
+    if recipe and models:
+        raise InputError("give --recipe or --model, not both: a model carries its own recipe")
+    if models:
+        jobs = model_jobs(store, models, settings)
+    elif recipe in own_models(store) and scores:
+        raise InputError(f"--recipe {recipe}: is a trained model; use --model {recipe}")
+    else:
+        loaded = load_recipe(recipe or "default", settings)
+        jobs = [Job(store, loaded, loaded.keys())]
+    for job in jobs if scores else []:
+        if job.recipe.detector.awaits_training:
+            raise InputError(
+                f"--recipe {recipe}: learns from labels; run `vad extract`, then "
+                f"`vad train STORE --recipe {recipe}`, then `vad score STORE --model NAME`"
+            )
+        check_name(store, job.recipe.name, is_model=bool(job.models))
+    return jobs
+
+
+def contenders(store: Store, recipes: Sequence[str], models: Sequence[str]) -> list[list[Job]]:
+    """A name that has results in the store means those results, with the settings they had."""
+    own, stored = own_models(store), store.recipe_names()
+    if not recipes and not models:
+        recipes = sorted({*stored, *own}) or ["default"]
+    found: dict[str, list[Job]] = {}
+    for name, is_model in [*((r, False) for r in recipes), *((m, True) for m in models)]:
+        if name in stored and name not in own:
+            jobs = stored_jobs(store, name)
+        elif is_model or name in own:
+            jobs = jobs_for(store, None, [name], (), scores=True)
+        else:
+            jobs = jobs_for(store, name, (), (), scores=True)
+        first = found.setdefault(jobs[-1].recipe.name, jobs)[-1]
+        if first.keys != jobs[-1].keys:
+            raise InputError(f"{name}: has the same name as another that is measured; rename it")
+    return list(found.values())

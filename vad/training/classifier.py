@@ -1,0 +1,81 @@
+"""The network that is fine-tuned, and the changes made to its pictures while it learns."""
+
+from collections import OrderedDict
+
+import numpy as np
+import torch
+from torch import nn
+
+from vad.detectors.learnt import ClassHead
+from vad.encoders.backbone import Backbone
+from vad.encoders.timm_model import Timm
+from vad.errors import InputError
+from vad.training.options import Augment, Training
+
+
+class Classifier(nn.Module):
+    def __init__(self, encoder: Timm, head: ClassHead, options: Training) -> None:
+        super().__init__()
+        torch.manual_seed(options.seed)
+        self.backbone = Backbone(encoder)
+        self.head = nn.Sequential(
+            OrderedDict(
+                hidden=nn.Linear(self.backbone.width, head.hidden),
+                relu=nn.ReLU(),
+                dropout=nn.Dropout(head.dropout),
+                output=nn.Linear(head.hidden, len(head.classes)),
+            )
+        )
+        self._options = options
+        if options.frozen_layers:
+            self._freeze(options.frozen_layers)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.head(self.backbone(pixels))
+
+    def train(self, mode: bool = True) -> "Classifier":
+        """A bag's frames share one label and one place, and batch statistics would learn that."""
+        super().train(mode)
+        for module in self.backbone.modules():
+            if isinstance(module, nn.modules.batchnorm._BatchNorm):
+                learns = all(parameter.requires_grad for parameter in module.parameters())
+                module.train(mode and learns and self._options.batch_norm == "train")
+        return self
+
+    def optimiser(self) -> torch.optim.AdamW:
+        """Biases and norms do not decay. Each group's `peak` is its learning rate at the top."""
+        options, groups = self._options, []
+        rates = {self.head: options.head_learning_rate, self.backbone: options.learning_rate}
+        for part, rate in rates.items():
+            for decays in (True, False):
+                params = [
+                    p for p in part.parameters() if p.requires_grad and (p.ndim > 1) == decays
+                ]
+                decay = options.weight_decay * decays
+                groups += [{"params": params, "peak": rate, "weight_decay": decay}] * bool(params)
+        return torch.optim.AdamW(groups)
+
+    def _freeze(self, count: int | str) -> None:
+        if isinstance(count, str):
+            self.backbone.requires_grad_(False)
+            return
+        layers = self.backbone.layers()
+        if count > len(layers):
+            model = self.backbone.encoder.model
+            raise InputError(f"training.frozen_layers: {model} has {len(layers)}, not {count}")
+        for layer in layers[:count]:
+            for parameter in layer:
+                parameter.requires_grad_(False)
+
+
+def augmented(pixels: torch.Tensor, options: Augment, draws: np.ndarray) -> torch.Tensor:
+    """Flip, turn and zoom each picture by its row of three draws from -1 to 1."""
+    if not (options.flip or options.rotate_degrees or options.zoom):
+        return pixels
+    mirror = np.where(options.flip & (draws[:, 0] < 0), -1, 1)
+    angle, scale = np.radians(options.rotate_degrees * draws[:, 1]), 1 + options.zoom * draws[:, 2]
+    cos, sin, zero = scale * np.cos(angle), scale * np.sin(angle), np.zeros(len(draws))
+    matrices = np.array([[mirror * cos, -sin, zero], [mirror * sin, cos, zero]], np.float32)
+    theta = torch.from_numpy(matrices).permute(2, 0, 1).to(pixels.device)
+    grid = nn.functional.affine_grid(theta, list(pixels.shape), align_corners=False)
+    return nn.functional.grid_sample(pixels.float(), grid, "bilinear", "reflection", False)
