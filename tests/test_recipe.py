@@ -1,7 +1,8 @@
 import pytest
 
+from vad.cli.main import main
 from vad.errors import InputError
-from vad.recipe import load_recipe
+from vad.recipe import built_in, load_recipe
 
 
 def test_the_default_has_prompts_for_the_13_classes():
@@ -39,6 +40,11 @@ def test_a_setting_makes_only_what_follows_from_it_stale(setting, redone):
         ("sampler.windows_s=3", "sampler.windows_s: no such key; did you mean window_s?"),
         ("sampler.window_s=-1", "sampler.window_s: .* not '-1'"),
         ("sampler.method=magic", "'absdiff' or 'lucas-kanade'"),
+        ("encoder.modle=x", "encoder.modle: no such key; did you mean model?"),
+        ("encoder.name=clip", "encoder: name should be one of 'siglip', 'timm', not 'clip'"),
+        ("encoder.name=timm", "the fused detector needs the siglip encoder"),
+        ("training.augment.flop=1", "training.augment.flop: no such key; did you mean flip?"),
+        ("training.test_fold=5", "training: test_fold counts from 0"),
         ("step_s.x=1", "has no keys"),
         ("keep", "key=value"),
         ("detector.prompts=absent.yaml", "absent.yaml: No such file"),
@@ -64,3 +70,19 @@ def test_a_wrong_file_is_named(tmp_path, content, message):
     (tmp_path / "mine.yaml").write_bytes(content)
     with pytest.raises(InputError, match=f"mine.yaml.*{message}"):
         load_recipe(tmp_path / "mine.yaml")
+
+
+def test_a_file_may_build_on_another_recipe_and_swap_a_part(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("base: vit-b16\ntraining: {learning_rate: 1e-3}")
+    recipe = load_recipe(path)
+    assert (recipe.encoder.name, recipe.detector.hidden) == ("timm", 1024)
+    assert recipe.training.learning_rate == 0.001
+    assert recipe.keys().sampler == load_recipe().keys().sampler
+
+
+@pytest.mark.parametrize("name", built_in())
+def test_a_printed_recipe_reads_back_the_same(name, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        main(["recipe", name])
+    (path := tmp_path / f"{name}.yaml").write_text(capsys.readouterr().out)
+    assert load_recipe(path) == load_recipe(name)

@@ -88,12 +88,16 @@ def load_recipe(recipe: str | Path = "default", settings: Settings = ()) -> Reci
 
 def with_settings(recipe: Recipe, settings: Settings) -> Recipe:
     tree = recipe.model_dump(exclude_none=True)
-    pairs = settings.items() if isinstance(settings, Mapping) else map(_split_setting, settings)
-    for key, value in pairs:
+    for key, value in as_pairs(settings).items():
         _set(tree, key, value)
     _load_prompts(tree, Path.cwd())
     loaded = parse_recipe(tree, "--set")
     return loaded.model_copy(update={"encoder": loaded.encoder.anchored(Path.cwd())})
+
+
+def as_pairs(settings: Settings) -> dict[str, Any]:
+    pairs = settings.items() if isinstance(settings, Mapping) else map(_split_setting, settings)
+    return {key: str(value) if isinstance(value, Path) else value for key, value in pairs}
 
 
 def name_from(text: str) -> str:
@@ -159,7 +163,7 @@ def _set(tree: dict[str, Any], key: str, value: Any) -> None:
             raise InputError(f"--set {key}: {parent} has no keys of its own")
     if key in (f"{part}.name" for part in PARTS) and value != tree.get("name"):
         tree.clear()
-    tree[leaf] = str(value) if isinstance(value, Path) else value
+    tree[leaf] = value
 
 
 def parse_recipe(tree: dict[str, Any], origin: str) -> Recipe:

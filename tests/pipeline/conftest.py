@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 import vad
@@ -20,3 +22,28 @@ def scanned(archive, tiny, shared_ray, tmp_path_factory):
     store = tmp_path_factory.mktemp("scanned")
     vad.scan(archive, store, recipe=tiny)
     return store
+
+
+@pytest.fixture(scope="package")
+def classes(tmp_path_factory):
+    """Class folders. The box crosses low in a calm clip, and high in the middle of an incident."""
+    folder = tmp_path_factory.mktemp("footage") / "classes"
+    rows = ["video,label,start_s,end_s,group"]
+    for number in range(20):
+        label, lane, times = [("Normal", 0.72, ","), ("Climbing", 0.05, "4,10")][number % 2]
+        clip(folder / label / f"{number}.mp4", 12, [(4, 10)], seed=number, lane=lane)
+        rows.append(f"{label}/{number}.mp4,{label},{times},site{number // 2}")
+    (folder.parent / "labels.csv").write_text("\n".join(rows))
+    return folder
+
+
+@pytest.fixture(scope="package")
+def extracted(classes, shared_ray, tmp_path_factory):
+    store = tmp_path_factory.mktemp("extracted")
+    vad.extract(classes, store)
+    return store
+
+
+@pytest.fixture
+def store(extracted, tmp_path):
+    return shutil.copytree(extracted, tmp_path / "store")

@@ -180,6 +180,8 @@ def _print_metrics(corner: str, results: list[Result], with_intervals: bool) -> 
         | {result.name: cell(result, metric) for result in results}
         for metric in results[0].metrics
     ]
+    if with_intervals:
+        rows.append({corner: "threshold"} | {r.name: f"{r.threshold:.3g}" for r in results})
     print()
     print_rows(rows, list(rows[0]), Format.table)
 

@@ -74,6 +74,9 @@ class Detector(Options):
         """What decides the scores."""
         return self
 
+    def check(self) -> None:
+        """See that its weights load."""
+
     @property
     def awaits_training(self) -> bool:
         return False

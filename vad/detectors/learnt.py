@@ -55,6 +55,10 @@ class Learnt(Detector):
     def identity(self) -> object:
         return self.model_dump(exclude={"weights": {"uri"}})
 
+    def check(self) -> None:
+        if self.weights:
+            self.weights.read()
+
     @property
     def awaits_training(self) -> bool:
         return self.weights is None

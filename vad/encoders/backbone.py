@@ -55,8 +55,9 @@ class Backbone(nn.Module):
     def layers(self) -> list[list[nn.Parameter]]:
         """From the input up, as timm groups them: the stem, then each stage or block."""
         matcher = self.network.group_matcher(coarse=True)
-        groups = timm.models.group_parameters(self.network, matcher, output_values=True)
-        return [groups[number] for number in sorted(groups)]
+        groups = timm.models.group_parameters(self.network, matcher)
+        parameters = dict(self.network.named_parameters())
+        return [[parameters[name] for name in groups[number]] for number in sorted(groups)]
 
     def _drop_unused_layers(self) -> int:
         """VGG's dense layers are most of its size, and DDP would wait for their gradients."""

@@ -25,7 +25,7 @@ PRIVATE = {
 
 def will_start_ray() -> bool:
     """Or else a run joins a Ray that is there already."""
-    is_running = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    is_running = (ray := sys.modules.get("ray")) and ray.is_initialized()
     return not is_running and os.environ.get("RAY_ADDRESS", "local") == "local"
 
 

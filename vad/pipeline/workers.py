@@ -32,6 +32,7 @@ class Workers(ExitStack):
             self._checked.add(job.keys.encoder)
 
     def start_for(self, job: Job, will_encode: bool) -> None:
+        job.recipe.detector.check()
         if will_encode:
             self.check_model(job)
         self.start(use_gpus=will_encode and job.recipe.encoder.can_use_gpu())

@@ -130,6 +130,8 @@ def evaluate(jobs: Sequence[Job], exam: Exam, out: str | None) -> Evaluation:
         notes.append(
             f"No frame metrics for {wording.count(untimed, 'incident video')} with no times."
         )
+    if any(f.low == f.high for r in results[: len(jobs)] for f in r.metrics.values()):
+        notes.append("An interval of no width means that these videos all agree, not certainty.")
     run = digest([job.keys.scores for job in jobs], [asdict(video) for video in videos], length=8)
     evaluation = Evaluation(
         folder=out or store.uri(f"{paths.EVALUATIONS}/{run}"),

@@ -1,6 +1,7 @@
 """What every unit of work in a run shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from vad.recipe import Keys, Recipe
 from vad.store.store import Store
@@ -12,6 +13,7 @@ class Job:
     recipe: Recipe
     keys: Keys
     models: tuple[str, ...] = ()  # The names or URIs of the trained models behind the recipe.
+    settings: dict[str, Any] = field(default_factory=dict)  # What --set changed in those models.
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vad.errors import InputError
-from vad.recipe import Settings, load_recipe
+from vad.recipe import Keys, Settings, load_recipe
 from vad.stages.job import Job
 from vad.stages.models import model_jobs, own_models
 from vad.stages.stored_recipes import check_name, stored_jobs
@@ -39,14 +39,19 @@ def contenders(store: Store, recipes: Sequence[str], models: Sequence[str]) -> l
     if not recipes and not models:
         recipes = sorted({*stored, *own}) or ["default"]
     found: dict[str, list[Job]] = {}
+    keys: dict[str, Keys] = {}
     for name, is_model in [*((r, False) for r in recipes), *((m, True) for m in models)]:
-        if name in stored and name not in own:
+        if name in stored:
             jobs = stored_jobs(store, name)
         elif is_model or name in own:
             jobs = jobs_for(store, None, [name], (), scores=True)
         else:
             jobs = jobs_for(store, name, (), (), scores=True)
-        first = found.setdefault(jobs[-1].recipe.name, jobs)[-1]
-        if first.keys != jobs[-1].keys:
-            raise InputError(f"{name}: has the same name as another that is measured; rename it")
+        found[jobs[-1].recipe.name] = jobs
+        for job in jobs:
+            if keys.setdefault(job.recipe.name, job.keys) != job.keys:
+                raise InputError(
+                    f"{name}: needs {job.recipe.name} with other settings than another that is "
+                    "measured; name one at a time with --model or --recipe"
+                )
     return list(found.values())

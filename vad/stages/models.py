@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from vad.detectors.ensemble import Ensemble, Member
 from vad.errors import InputError, first_line
 from vad.options import digest
-from vad.recipe import Recipe, Settings, name_from, parse_recipe, with_settings
+from vad.recipe import Recipe, Settings, as_pairs, name_from, parse_recipe, with_settings
 from vad.stages.job import Job
 from vad.storage import storage_for
 from vad.store import paths
@@ -160,8 +160,10 @@ def model_jobs(store: Store, references: Sequence[str], settings: Settings = ())
     models = sorted(opened.values(), key=lambda model: model.name)
     if len({model.name for model in models}) < len(models):
         raise InputError("--model: two of the models have one name; rename a folder")
-    recipes = [model.recipe(settings) for model in models]
-    jobs = [Job(store, r, r.keys(), (m.reference,)) for r, m in zip(recipes, models, strict=True)]
+    pairs, jobs = as_pairs(settings), []
+    for model in models:
+        recipe = model.recipe(pairs)
+        jobs.append(Job(store, recipe, recipe.keys(), (model.reference,), pairs))
     return jobs if len(jobs) == 1 else [*jobs, _ensemble_of(jobs)]
 
 
@@ -186,4 +188,5 @@ def _ensemble_of(jobs: list[Job]) -> Job:
             "training": None,
         }
     )
-    return Job(jobs[0].store, recipe, recipe.keys(), tuple(job.models[0] for job in jobs))
+    models = tuple(job.models[0] for job in jobs)
+    return replace(jobs[0], recipe=recipe, keys=recipe.keys(), models=models)

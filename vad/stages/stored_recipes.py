@@ -9,7 +9,7 @@ from vad.store.store import Store
 
 
 def note_recipe(job: Job) -> None:
-    extras = {"labels": job.recipe.detector.labels(), "models": job.models}
+    extras = {"labels": job.recipe.detector.labels(), "models": job.models, "set": job.settings}
     job.store.write_json(paths.recipe(job.recipe.name), job.recipe.model_dump() | extras)
 
 
@@ -17,8 +17,8 @@ def stored_jobs(store: Store, name: str) -> list[Job]:
     """The last gives the results of that name. A model is taken as it is now."""
     tree = store.read_json(paths.recipe(name))
     if tree["models"]:
-        return model_jobs(store, tree["models"])
-    del tree["labels"], tree["models"]
+        return model_jobs(store, tree["models"], tree["set"])
+    del tree["labels"], tree["models"], tree["set"]
     recipe = parse_recipe(tree, store.uri(paths.recipe(name)))
     return [Job(store, recipe, recipe.keys())]
 

@@ -28,8 +28,15 @@ def read_folders(videos: Sequence[Video], normal: Collection[str]) -> list[tuple
     depth = min(depths)
     pairs = []
     for video, (folders, side) in zip(videos, steps, strict=True):
-        if names := [name for name in folders if is_normal(name, normal)] or folders[depth:]:
-            pairs.append((Entry(video.path, video.path, names[0], split=side), video))
+        if len(folders) <= depth:
+            continue
+        deeper = [name for name in folders[depth:] if is_normal(name, normal) and name != "0"]
+        if deeper and not is_normal(folders[depth], normal):
+            raise InputError(
+                f"{video.path}: its class could be {folders[depth]} or {deeper[0]}; "
+                "give --labels, or name the normal class with --normal"
+            )
+        pairs.append((Entry(video.path, video.path, folders[depth], split=side), video))
     return pairs
 
 

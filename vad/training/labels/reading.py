@@ -91,6 +91,8 @@ def _classes(typed: list[str], normal: Collection[str], origin: str) -> dict[str
         classes[label] = NORMAL if is_calm else names.setdefault(plain(label), label)
     if len(names) > MOST_CLASSES:
         raise InputError(f"{origin}: has {len(names):,} classes, and the limit is {MOST_CLASSES:,}")
+    if "0" in classes and not normal and set(names) - {"1"}:
+        raise InputError(f"{origin}: class 0 may not be the normal one; name that with --normal")
     for name in normal:
         if not any(is_normal(label, [name]) for label in classes):
             raise InputError(f"--normal {name}: no such class; there are {_listed(classes)}")
