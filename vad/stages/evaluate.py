@@ -82,13 +82,11 @@ def _seen(models: Sequence[Model], ledger: Ledger, videos: Sequence[Labelled]) -
     entries = [entry for model in models for entry in model.card.split if entry.side != "test"]
     contents, stored = {entry.content for entry in entries}, {record.content for record in ledger}
     # Another dataset may use the same names for its groups, but will not be in this store.
-    groups = {
-        entry.group.casefold() for entry in entries if entry.group and entry.content in stored
-    }
+    groups = {plain(entry.group) for entry in entries if entry.group and entry.content in stored}
     return {
         video.video.video_id
         for unit in units_of(videos)
-        if any(v.video.content in contents or (v.group or "").casefold() in groups for v in unit)
+        if any(v.video.content in contents or (v.group and plain(v.group) in groups) for v in unit)
         for video in unit
     }
 

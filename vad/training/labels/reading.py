@@ -58,9 +58,7 @@ def read_labels(
     groups: dict[str, str] = {}
     by_video: dict[Video, list[Entry]] = defaultdict(list)
     for entry, video in pairs:
-        group = entry.group and groups.setdefault(
-            " ".join(entry.group.casefold().split()), entry.group
-        )
+        group = entry.group and groups.setdefault(plain(entry.group), entry.group)
         by_video[video].append(replace(entry, label=classes[entry.label], group=group))
     if unlabelled := len(videos) - len(by_video):
         notes.append(f"Left out: {wording.count(unlabelled, 'video')} with no label.")

@@ -42,7 +42,13 @@ def read_sheet(text: str, origin: str) -> list[Entry] | None:
         for where, cells in islice(rows, MOST_TITLE_ROWS):
             if {"video", "label"} <= set(map(_column_of, cells)):
                 columns = _columns(cells, where)
-                return _entries([row for row in rows if row[1] != cells], columns, len(cells))
+                body = [row for row in rows if row[1] != cells]
+                entries = _entries(body, columns, len(cells))
+                if delimiter == ";":
+                    _refuse_thousands(
+                        body, [columns[c] for c in ("start_s", "end_s") if c in columns]
+                    )
+                return entries
     return None
 
 
@@ -122,6 +128,23 @@ def _entries(rows: list[Row], columns: dict[str, int], width: int) -> list[Entry
     return entries
 
 
+def _refuse_thousands(rows: list[Row], columns: list[int]) -> None:
+    """Where semicolons separate, 1.200 beside whole numbers may well be twelve hundred."""
+    typed = [(at, cell) for at, cells in rows for n, cell in enumerate(cells) if n in columns]
+    dotted = [(where, text) for where, text in typed if "." in text]
+    are_grouped = dotted and all(re.fullmatch(r"[1-9]\d?\.\d{3}", text) for _, text in dotted)
+    if are_grouped and any(text.isdecimal() for _, text in typed):
+        raise _two_readings(*dotted[0])
+
+
+def _two_readings(where: str, text: str) -> InputError:
+    whole, part = re.split("[.,]", text)
+    return InputError(
+        f"{where}: {text!r} could be {whole}{part} seconds or just over {whole}; "
+        f"write {whole}{part} or {whole}.{part}0"
+    )
+
+
 def _times(typed: list[str], unit: str, where: str) -> Stretch | None:
     if all(text.lower() in EMPTY or re.fullmatch(r"-1(\.0+)?", text) for text in typed):
         return None
@@ -139,10 +162,7 @@ def _frame(text: str, where: str) -> float:
 
 def _seconds(text: str, where: str) -> float:
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise InputError(
-            f"{where}: {text!r} could be {text.replace(',', '')} or {text.replace(',', '.')} "
-            "seconds; write it as one of those"
-        )
+        raise _two_readings(where, text)
     if match := SECONDS.fullmatch(text):
         return float(match[1].replace(",", "."))
     if (match := CLOCK.fullmatch(text)) and (match[1] or not match[4]):
