@@ -30,4 +30,5 @@ def test_the_threshold_lies_between_the_classes_and_prefers_a_false_alarm_to_a_m
         return validate(labels, [np.array([[0.0, x]]) for x in logits], len(labels)).threshold
 
     assert threshold([0, 0, 1, 1], [-5, -3, 1, 4]) == pytest.approx(1 / (1 + np.e))
+    assert threshold([0, 1], [0, 12]) == pytest.approx(0.75, abs=1e-4)
     assert threshold([0, 1, 0, 1], [-3, -1, 1, 4]) == pytest.approx(1 / (1 + np.e**2))

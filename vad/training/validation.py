@@ -55,4 +55,4 @@ def _threshold(peaks: np.ndarray, is_incident: np.ndarray) -> float:
     best = int((passed[0] - passed[1]).round(9).argmax())
     either_side = levels[[max(0, best - 1), best]]
     odds = np.sqrt(np.prod(either_side / (1 - either_side)))
-    return float(odds / (1 + odds))
+    return float(min(odds / (1 + odds), either_side.mean()))  # The lower of two kinds of middle.
