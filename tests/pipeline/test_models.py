@@ -109,6 +109,22 @@ def test_fine_tuning_learns_and_stops_early(store, labels, without_ray_train):
     assert result.metrics["frame_auc"].value > 0.9
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_mixed_precision_follows_full_precision(store, dtype, without_ray_train, monkeypatch):
+    """A CPU without these types emulates them, which exercises the loss scaling too."""
+    settings = ["encoder.model=test_vit", "encoder.weights=random", "encoder.size=32"]
+    settings += ["training.epochs=3", "training.batch_size=4", "detector.dropout=0"]
+    monkeypatch.setattr("vad.encoders.devices.fastest_dtype", lambda device: dtype)
+
+    def losses(precision):
+        chosen = [*settings, f"training.precision={precision}"]
+        model = vad.train(store, recipe="vit-b16", name=precision, settings=chosen)
+        return [epoch["loss"] for epoch in model.metrics["epochs"]]
+
+    mixed, full = losses("auto"), losses("float32")
+    assert full != mixed == pytest.approx(full, rel=0.05)
+
+
 def test_a_probe_finds_the_incidents_of_videos_that_it_never_saw(trained, labels, tmp_path):
     evaluation = vad.evaluate(trained, labels=labels, out=tmp_path)
     unseen = {e["path"] for e in card_of(trained, "one")["split"] if e["side"] == "test"}
