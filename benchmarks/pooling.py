@@ -77,7 +77,7 @@ def main() -> None:
         aucs = pd.DataFrame(runs)
         lead = aucs["top-k"] - aucs["frames"]
         print(
-            f"{name}, mean validation AUC over {len(aucs)} seeds: top-k {aucs['top-k'].mean():.3f}, "
+            f"{name}, validation AUC over {len(aucs)} seeds: top-k {aucs['top-k'].mean():.3f}, "
             f"frames {aucs['frames'].mean():.3f}; the difference varies by {lead.std():.3f}",
             flush=True,
         )

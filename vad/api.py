@@ -141,6 +141,7 @@ def events(
     store: Location,
     *,
     recipe: str | None = None,
+    model: Several = (),
     label: str | Sequence[str] = (),
     min_score: float = 0.0,
     limit: int | None = None,
@@ -148,8 +149,11 @@ def events(
 ) -> pd.DataFrame:
     """The ranked events, best first."""
     from vad.stages.results import select_events
+    from vad.stages.stored_recipes import results_name
 
-    ranked = select_events(*open_part(store, **part), recipe, _listed(label), min_score, limit)
+    opened, selection = open_part(store, **part)
+    name = results_name(opened, recipe, _listed(model))
+    ranked = select_events(opened, selection, name, _listed(label), min_score, limit)
     if ranked.undated:
         warnings.warn(f"{ranked.undated} events have no known time, and are left out", stacklevel=2)
     return ranked.events.to_pandas()
@@ -194,6 +198,8 @@ def open_part(
 
 def _listed(given: Several) -> list[str]:
     items = [given] if isinstance(given, str | os.PathLike) else given
+    if hasattr(items, "columns"):
+        raise InputError("give the path of a file, not a table; DataFrame.to_csv writes one")
     return [os.fspath(item) for item in items]
 
 

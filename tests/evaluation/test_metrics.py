@@ -100,3 +100,10 @@ def test_knowing_only_which_videos_hold_incidents_looks_good_but_locates_nothing
     trial = baselines(videos, [high_at(), high_at()], CLASSES)["true video label"]
     assert trial.by_frame().curve().auc == pytest.approx(5 / 6)
     assert trial.by_frame(with_normal_videos=False).curve().auc == 0.5
+
+
+def test_a_clean_sweep_of_little_footage_is_not_reported_as_certain():
+    videos = [labelled("a", "Theft"), labelled("b", "normal")]
+    found = measure("x", Trial(videos, [high_at(5), high_at()], EventRules(), CLASSES)).metrics
+    assert found["event_recall"].low < 0.3 and found["event_recall"].value == 1
+    assert found["false_events_per_hour"].high > 100 > found["false_events_per_hour"].value

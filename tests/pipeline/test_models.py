@@ -161,6 +161,7 @@ def test_a_model_is_neither_trained_twice_nor_lost_unasked(own, labels, probe):
         vad.train(own, recipe=probe, name="one")
     assert snapshot(own) == before
     vad.train(own, recipe=probe, name="one", overwrite=True)
+    assert vad.events(own).empty and vad.query(own, "FROM timelines").empty
     assert vad.score(own, model="one").scored_videos == 20
 
 
@@ -169,6 +170,13 @@ def test_evaluating_keeps_the_settings_that_a_model_scored_with(own, labels):
     before = snapshot(own / "timelines")
     assert vad.evaluate(own, labels=labels).results[0].threshold == 0.123
     assert snapshot(own / "timelines") == before
+
+
+def test_the_list_says_when_it_mixes_earlier_settings_in(own, capsys):
+    vad.score(own, model="one", settings=["events.threshold=0.1"], camera="Normal")
+    with pytest.raises(SystemExit):
+        main(["events", str(own), "--model", "one"])
+    assert "Scored with earlier settings: 10 videos" in capsys.readouterr().out
 
 
 def test_an_ensemble_is_the_mean_of_its_models(own, labels, probe):
@@ -183,6 +191,7 @@ def test_an_ensemble_is_the_mean_of_its_models(own, labels, probe):
     one, two, both = (scores(own, name).score for name in ("one", "two", "one-and-two"))
     assert not np.allclose(one, two, atol=1e-3)
     assert np.allclose(both, (one + two) / 2, atol=1e-6)
+    assert set(vad.events(own, model=["two", own / "models/one"]).recipe) == {"one-and-two"}
     names = [result.name for result in vad.evaluate(own, labels=labels).results[:3]]
     assert names == ["one", "one-and-two", "two"]
 

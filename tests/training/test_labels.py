@@ -68,6 +68,9 @@ def test_a_sheet_as_people_save_it_gives_the_clean_result(read, text):
         (CLEAN.replace("_s", "_ms"), "'start_ms' is not understood"),
         (CLEAN.replace("end_s", "duration"), "start_s and end_s"),
         (CLEAN.replace("end_s", "end_s,grup"), "'grup' is not understood"),
+        ("video,label,Train/Test\ngate/0413.mp4,Theft,test", "'Train/Test' .* call it split"),
+        ("video,label,Camera\ngate/0413.mp4,Theft,gate", "'Camera' .* call it group"),
+        ("video,label,onset,offset\ngate/0413.mp4,Theft,1,2", "'onset' .* call it start_s"),
         (CLEAN.replace("Theft", ""), "row 2: has no label"),
         (CLEAN.replace("Normal", "Nromal"), "'Nromal' would be an incident"),
         (CLEAN + "gate/0413.mp4,normal,,", "also labelled normal"),
@@ -91,9 +94,14 @@ def test_one_class_is_refused(read):
 
 def test_all_that_is_left_out_is_said(read):
     videos = [*VIDEOS, video("cut.mp4", problem="unreadable: no index")]
-    labels = read(CLEAN + "gone.mp4,Theft\ncut.mp4,Theft", videos=videos, skip_unknown=True)
+    labels = read(
+        CLEAN.replace("end_s", "end_s,who") + "gone.mp4,Theft\ncut.mp4,Theft",
+        videos=videos,
+        skip_unknown=True,
+    )
     assert len(labels.videos) == 2
-    assert [note.removeprefix("Left out: ") for note in labels.notes] == [
+    assert labels.notes[0].endswith("not used: who.")
+    assert [note.removeprefix("Left out: ") for note in labels.notes[1:]] == [
         "labels of 1 unknown video.",
         "1 video with no label.",
         "cut.mp4: unreadable: no index",

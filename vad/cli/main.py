@@ -140,16 +140,17 @@ def events(
     label: Annotated[list[str] | None, Option(help="Only this label; repeatable.")] = None,
     min_score: Annotated[float, Option(min=0, max=1, help="Only scores from this up.")] = 0.0,
     limit: Annotated[int, Option(min=0, help="How many to show; 0 for all.")] = 50,
-    recipe: Annotated[
-        str | None, Option("--recipe", "--model", metavar="NAME", help="Only this one's.")
-    ] = None,
+    recipe: Annotated[str | None, Option(metavar="NAME", help="Only this recipe's.")] = None,
+    models: options.Models = None,
     form: options.Form = Format.table,
 ) -> None:
     """List events, best first."""
     from vad.stages.results import select_events
+    from vad.stages.stored_recipes import results_name
 
     part = api.open_part(store, camera or (), since, until)
-    print_events(select_events(*part, recipe, label or (), min_score, limit), min_score, form)
+    name = results_name(part[0], recipe, models or ())
+    print_events(select_events(*part, name, label or (), min_score, limit), min_score, form)
 
 
 @app.command()

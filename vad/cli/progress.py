@@ -63,7 +63,8 @@ class ShownProgress(Progress):
         if self._unit != "seconds":
             text = f"{done:,.0f} of {wording.count(round(total), self._unit[:-1])}"
         else:
-            text = f"{done / 3600:,.2f} of {total / 3600:,.2f} hours"
+            digits = 2 if total >= 180 else 3
+            text = f"{done / 3600:,.{digits}f} of {total / 3600:,.{digits}f} hours"
             text += f", {rate:,.1f}x real time" if done else ""
         if self._head_start < done < total - 1e-6:
             text += f", {wording.duration((total - done) / rate)} left"

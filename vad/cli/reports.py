@@ -41,7 +41,8 @@ def print_summary(summary: Summary, form: Format) -> None:
     if summary.events is None:
         print(f"Next: vad score {store}")
     else:
-        recipe = "" if summary.recipe == "default" else f" --recipe {summary.recipe}"
+        option = "--model" if summary.is_trained else "--recipe"
+        recipe = "" if summary.recipe == "default" else f" {option} {summary.recipe}"
         print(f"{wording.count(summary.events, 'event')} found: vad events {store}{recipe}")
 
 
@@ -62,7 +63,7 @@ def print_outlook(outlook: Outlook, form: Format) -> None:
     if not outlook.hours_to_do:
         print("Nothing is left to decode.")
         return
-    times = " to ".join(map(wording.duration, outlook.expected_s))
+    times = " to ".join(dict.fromkeys(map(wording.duration, outlook.expected_s)))
     sizes = " to ".join(map(wording.size, outlook.expected_bytes))
     free = "" if outlook.free_bytes is None else f" ({wording.size(outlook.free_bytes)} free)"
     print(
@@ -119,6 +120,9 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
         say(f"Left out: {wording.count(ranked.undated, 'event')} with no known time.")
     if ranked.unscored_videos:
         say(f"Not scored yet: {wording.count(ranked.unscored_videos, 'video')}; see `vad status`.")
+    if ranked.outdated_videos:
+        videos = wording.count(ranked.outdated_videos, "video")
+        say(f"Scored with earlier settings: {videos}; `vad score` renews them.")
     if 0 < min_score < (threshold := max(ranked.thresholds.values(), default=0)):
         say(f"Events start at {threshold:g}. For weaker ones: vad score --set events.threshold=…")
 

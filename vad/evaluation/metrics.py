@@ -11,6 +11,7 @@ from vad.training.ranking import Curve, Ranking
 from vad.training.splits import units_of
 
 DRAWS = 1000
+Z = 1.96  # Standard deviations that hold 95%.
 RESAMPLED_LEVELS = 1024
 CURVE_POINTS, EVENT_THRESHOLDS = 300, 24
 
@@ -53,6 +54,17 @@ class _Tables:
         size = len(self.columns)
         return np.bincount(self._cells, counts, size * size).reshape(size, size)
 
+    def counting_bounds(self) -> dict[str, tuple[float, float]]:
+        """Resampling sees no doubt in 0 of 4 or in 4 of 4, so counts get their own intervals."""
+        incidents, found, false, normal_s, _ = self._events.sum(axis=0)
+        confusion = self.confusion(np.ones(len(self._cells)))
+        poisson = np.maximum(0, np.sqrt([false, false + 1]) + np.array([-Z, Z]) / 2) ** 2
+        return {
+            "event_recall": _wilson(found, max(1, incidents)),
+            "false_events_per_hour": tuple(poisson * 3600 / max(normal_s, 1e-9)),
+            "accuracy": _wilson(confusion.trace(), confusion.sum()),
+        }
+
     def figures(self, counts: np.ndarray, rankings: dict[str, Ranking]) -> dict[str, float]:
         video, frame, anomaly_only = (ranking.curve(counts) for ranking in rankings.values())
         confusion = self.confusion(counts)
@@ -80,10 +92,11 @@ def measure(name: str, trial: Trial, is_baseline: bool = False) -> Result:
         np.array([list(tables.figures(counts, coarse).values()) for counts in draws])
         for draws in _resamplings(trial.videos)
     ]
-    metrics = {}
+    metrics, counted = {}, tables.counting_bounds()
     for column, (metric, value) in enumerate(values.items()):
         if not np.isnan(value):
             bounds = [np.nanquantile([*s[:, column], value], [0.025, 0.975]) for s in samples]
+            bounds.append(np.array(counted.get(metric, (value, value))))
             metrics[metric] = Figure(float(value), float(np.min(bounds)), float(np.max(bounds)))
     confusion = tables.confusion(once)
     rows = np.flatnonzero(confusion.any(axis=1))
@@ -129,6 +142,11 @@ def _resamplings(videos: Sequence[Labelled]) -> Iterator[Iterator[np.ndarray]]:
     return map(draws, ways[: 1 + (len(units) < len(videos))])
 
 
+def _wilson(hits: float, tries: float) -> tuple[float, float]:
+    middle, reach = hits + Z**2 / 2, Z * np.sqrt(hits * (tries - hits) / tries + Z**2 / 4)
+    return max(0.0, middle - reach) / (tries + Z**2), min(1.0, (middle + reach) / (tries + Z**2))
+
+
 def _class_figures(confusion: np.ndarray) -> np.ndarray:
     """Rows of precision, recall and F1. A class that was never predicted has no precision."""
     right, said, true = confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1)
@@ -160,7 +178,7 @@ def _curves(trial: Trial, tables: _Tables) -> dict[str, dict[str, list[float]]]:
 
 
 def _points(curve: Curve) -> dict[str, list[float]]:
-    along = curve.recall + curve.false_rate
+    along = curve.recall + curve.false_positive_rate
     kept = np.unique(np.searchsorted(along, np.linspace(0, along[-1], CURVE_POINTS)))
-    names = ("false_rate", "recall", "precision")
+    names = ("false_positive_rate", "recall", "precision")
     return {name: getattr(curve, name)[kept].round(5).tolist() for name in names}

@@ -27,7 +27,7 @@ def draw_plots(
     with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         figures = {
-            "roc": _curves(results, ("video", "frame"), "false_rate", "recall"),
+            "roc": _curves(results, ("video", "frame"), "false_positive_rate", "recall"),
             "precision-recall": _curves(results, ("video", "frame"), "recall", "precision"),
             "events": _curves(results, ("events",), "false_events_per_hour", "event_recall"),
             "confusion": _confusion(contenders),
@@ -46,12 +46,16 @@ def _curves(results: Sequence[Result], kinds: Sequence[str], x: str, y: str) -> 
     kinds = [kind for kind in kinds if kind in results[0].curves]
     figure, panels = _panels(len(kinds))
     for kind, axes in zip(kinds, panels, strict=True):
-        for result in results:
-            style: dict[str, Any] = {"linestyle": ":", "linewidth": 1} if result.is_baseline else {}
-            style |= {"marker": "."} if kind == "events" else {}
+        for place, result in enumerate(results):
+            curve = result.curves[kind]
+            # Each is thinner than the one before, so that equal curves can all be seen.
+            style: dict[str, Any] = {"linewidth": max(1, 3 - 0.8 * place)}
+            style |= {"linestyle": ":", "linewidth": 1} if result.is_baseline else {}
+            if kind == "events":
+                style |= {"marker": "o", "markevery": [curve["threshold"].index(result.threshold)]}
             style |= {"drawstyle": "steps-pre"} if y == "precision" else {}
-            axes.plot(result.curves[kind][x], result.curves[kind][y], label=result.name, **style)
-        title = "Events, as the threshold falls" if kind == "events" else f"By {kind}"
+            axes.plot(curve[x], curve[y], label=result.name, **style)
+        title = "Events; a dot marks the threshold in use" if kind == "events" else f"By {kind}"
         axes.set(title=title, xlabel=x.replace("_", " "), ylabel=y.replace("_", " "), ylim=UNIT)
         axes.grid(alpha=0.3)
         axes.legend(fontsize="small")
@@ -82,7 +86,7 @@ def _learning(histories: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
         for name, epochs in histories.items():
             axes.plot(range(1, len(epochs) + 1), [e[key] for e in epochs], marker=".", label=name)
         axes.set(title="training loss" if key == "loss" else key.replace("_", " "), xlabel="epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.grid(alpha=0.3)
         axes.legend(fontsize="small")
     return figure

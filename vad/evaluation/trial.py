@@ -105,22 +105,23 @@ def baselines(
 ) -> dict[str, Trial]:
     """What can be scored without looking at what happens."""
     lengths = np.array([video.video.duration_s for video in videos])
-    recipes = {
+    recipes: dict[str, list] = {
         "always normal": [0.0] * len(videos),
-        "video length": list(lengths / (lengths + np.median(lengths))),
+        "video length": list(lengths / (lengths + np.median(lengths) + 1e-3)),
         "any motion": [timeline.is_active for timeline in timelines],
     }
+    guesses = {name: list(map(_rescored, timelines, scores)) for name, scores in recipes.items()}
     if any(video.spans for video in videos if video.is_incident):
-        recipes["true video label"] = [float(video.is_incident) for video in videos]
-    return {
-        name: Trial(videos, list(map(_rescored, timelines, scores)), EventRules(), classes)
-        for name, scores in recipes.items()
-    }
+        guesses["true video label"] = [
+            _rescored(timeline, float(video.is_incident), video.label)
+            for video, timeline in zip(videos, timelines, strict=True)
+        ]
+    return {name: Trial(videos, its, EventRules(), classes) for name, its in guesses.items()}
 
 
-def _rescored(timeline: Timeline, score: float | np.ndarray) -> Timeline:
+def _rescored(timeline: Timeline, score: float | np.ndarray, label: str | None = None) -> Timeline:
     count = len(timeline.score)
-    return replace(timeline, score=np.ones(count) * score, label=np.full(count, None))
+    return replace(timeline, score=np.ones(count) * score, label=np.full(count, label))
 
 
 def _overlap(edges_s: np.ndarray, stretches: Sequence[Stretch]) -> np.ndarray:

@@ -18,6 +18,7 @@ from vad.stages.request import Request
 from vad.stages.training_plan import Trained, TrainingPlan
 from vad.store.ledger import Ledger
 from vad.training.labels.records import Labelled
+from vad.training.options import FOR_EVERY_RECIPE
 
 
 def run_training(
@@ -30,8 +31,11 @@ def run_training(
         if isinstance(plan.job.recipe.detector, Probe):
             from vad.stages.train_probe import train_probe
 
-            if wanted.workers or wanted.gpus:
-                plan.labels.notes.append("A probe trains in one process, with no workers or GPU.")
+            given = plan.options.model_dump(exclude_defaults=True, exclude=FOR_EVERY_RECIPE)
+            idle = [f"training.{key}" for key in given]
+            idle += ["--workers"] * bool(wanted.workers) + ["--gpus"] * bool(wanted.gpus)
+            if idle:
+                plan.labels.notes.append(f"A probe makes no use of {', '.join(idle)}.")
             _complete(
                 plan.job, [v for v in plan.labels.videos if v.split != "test"], workers, progress
             )

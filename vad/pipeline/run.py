@@ -56,7 +56,9 @@ class _Run:
     def __init__(self, job: Job, request: Request, progress: Progress, workers: Workers) -> None:
         self._job, self._request, self._progress, self._workers = job, request, progress, workers
         self._started = time.monotonic()
-        self._summary = Summary(job.store.root, job.store.zone.key, job.recipe.name)
+        self._summary = Summary(
+            job.store.root, job.store.zone.key, job.recipe.name, bool(job.models)
+        )
         self._ledger = ledger = Ledger(job.store)
         self._backlog = Backlog(job, ledger)
         self._known_files = {record.video_id: record.file for record in ledger}

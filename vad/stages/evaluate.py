@@ -70,9 +70,11 @@ def set_exam(jobs: Sequence[Job], ledger: Ledger, labels: Labels) -> Exam:
     videos = tests or videos
     has_incidents = any(video.is_incident for video in videos)
     if not has_incidents or not any(video.normal_stretches for video in videos):
+        names = ", ".join(model.name for model in models)
+        apart = f", or take one of {names} at a time with --model" * (len(models) > 1)
         raise InputError(
             f"{labels.origin}: no {'normal footage' if has_incidents else 'incident'} is left to "
-            f"measure on; give labels of other videos, or name fewer models. {' '.join(notes)}"
+            f"measure on; give labels of other videos{apart}. {' '.join(notes)}"
         )
     alone = _in_class_folders(ledger, labels.videos)
     return Exam(Labels(labels.origin, videos, notes), len(seen), models, alone)
@@ -124,6 +126,9 @@ def evaluate(jobs: Sequence[Job], exam: Exam, out: str | None) -> Evaluation:
             f"For {', '.join(names)}, {wording.count(alone, 'video')} in class folders got no "
             "camera history, which would give the label away."
         )
+    for model in exam.models:
+        if unknown := sorted(c for c in classes if plain(c) not in map(plain, model.card.classes)):
+            notes.append(f"{model.name} was not trained on the labels' {', '.join(unknown)}.")
     if untimed := sum(video.is_incident and not video.spans for video in videos):
         notes.append(
             f"No frame metrics for {wording.count(untimed, 'incident video')} with no times."

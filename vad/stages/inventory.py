@@ -45,6 +45,22 @@ def start_over(ledger: Ledger, record: VideoRecord, file: FileInfo, fps: float |
     ledger.put(record)
 
 
+def drop_results(store: Store, model: str) -> None:
+    """Of a model that is being replaced, and of its ensembles. Scoring makes them anew."""
+    names = [n for n in store.recipe_names() if model in store.read_json(paths.recipe(n))["models"]]
+    if not names:
+        return
+    ledger = Ledger(store)
+    for record in ledger:
+        if old := [record.scorings.pop(name) for name in names if name in record.scorings]:
+            record.stale += [path for scoring in old for path in (scoring.path, *scoring.drafts)]
+            ledger.put(record)
+    sweep(store, ledger)
+    for name in names:
+        store.delete(paths.events(name))
+        store.delete(paths.recipe(name))
+
+
 def sweep(store: Store, ledger: Ledger) -> None:
     """Delete what was made from files that have since changed."""
     ledger.save()

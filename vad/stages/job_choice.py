@@ -41,8 +41,9 @@ def contenders(store: Store, recipes: Sequence[str], models: Sequence[str]) -> l
     found: dict[str, list[Job]] = {}
     keys: dict[str, Keys] = {}
     for name, is_model in [*((r, False) for r in recipes), *((m, True) for m in models)]:
-        if name in stored:
-            jobs = stored_jobs(store, name)
+        ensemble = "-and-".join(sorted(name.split("-and-")))
+        if name in stored or ensemble in stored:
+            jobs = stored_jobs(store, name if name in stored else ensemble)
         elif is_model or name in own:
             jobs = jobs_for(store, None, [name], (), scores=True)
         else:

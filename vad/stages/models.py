@@ -13,6 +13,7 @@ from vad.detectors.ensemble import Ensemble, Member
 from vad.errors import InputError, first_line
 from vad.options import digest
 from vad.recipe import Recipe, Settings, as_pairs, name_from, parse_recipe, with_settings
+from vad.stages.inventory import drop_results
 from vad.stages.job import Job
 from vad.storage import storage_for
 from vad.store import paths
@@ -71,11 +72,14 @@ def own_models(store: Store) -> list[str]:
 
 def open_model(store: Store, reference: str) -> Model:
     """By its name in the store, or by its folder."""
-    is_own = reference == name_from(reference) and store.has(f"{paths.MODELS}/{reference}/{CARD}")
+    is_name = reference == name_from(reference)
+    is_own = is_name and store.has(f"{paths.MODELS}/{reference}/{CARD}")
     location = store.uri(f"{paths.MODELS}/{reference}") if is_own else reference
     storage = storage_for(location)
     folder = storage.resolve(location).removesuffix(f"/{CARD}")
     if not storage.stat(f"{folder}/{CARD}"):
+        if is_name and store.children(f"{paths.CHECKPOINTS}/{reference}"):
+            raise InputError(f"{reference}: its training is not finished; run `vad train` again")
         known = ", ".join(own_models(store)) or "none; `vad train` makes one"
         raise InputError(f"{reference}: no such model, by name or folder; the store has {known}")
     try:
@@ -115,6 +119,7 @@ def save_model(
 ) -> Model:
     """`weights` holds the safetensors of the parts that were trained."""
     store, recipe, folder = job.store, job.recipe, f"{paths.MODELS}/{job.recipe.name}"
+    drop_results(store, recipe.name)
     left_out: Any = {"name": True, "events": {"threshold"}, "detector": {"classes"}}
     tree = recipe.model_dump(mode="json", exclude=left_out)
     for part, file in FILES.items():

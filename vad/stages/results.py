@@ -12,6 +12,7 @@ from vad.archive.placement import Place
 from vad.archive.selection import Selection
 from vad.errors import InputError
 from vad.stages.choose import Choice, choose
+from vad.stages.restamp import MOVED
 from vad.stages.summary import hours_of
 from vad.store import paths, schemas
 from vad.store.ledger import Ledger
@@ -28,6 +29,7 @@ class RankedEvents:
     times: str | None
     scored_hours: float
     unscored_videos: int
+    outdated_videos: int  # Scored under the same name, but before its settings last changed.
     thresholds: dict[str, float]  # By recipe.
 
 
@@ -61,6 +63,13 @@ def select_events(
     names = [name for name in store.recipe_names() if recipe in (None, name)]
     readable = [record for record in choice.chosen if record.status != "unreadable"]
     scored = [r for r in readable if any(n in r.scorings and r.scorings[n].settings for n in names)]
+    recipes = {name: store.read_json(paths.recipe(name)) for name in names}
+    outdated = {
+        record.video_id
+        for record in scored
+        for name, scoring in record.scorings.items()
+        if name in recipes and scoring.settings not in (None, MOVED, recipes[name]["key"])
+    }
     return RankedEvents(
         events=_in_zone(shown, store),
         remaining=len(table) - len(shown),
@@ -68,7 +77,8 @@ def select_events(
         times=selection.describe_times(),
         scored_hours=hours_of(scored),
         unscored_videos=len(readable) - len(scored),
-        thresholds={n: store.read_json(paths.recipe(n))["events"]["threshold"] for n in names},
+        outdated_videos=len(outdated),
+        thresholds={name: its["events"]["threshold"] for name, its in recipes.items()},
     )
 
 

@@ -1,15 +1,22 @@
 """The settings behind each name that a store has results under."""
 
+from collections.abc import Sequence
+
 from vad.errors import InputError
-from vad.recipe import parse_recipe
+from vad.recipe import Recipe, parse_recipe
 from vad.stages.job import Job
-from vad.stages.models import model_jobs
+from vad.stages.models import model_jobs, open_model
 from vad.store import paths
 from vad.store.store import Store
 
 
 def note_recipe(job: Job) -> None:
-    extras = {"labels": job.recipe.detector.labels(), "models": job.models, "set": job.settings}
+    extras: dict[str, object] = {
+        "labels": job.recipe.detector.labels(),
+        "models": job.models,
+        "set": job.settings,
+    }
+    extras |= {"key": job.keys.scores}
     job.store.write_json(paths.recipe(job.recipe.name), job.recipe.model_dump() | extras)
 
 
@@ -18,9 +25,24 @@ def stored_jobs(store: Store, name: str) -> list[Job]:
     tree = store.read_json(paths.recipe(name))
     if tree["models"]:
         return model_jobs(store, tree["models"], tree["set"])
-    del tree["labels"], tree["models"], tree["set"]
-    recipe = parse_recipe(tree, store.uri(paths.recipe(name)))
+    own = {key: value for key, value in tree.items() if key in Recipe.model_fields}
+    recipe = parse_recipe(own, store.uri(paths.recipe(name)))
     return [Job(store, recipe, recipe.keys())]
+
+
+def results_name(store: Store, recipe: str | None, models: Sequence[str]) -> str | None:
+    """What `score` called the results of this model, or of the ensemble of these."""
+    if recipe and models:
+        raise InputError("give --recipe or --model, not both")
+    stored = store.recipe_names()
+    if not models or (len(models) == 1 and models[0] in stored):
+        return models[0] if models else recipe
+    wanted = {open_model(store, model).reference for model in models}
+    for name in stored:
+        if set(store.read_json(paths.recipe(name))["models"]) == wanted:
+            return name
+    options = " ".join(f"--model {model}" for model in models)
+    raise InputError(f"{store.root}: has no such results yet; run `vad score STORE {options}`")
 
 
 def check_name(store: Store, name: str, is_model: bool) -> None:

@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 from vad.options import Options
 
 Rate = Annotated[float, Field(gt=0, le=1)]
+FOR_EVERY_RECIPE = {"seed", "folds", "test_fold", "pooling", "top_k", "balance"}
 
 
 class Augment(Options):
@@ -22,7 +23,6 @@ class Training(Options):
     pooling: Literal["auto", "top-k", "frames"] = "auto"
     top_k: PositiveInt = 3
     balance: bool = True
-    # The rest is for fine-tuning.
     bag_frames: Annotated[int, Field(ge=1, le=1024)] = 32
     epochs: Annotated[int, Field(ge=1, le=10_000)] = 10
     patience: PositiveInt = 3

@@ -22,7 +22,7 @@ class Curve:
         return self.hits / self.hits[-1]
 
     @property
-    def false_rate(self) -> np.ndarray:
+    def false_positive_rate(self) -> np.ndarray:
         return self.false_alarms / self.false_alarms[-1]
 
     @property
@@ -32,7 +32,11 @@ class Curve:
 
     @property
     def auc(self) -> float:
-        return float(np.trapezoid(self.recall, self.false_rate)) if self.is_defined else np.nan
+        return (
+            float(np.trapezoid(self.recall, self.false_positive_rate))
+            if self.is_defined
+            else np.nan
+        )
 
     @property
     def average_precision(self) -> float:
@@ -42,7 +46,7 @@ class Curve:
     def equal_error_rate(self) -> float:
         if not self.is_defined:
             return np.nan
-        return float(np.interp(1, self.false_rate + self.recall, self.false_rate))
+        return float(np.interp(1, self.false_positive_rate + self.recall, self.false_positive_rate))
 
 
 @dataclass(frozen=True)

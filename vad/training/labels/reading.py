@@ -21,7 +21,7 @@ MOST_CLASSES = 1000
 END_SLACK_S = 1.0  # People round up, and UCF-Crime's own spans overrun by a frame or two.
 
 
-def read_entries(location: str) -> list[Entry]:
+def read_entries(location: str, notes: list[str]) -> list[Entry]:
     storage = storage_for(location)
     if not (file := storage.stat(storage.resolve(location))):
         raise InputError(f"{location}: no such file of labels")
@@ -33,7 +33,7 @@ def read_entries(location: str) -> list[Entry]:
         raise InputError(
             f"{location}: not UTF-8 text ({first_line(error)}); save it as CSV UTF-8"
         ) from error
-    if not (entries := read_sheet(text, location) or read_ucf_crime(text, location)):
+    if not (entries := read_sheet(text, location, notes) or read_ucf_crime(text, location)):
         raise InputError(
             f"{location}: holds no labels; it needs a header row with the columns `video` and "
             "`label`, and rows under it, in UTF-8"
@@ -50,7 +50,7 @@ def read_labels(
     """With no files, the labels are the class folders."""
     origin, notes = ", ".join(files) or "the class folders", list[str]()
     if files:
-        entries = [entry for file in files for entry in read_entries(file)]
+        entries = [entry for file in files for entry in read_entries(file, notes)]
         pairs = _match(entries, VideoNames(videos), skip_unknown, notes)
     else:
         pairs = read_folders(videos, normal)

@@ -21,10 +21,11 @@ HEADINGS = {
     "start_frame": "(start|first)frame",
     "end_frame": "(end|last)frame",
     "group": "group(id|name)?",
-    "split": "split|subset",
+    "split": "split|subset|set|partition",
 }
 # A column that may have been meant as one of the above must not be passed over as a remark.
-SUSPECT = re.compile(r"start|begin|end(?!ors)|stop|duration|length|group|split|time(?!zone)")
+LIKE_A_TIME = re.compile(r"start|begin|end(?!ors)|stop|duration|length|time(?!zone)|o(n|ff)set")
+LIKE_A_GROUP = re.compile(r"group|(cam(era)?|source|scene|site|location|subject)(id|name)?$")
 NUMBER = r"\d+(?:[.,]\d*)?|[.,]\d+"
 SECONDS = re.compile(rf"((?:{NUMBER})(?:e[-+]?\d\d?)?) ?(?:s|secs?|seconds?)?", re.I | re.A)
 CLOCK = re.compile(
@@ -35,7 +36,7 @@ EMPTY = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 Row = tuple[str, list[str]]  # Where it is, and its cells.
 
 
-def read_sheet(text: str, origin: str) -> list[Entry] | None:
+def read_sheet(text: str, origin: str, notes: list[str]) -> list[Entry] | None:
     """None if it has no header row."""
     for delimiter in DELIMITERS:
         rows = _rows(text, delimiter, origin)
@@ -43,6 +44,8 @@ def read_sheet(text: str, origin: str) -> list[Entry] | None:
             if {"video", "label"} <= set(map(_column_of, cells)):
                 columns = _columns(cells, where)
                 body = [row for row in rows if row[1] != cells]
+                if unused := _unused(cells, columns, body, where):
+                    notes.append(f"Columns of {origin} not used: {', '.join(unused)}.")
                 entries = _entries(body, columns, len(cells))
                 if delimiter == ";":
                     _refuse_thousands(
@@ -80,19 +83,32 @@ def _columns(headings: list[str], where: str) -> dict[str, int]:
         if column:
             columns[column] = index
     times = {column for column in columns if column.startswith(("start", "end"))}
-    lacking = [c for c in ("group", "split") if c not in columns] + ["start_s", "end_s"] * (
-        not times
-    )
-    for heading in (heading for heading in headings if not _column_of(heading)):
-        is_like_a_time = not times and SUSPECT.match(plain(heading))
-        if is_like_a_time or difflib.get_close_matches(plain(heading), lacking, cutoff=0.8):
-            raise InputError(
-                f"{where}: the column {heading!r} is not understood; call it one of "
-                f"{', '.join(HEADINGS)}, or `note` to have it ignored"
-            )
     if times not in (set(), {"start_s", "end_s"}, {"start_frame", "end_frame"}):
         raise InputError(f"{where}: times need start_s and end_s, or start_frame and end_frame")
     return columns
+
+
+def _unused(headings: list[str], columns: dict[str, int], rows: list[Row], where: str) -> list[str]:
+    unused = {n: heading for n, heading in enumerate(headings) if n not in columns.values()}
+    has_times = any(column.startswith("start") for column in columns)
+    for index, heading in unused.items():
+        name, values = plain(heading), {plain("".join(row[index : index + 1])) for _, row in rows}
+        suspicions = {
+            "split": name != "note" and bool(values - {""}) and values <= {"", *SIDES},
+            "group": LIKE_A_GROUP.match(name),
+        } | ({} if has_times else dict.fromkeys(["start_s", "end_s"], LIKE_A_TIME.match(name)))
+        meant = [
+            column
+            for column, is_likely in suspicions.items()
+            if column not in columns
+            and (is_likely or difflib.get_close_matches(name, [column], cutoff=0.8))
+        ]
+        if meant:
+            raise InputError(
+                f"{where}: the column {heading!r} is not understood; call it {' or '.join(meant)} "
+                "if that is what it holds, or `note` to have it ignored"
+            )
+    return list(filter(None, unused.values()))
 
 
 def _entries(rows: list[Row], columns: dict[str, int], width: int) -> list[Entry]:
@@ -118,7 +134,7 @@ def _entries(rows: list[Row], columns: dict[str, int], width: int) -> list[Entry
             Entry(
                 where,
                 name=cell["video"],
-                label=cell["label"],
+                label=re.sub(r"^(\d+)\.0$", r"\1", cell["label"]),  # As pandas writes it.
                 times=_times(typed, unit, where),
                 in_frames=unit == "frame",
                 group=None if group.lower() in EMPTY else group,

@@ -49,11 +49,15 @@ class VideoNames:
     def unknown(self, entry: Entry, others: int) -> InputError:
         depth = len(_tails(entry.name)) or 1
         tails = ["/".join(video.path.split("/")[-depth:]) for video in self._videos[:MOST_COMPARED]]
-        close = difflib.get_close_matches(entry.name[:300], tails, n=1, cutoff=0.8)
-        hint = f"did you mean {close[0]!r}?" if close else f"one is {self._videos[0].path!r}."
+        close = [
+            video.path for video in self._by_tail.get([*_tails(entry.name), ""][depth - 1], [])
+        ]
+        close = close or difflib.get_close_matches(entry.name[:300], tails, n=1, cutoff=0.8)
+        example = f"its paths look like {self._videos[0].path!r}."
+        hint = f"did you mean {close[0]!r}?" if close else example
         more = f" {others:,} more are unknown;" if others else ""
         return InputError(
-            f"{entry.where}: the store has no video named {entry.name[:300]!r}; {hint}"
+            f"{entry.where}: the store has no video named '{entry.name[:300]}'; {hint}"
             f"{more} --skip-unknown leaves such labels out"
         )
 
