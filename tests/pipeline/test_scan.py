@@ -155,7 +155,7 @@ def test_a_crash_costs_only_its_own_chunk(tmp_path, tiny, monkeypatch):
     clip(source / "still.mp4", 10, [])
     faulty = load_recipe(tiny, {"chunk_s": 60}).model_copy(update={"sampler": CrashesOnTheBox()})
     with monkeypatch.context() as patch:
-        patch.setattr("vad.recipe.load_recipe", lambda *_: faulty)
+        patch.setattr("vad.stages.job_choice.load_recipe", lambda *_: faulty)
         vad.scan(source, store)
 
     videos = vad.query(store, "FROM videos ORDER BY path")
