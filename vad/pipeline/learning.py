@@ -26,7 +26,6 @@ def run_training(
 ) -> Trained:
     if model := plan.finished(overwrite):
         return Trained.of(model, plan, was_trained_before=True)
-    frames = [sum(len(s.frames) for s in side) for side in (plan.train, plan.validation)]
     with Workers(wanted.cpus, progress) as workers:
         if isinstance(plan.job.recipe.detector, Probe):
             from vad.stages.train_probe import train_probe
@@ -39,7 +38,8 @@ def run_training(
             _complete(
                 plan.job, [v for v in plan.labels.videos if v.split != "test"], workers, progress
             )
-            progress.say(f"Fitting to {wording.count(frames[0], 'frame')}")
+            frames = sum(len(segment.frames) for segment in plan.train)
+            progress.say(f"Fitting to {wording.count(frames, 'frame')}")
             return Trained.of(train_probe(plan), plan)
         from vad.pipeline.fine_tune import fine_tune
 

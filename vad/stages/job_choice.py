@@ -18,7 +18,7 @@ def jobs_for(
         raise InputError("give --recipe or --model, not both: a model carries its own recipe")
     if models:
         jobs = model_jobs(store, models, settings)
-    elif recipe in own_models(store) and scores:
+    elif scores and recipe and recipe in own_models(store):
         raise InputError(f"--recipe {recipe}: is a trained model; use --model {recipe}")
     else:
         loaded = load_recipe(recipe or "default", settings)

@@ -15,8 +15,8 @@ def note_recipe(job: Job) -> None:
         "labels": job.recipe.detector.labels(),
         "models": job.models,
         "set": job.settings,
+        "key": job.keys.scores,
     }
-    extras |= {"key": job.keys.scores}
     job.store.write_json(paths.recipe(job.recipe.name), job.recipe.model_dump() | extras)
 
 

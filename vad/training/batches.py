@@ -59,7 +59,7 @@ def _frame_runs(segment: Segment, _: Training, __: np.random.Generator) -> Itera
 def _bags(segment: Segment, options: Training, rng: np.random.Generator) -> Iterator[list[Sample]]:
     if segment.is_weak:
         size, reach = options.bag_frames, len(segment.frames)
-    elif segment.label:  # Every frame of a span shows the incident, so none is passed over.
+    elif segment.label:  # Any frame of a span shows the incident, so all that are drawn count.
         size, reach = options.top_k, options.top_k * FRAMES_PER_NORMAL_BAG
     else:
         size, reach = options.bag_frames, options.bag_frames * FRAMES_PER_NORMAL_BAG
