@@ -41,8 +41,15 @@ def test_a_setting_makes_only_what_follows_from_it_stale(setting, redone):
         ("sampler.window_s=-1", "sampler.window_s: .* not '-1'"),
         ("sampler.method=magic", "'absdiff' or 'lucas-kanade'"),
         ("encoder.modle=x", "encoder.modle: no such key; did you mean model?"),
-        ("encoder.name=clip", "encoder: name should be one of 'siglip', 'timm', not 'clip'"),
-        ("encoder.name=timm", "the fused detector needs the siglip encoder"),
+        ("encoder.name=clip", "encoder: name should be one of siglip, timm, .* not 'clip'"),
+        ("encoder.name=absent.module:Mine", "No module named 'absent'; .* PYTHONPATH"),
+        ("encoder.name=os:getcwd", "os:getcwd should be a subclass of"),
+        ("sampler.enhance=[clahe, sharpen]", "sampler.enhance: name should be one of 'clahe'"),
+        (
+            "sampler.enhance=[{name: gamma, gama: 2}]",
+            "enhance.gama: no such key; did you mean gamma",
+        ),
+        ("encoder.name=timm", "detector: fused compares pictures with sentences, which the timm"),
         ("training.augment.flop=1", "training.augment.flop: no such key; did you mean flip?"),
         ("training.test_fold=5", "training: test_fold counts from 0"),
         ("step_s.x=1", "has no keys"),
@@ -86,3 +93,9 @@ def test_a_printed_recipe_reads_back_the_same(name, tmp_path, capsys):
         main(["recipe", name])
     (path := tmp_path / f"{name}.yaml").write_text(capsys.readouterr().out)
     assert load_recipe(path) == load_recipe(name)
+
+
+def test_a_swapped_part_keeps_its_options_whatever_their_order():
+    recipe = load_recipe("translownet", ["encoder.size=64", "encoder.name=timm"])
+    assert (recipe.encoder.name, recipe.encoder.size) == ("timm", 64)
+    assert recipe.keys().sampler == load_recipe("translownet").keys().sampler

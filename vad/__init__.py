@@ -8,16 +8,31 @@ from vad.errors import InputError, VadError
 # its first import, so that must come before the function takes the name.
 importlib.import_module("vad.events")
 
-from vad.api import demo, dry_run, evaluate, events, extract, query, scan, score, status, train  # noqa: E402
+from vad.api import (  # noqa: E402
+    copies,
+    demo,
+    dry_run,
+    evaluate,
+    events,
+    extract,
+    import_features,
+    query,
+    scan,
+    score,
+    status,
+    train,
+)
 
 __all__ = [
     "InputError",
     "VadError",
+    "copies",
     "demo",
     "dry_run",
     "evaluate",
     "events",
     "extract",
+    "import_features",
     "query",
     "scan",
     "score",

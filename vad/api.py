@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from vad.archive.selection import Bound, Selection
     from vad.pipeline.progress import Progress
     from vad.recipe import Settings
+    from vad.stages.copies import Copy
     from vad.stages.dry_run import Outlook
     from vad.stages.evaluate import Evaluation
+    from vad.stages.importing import Import
     from vad.stages.job import Job
     from vad.stages.request import Request
     from vad.stages.status import Status
@@ -116,6 +118,8 @@ def evaluate(
     model: Several = (),
     normal: str | Sequence[str] = (),
     skip_unknown: bool = False,
+    boxes: Location | None = None,
+    masks: Location | None = None,
     out: Location | None = None,
     cpus: int | None = None,
     progress: Progress | None = None,
@@ -130,11 +134,52 @@ def evaluate(
 
     _check_options({"cpus": cpus})
     jobs = contenders(Store.open(os.fspath(store)), _listed(recipe), _listed(model))
-    request = LabelRequest(_listed(labels), _listed(normal), skip_unknown)
+    regions = [os.fspath(file) if file else None for file in (boxes, masks)]
+    request = LabelRequest(_listed(labels), _listed(normal), skip_unknown, *regions)
     folder = storage_for(os.fspath(out)).resolve(os.fspath(out)) if out else None
     if folder and storage_for(folder).stat(folder):
         raise InputError(f"--out {out}: is a file; give a folder")
     return run_evaluation(jobs, request, folder, cpus, progress or Progress())
+
+
+def import_features(
+    features: Location,
+    store: Location,
+    *,
+    name: str = "features",
+    frames_per_vector: int | None = None,
+    fps: float = 30.0,
+    drop_suffix: str = "",
+) -> Import:
+    """Bring ready-made features into a store, for recipes whose encoder is `imported`."""
+    from vad.stages import importing
+    from vad.store.store import Store
+
+    _check_options({"fps": fps})
+    if frames_per_vector is not None and frames_per_vector < 1:
+        raise InputError(f"--frames-per-vector: should be 1 or more, not {frames_per_vector}")
+    opened = Store.open(os.fspath(store), may_be_new=True)
+    timing = importing.Timing(fps, frames_per_vector)
+    return importing.import_features(os.fspath(features), opened, name, timing, drop_suffix)
+
+
+def copies(
+    store: Location,
+    out: Location,
+    *,
+    recipe: str | Path | None = None,
+    model: Location | None = None,
+    settings: Settings = (),
+    **part: Unpack[Part],
+) -> list[Copy]:
+    """Write the small copies that a recipe has made, by default `bilstm`, as MP4 files."""
+    from vad.stages.copies import write_copies
+    from vad.stages.job_choice import jobs_for
+
+    opened, selection = open_part(store, **part)
+    recipe = recipe or (None if model else "bilstm")
+    (job,) = jobs_for(opened, recipe, _listed(model or ()), settings, scores=False)
+    return write_copies(job, selection, os.fspath(out))
 
 
 def events(
@@ -227,6 +272,9 @@ def _prepare(
     store = Store.open(os.fspath(location), source is not None, options.get("timezone"))
     models, settings = _listed(options.get("model", ())), options.get("settings", ())
     jobs = jobs_for(store, options.get("recipe"), models, settings, scores)
+    if source is not None:
+        for job in jobs:
+            job.recipe.check_can_extract()
     path = options.get("cameras_file")
     text = read_bytes(Path(path)) if path else None
     cameras = stored_cameras_file(store) if text is None else CamerasFile.parse(text, path)

@@ -4,23 +4,29 @@ import difflib
 import math
 import re
 from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, Self, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import yaml
-from pydantic import Field, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    Field,
+    SerializeAsAny,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
-from vad.detectors.ensemble import Ensemble
-from vad.detectors.fused import Fused
-from vad.detectors.learnt import ClassHead
-from vad.detectors.probe import Probe
-from vad.encoders.siglip import Siglip
-from vad.encoders.timm_model import Timm
+from vad.detectors.base import Detector
+from vad.encoders.base import Encoder
+from vad.encoders.imported import Imported
 from vad.errors import InputError
 from vad.events.bursts import EventRules
 from vad.options import Options, digest
-from vad.samplers.dfpicker import DFPicker, Seconds
+from vad.parts import PARTS, part_named
+from vad.samplers.base import Sampler, Seconds
 from vad.training.options import Training
 from vad.yaml_file import parse_mapping, read_bytes
 
@@ -29,7 +35,7 @@ PACKAGE = Path(__file__).parent
 CONFIGS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
 # It is a folder name in the store, and readers would take a leading digit for a number.
 NAME = r"^[a-z][a-z0-9_-]{0,63}$"
-PARTS = ("encoder", "detector")
+NEVER_S = 1e9
 
 Settings = Mapping[str, Any] | Iterable[str]
 
@@ -38,30 +44,52 @@ class Recipe(Options):
     name: Annotated[str, StringConstraints(pattern=NAME)]
     step_s: Seconds
     chunk_s: Annotated[float, Field(ge=1, le=3600)]
-    sampler: DFPicker
-    encoder: Annotated[Siglip | Timm, Field(discriminator="name")]
-    detector: Annotated[Fused | ClassHead | Probe | Ensemble, Field(discriminator="name")]
+    decoder: Literal["pyav", "decord"] = "pyav"
+    sampler: SerializeAsAny[Sampler]
+    encoder: SerializeAsAny[Encoder]
+    sum_of: Annotated[int, Field(ge=1, le=1000)] = 1  # Vectors of single pictures, for a sample.
+    detector: SerializeAsAny[Detector]
     events: EventRules
     training: Training | None = None
 
-    @model_validator(mode="after")
-    def _parts_fit(self) -> Self:
-        needed = "timm" if isinstance(self.detector, ClassHead) else "siglip"
-        if self.encoder.name != needed and not self.detector.consults():
-            raise ValueError(f"the {self.detector.name} detector needs the {needed} encoder")
-        return self
+    @field_validator(*PARTS, mode="before")
+    @classmethod
+    def _by_name(cls, given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return part_named(info.field_name or "", given.get("name")).model_validate(given)
+
+    @field_validator("detector")
+    @classmethod
+    def _parts_fit(cls, detector: Detector, info: ValidationInfo) -> Detector:
+        return detector.suited_to(info.data["encoder"]) if "encoder" in info.data else detector
+
+    def check_can_extract(self) -> None:
+        if isinstance(self.encoder, Imported):
+            raise InputError(
+                "encoder.name: imported features cannot be made from footage; bring them in "
+                "with `vad import`, then use `vad score`"
+            )
+        if self.decoder == "decord" and not find_spec("decord"):
+            raise InputError("decoder: decord is not installed; run pip install 'vad[decord]'")
 
     @property
     def cut_every_s(self) -> float:
         """`chunk_s`, rounded up to where both the sampler and the timeline start afresh."""
+        if self.decoder == "decord":  # It is right only when it reads a file in order.
+            return NEVER_S
         grid_us = math.lcm(round(self.sampler.period_s * 1e6), round(self.step_s * 1e6))
         return math.ceil(self.chunk_s * 1e6 / grid_us) * grid_us / 1e6
 
     def keys(self) -> "Keys":
-        sampler = f"{self.sampler.name}-{digest(self.sampler, self.step_s, length=8)}"
-        weights = (self.encoder.identity(), self.encoder.precision)
-        encoder = f"{self.encoder.name}-{digest(sampler, *weights, length=8)}"
-        scores = digest(encoder, self.detector.identity(), self.events)
+        if isinstance(self.encoder, Imported):
+            sampler = encoder = self.encoder.key
+        else:
+            made_by = digest(self.decoder, self.sampler, self.step_s, length=8)
+            sampler = f"{self.sampler.name}-{made_by}"
+            weights = (self.encoder.identity(), self.encoder.precision, self.sum_of)
+            encoder = f"{name_from(self.encoder.name)}-{digest(sampler, *weights, length=8)}"
+        scores = digest(encoder, self.step_s, self.detector.identity(), self.events)
         return Keys(sampler=sampler, encoder=encoder, scores=scores)
 
 
@@ -88,7 +116,8 @@ def load_recipe(recipe: str | Path = "default", settings: Settings = ()) -> Reci
 
 def with_settings(recipe: Recipe, settings: Settings) -> Recipe:
     tree = recipe.model_dump(exclude_none=True)
-    for key, value in as_pairs(settings).items():
+    # Another part starts from its own defaults, so its name goes before its options.
+    for key, value in sorted(as_pairs(settings).items(), key=lambda s: not s[0].endswith(".name")):
         _set(tree, key, value)
     _load_prompts(tree, Path.cwd())
     loaded = parse_recipe(tree, "--set")
@@ -172,7 +201,7 @@ def parse_recipe(tree: dict[str, Any], origin: str) -> Recipe:
     except ValidationError as error:
         problems = error.errors()
         problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
-        path, known = _follow([str(step) for step in problem["loc"]])
+        path, known = _follow([str(step) for step in problem["loc"]], tree)
         if problem["type"] in ("extra_forbidden", "invalid_key"):
             close = difflib.get_close_matches(path[-1].lower(), known, n=1)
             hint = f"the keys there are {', '.join(known)}"
@@ -183,19 +212,25 @@ def parse_recipe(tree: dict[str, Any], origin: str) -> Recipe:
             names = problem["ctx"]
             cause = f"name should be one of {names['expected_tags']}, not {names['tag']!r}"
         else:
-            given = "" if isinstance(problem["input"], dict) else str(problem["input"])[:60]
+            given = (
+                "" if isinstance(problem["input"], dict | Options) else str(problem["input"])[:60]
+            )
             cause = problem["msg"].removeprefix("Value error, ") + f", not {given!r}" * bool(given)
         raise InputError(": ".join(filter(None, [origin, ".".join(path), cause]))) from error
 
 
-def _follow(location: list[str]) -> tuple[list[str], list[str]]:
+def _follow(location: list[str], tree: dict[str, Any]) -> tuple[list[str], list[str]]:
     """The keys on the way to a fault, without the names that pydantic gives to the members of a
     union, and the keys that may stand where the last one does."""
     path: list[str] = []
     known: list[str] = []
     kinds: list[Any] = [Recipe]
     for step in location:
+        if len(path) == 1 and path[0] in PARTS and isinstance(part := tree.get(path[0]), dict):
+            kinds = [part_named(path[0], part.get("name"))]
         models = [kind for kind in kinds if hasattr(kind, "model_fields")]
+        if step.isdecimal() and path:  # A place in a list.
+            continue
         if len(models) > 1:
             kinds = [model for model in models if model.model_fields["name"].default == step]
         elif len([kind for kind in kinds if kind is not type(None)]) > 1:
@@ -203,6 +238,12 @@ def _follow(location: list[str]) -> tuple[list[str], list[str]]:
         else:
             path.append(step)
             fields = models[0].model_fields if models else {}
-            known, kind = list(fields), fields[step].annotation if step in fields else None
-            kinds = list(get_args(kind)) if get_origin(kind) in (Union, UnionType) else [kind]
+            known, kinds = list(fields), _members(fields[step].annotation) if step in fields else []
     return path, known
+
+
+def _members(kind: Any) -> list[Any]:
+    """The types within a union, or within a list of one."""
+    if get_origin(kind) in (Union, UnionType):
+        return [member for option in get_args(kind) for member in _members(option)]
+    return _members(get_args(kind)[0]) if get_origin(kind) in (tuple, Annotated) else [kind]

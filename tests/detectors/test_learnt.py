@@ -7,8 +7,11 @@ from vad.detectors.learnt import Learnt
 
 
 class VectorsAsLogits(Learnt):
-    def logits(self, evidence):
-        return evidence.pictures.vectors
+    def _arrays(self):
+        return {}
+
+    def logits(self, arrays, inputs):
+        return inputs
 
 
 def evidence(steps, probabilities, count=8, **more):
@@ -20,7 +23,7 @@ def evidence(steps, probabilities, count=8, **more):
 
 def test_a_picture_speaks_until_the_next_and_the_worst_of_a_window_counts():
     pictures = [[0.8, 0.1, 0.1], [0.1, 0.2, 0.7], [0.6, 0.3, 0.1]]
-    detector = VectorsAsLogits(classes=("normal", "Arson", "Theft"))
+    detector = VectorsAsLogits(name="given", classes=("normal", "Arson", "Theft"))
     scores = detector.score(evidence([1, 4, 5], pictures))
     assert scores.score == pytest.approx([0.2] * 4 + [0.9] * 2 + [0.4] * 2, abs=1e-3)
     assert scores.score.argmax() == 4

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from vad.detectors.base import Evidence, Pictures
 from vad.detectors.fused import Fused
-from vad.detectors.novelty import Memory, Novelty
+from vad.detectors.novelty.speeds import SpeedCounts, sightings_of
+from vad.detectors.novelty.watch import Novelty, Watch
 from vad.detectors.prompts import Prompts
 from vad.samplers.motion_grid import COLUMNS, ROWS, Motion
 
@@ -22,8 +23,9 @@ def motion(*moves):
 
 
 def judge(moves, steps=1000):
-    rarities = Novelty().judge(motion(*moves), np.ones(steps), Memory.empty(), 1.0)
-    return {rarity.step: rarity for rarity in rarities}
+    watch = Watch(Novelty(), SpeedCounts(1.0), 1.0)
+    watch.begin(steps)
+    return {r.steps.start: r for r in watch.judge(sightings_of(motion(*moves)), np.ones(steps))}
 
 
 def score(vectors, unchanged=False, rarities=()):
@@ -55,7 +57,8 @@ def test_nothing_is_rare_to_a_camera_with_no_past():
 
 def test_an_incident_does_not_excuse_its_own_first_half_minute():
     rarities = judge([(step, 4, 4, 0.1) for step in range(500, 600)])
-    assert [rarities[step].seen_s for step in (500, 529, 530, 599)] == [0, 0, 1, 70]
+    seen = [rarities[step].finding.reason.partition(" such")[0] for step in (500, 529, 530, 599)]
+    assert seen == ["no", "no", "only 1 s of", "only 70 s of"]
 
 
 moves = st.tuples(st.integers(0, 199), st.integers(0, 8), st.integers(0, 15), st.floats(0, 5))
@@ -63,8 +66,10 @@ moves = st.tuples(st.integers(0, 199), st.integers(0, 8), st.integers(0, 15), st
 
 @given(st.lists(moves, unique_by=lambda move: move[0]).map(sorted), st.integers(0, 200))
 def test_no_later_motion_changes_a_judgement(all_moves, now):
-    so_far = judge([move for move in all_moves if move[0] < now])
-    assert so_far == {step: rarity for step, rarity in judge(all_moves).items() if step < now}
+    so_far, whole = judge([move for move in all_moves if move[0] < now]), judge(all_moves)
+    assert {step: r.finding.score for step, r in so_far.items()} == {
+        step: r.finding.score for step, r in whole.items() if step < now
+    }
 
 
 def test_a_picture_takes_its_nearest_class_and_sentence():

@@ -8,26 +8,51 @@ from hypothesis import strategies as st
 
 from tests.support.recorder_files import KINDS, READABLE, recorder_file, wiped
 from tests.support.scenes import FPS, H264, crossing, encode
-from vad.errors import UnreadableVideo
+from vad.errors import UnreadableVideo, VadError
 from vad.video.chunks import plan_chunks
+from vad.video.decord_reader import DecordReader
 from vad.video.reader import ChunkReader
 from vad.video.spans import Chunk
 
+FOR_DECORD = [
+    name
+    for name, kind in KINDS.items()
+    if name.lower().endswith((".mp4", ".mkv")) and name != "hikvision.mp4"
+    if kind.status == "ok" and not kind.missing
+]
 
-def read(data, chunk=None, **options):
+
+def read(data, chunk=None, decoder="pyav", **options):
     reader = ChunkReader(io.BytesIO(data), chunk := chunk or Chunk(), fps=FPS, **options)
+    if decoder == "decord":
+        pytest.importorskip("decord", reason="decord has no wheel for this machine")
+        reader = DecordReader(io.BytesIO(data))
     frames = [(f.time_s, f.luma(64, 48)) for f in reader if chunk.holds(f.time_s)]
     return frames, reader.coverage
+
+
+@pytest.fixture(autouse=True)
+def many_pieces(monkeypatch):
+    monkeypatch.setattr("vad.video.decord_reader.PIECE_BYTES", 10**6)
 
 
 def fingerprints(frames):
     return [(time_s, zlib.crc32(luma)) for time_s, luma in frames]
 
 
-@pytest.mark.parametrize("name", READABLE)
-def test_the_box_is_seen_upright_at_its_true_time(name):
+@pytest.mark.parametrize("name", sorted(set(READABLE) - set(FOR_DECORD)))
+def test_decord_refuses_what_it_would_get_wrong_and_leaves_the_file_due(name):
+    with pytest.raises(VadError, match="--set decoder=pyav") as refusal:
+        read(recorder_file(name), decoder="decord")
+    assert not isinstance(refusal.value, UnreadableVideo)
+
+
+@pytest.mark.parametrize(
+    ("decoder", "name"), [*(("pyav", n) for n in READABLE), *(("decord", n) for n in FOR_DECORD)]
+)
+def test_the_box_is_seen_upright_at_its_true_time(decoder, name):
     kind = KINDS[name]
-    frames, coverage = read(recorder_file(name))
+    frames, coverage = read(recorder_file(name), decoder=decoder)
     with_box = [time_s for time_s, luma in frames if luma.max() > 225]
     assert with_box[0] == pytest.approx(kind.active[0], abs=0.11)
     assert with_box[-1] == pytest.approx(kind.active[-1] + 0.9, abs=0.11)
@@ -64,9 +89,10 @@ def test_a_late_chunk_does_not_read_the_file_from_the_top(name):
 
 
 @pytest.mark.parametrize("name", sorted(set(KINDS) - set(READABLE)))
-def test_an_unreadable_file_gives_its_cause(name):
+@pytest.mark.parametrize("decoder", ["pyav", "decord"])
+def test_an_unreadable_file_gives_its_cause(name, decoder):
     with pytest.raises(UnreadableVideo, match=KINDS[name].cause):
-        read(recorder_file(name))
+        read(recorder_file(name), decoder=decoder)
 
 
 def test_a_long_wiped_stretch_is_not_mistaken_for_a_clock_jump():

@@ -1,6 +1,7 @@
 """Finds the videos of a source: a file, a folder, a glob or an S3 prefix."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -12,6 +13,7 @@ from vad.archive.layouts import top_of_layout
 from vad.errors import InputError, VadError
 from vad.storage import storage_for
 from vad.storage.base import FileInfo, Unlisted
+from vad.storage.image_folder import NUMBERED, ImageFolder
 from vad.storage.source_file import PEEK_BLOCK_BYTES, SourceFile
 
 # What operating systems and file servers leave among the footage; some of it is named .mp4.
@@ -21,6 +23,7 @@ LITTER = re.compile(
     r"|System Volume Information",
     re.IGNORECASE,
 )
+MASKS = re.compile(r".*[_-]gt", re.IGNORECASE)  # As UCSD names the masks beside each clip.
 WILDCARD = re.compile(r"[*?[]")
 
 
@@ -60,14 +63,21 @@ def list_source(
             listing.passed_folders.add(subfolder)
         return subfolder not in listing.passed_folders
 
+    def is_asked_for(uri: str) -> bool:
+        return pattern is None or _matches(within(folder, uri).split("/"), pattern)
+
+    pictures: dict[str, list[FileInfo]] = defaultdict(list)
     for found in storage.walk(folder, enter, by_folder=bool(is_wanted)) if folder else ():
         if found.uri == folder or _is_litter(found.uri):
             continue
         if isinstance(found, Unlisted):
             if is_video_by_name(found.uri) is not False:
                 listing.unlisted.append(found)
-        elif pattern is None or _matches(within(folder, found.uri).split("/"), pattern):
+        elif NUMBERED.fullmatch((parts := found.uri.rpartition("/"))[2]):
+            pictures[parts[0]].append(found)
+        elif is_asked_for(found.uri):
             _sort_in(listing, found, within(listing.root, found.uri))
+    _sort_in_pictures(listing, pictures, is_asked_for)
     if not listing.videos and not listing.passed_folders:
         others = f"no videos among its {wording.count(len(listing.not_video), 'file')}"
         others += "; unpack any archives first" * any(map(is_packed, listing.not_video))
@@ -100,6 +110,24 @@ def _sort_in(listing: Listing, file: FileInfo, path: str) -> None:
         listing.videos.append(SourceVideo(file, path))
     else:
         listing.not_video.append(path)
+
+
+def _sort_in_pictures(
+    listing: Listing, pictures: dict[str, list[FileInfo]], is_asked_for: Callable[[str], bool]
+) -> None:
+    """A folder of numbered pictures is a video. Beside videos, they are their thumbnails."""
+    has_videos = {video.file.uri.rpartition("/")[0] for video in listing.videos}
+    for folder, files in pictures.items():
+        if not (asked_for := [file for file in files if is_asked_for(file.uri)]):
+            continue
+        path = within(listing.root, folder) or readable(folder).rpartition("/")[2]
+        if run := None if folder in has_videos else ImageFolder.among(folder, files):
+            asked_for = list(set(asked_for) - set(run.pictures.values()))
+            if MASKS.fullmatch(path):
+                listing.not_video.append(path)
+            else:
+                listing.videos.append(SourceVideo(run.info, path))
+        listing.not_video += [within(listing.root, file.uri) for file in asked_for]
 
 
 def _split_glob(uri: str) -> tuple[str, list[str] | None]:

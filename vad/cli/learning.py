@@ -40,19 +40,23 @@ TITLES = {
     "frame_ap": "frame AP",
     "anomaly_only_auc": "anomaly-only AUC",
     "frame_eer": "frame EER",
+    "box_map": "box mAP@0.5",
+    "pixel_auc": "pixel AUC",
+    "pixel_eer": "pixel EER",
     "false_events_per_hour": "false events/hour",
     "macro_f1": "macro F1",
 }
 WIDEST_CONFUSION = 20
+TRAINABLE = (
+    "probe, resnet50, vit-b16, vgg19, efficientnet-b7, bilstm, translownet, violence-svm, novelty"
+)
 
 
 def train(
     store: options.StoreAt,
     recipe: Annotated[
         str,
-        Option(
-            metavar="NAME|FILE", help="probe, resnet50, vit-b16, vgg19, efficientnet-b7 or a file."
-        ),
+        Option(metavar="NAME|FILE", help=f"{TRAINABLE}, or a file."),
     ],
     name: Annotated[str | None, Option(help="The model's.", show_default="the recipe's")] = None,
     labels: LabelFiles = None,
@@ -98,6 +102,12 @@ def evaluate(
     ] = None,
     normal: Normal = None,
     skip_unknown: SkipUnknown = False,
+    boxes: Annotated[
+        str | None, Option(metavar="FILE", help="A CSV of where the incidents are in the picture.")
+    ] = None,
+    masks: Annotated[
+        str | None, Option(metavar="FILE|DIR", help="The same as an .npz, or UCSD's _gt folders.")
+    ] = None,
     out: Annotated[
         str | None,
         Option(metavar="DIR", help="For the JSON and plots.", show_default="in STORE/evaluations"),
@@ -114,6 +124,8 @@ def evaluate(
             model=model or (),
             normal=normal or (),
             skip_unknown=skip_unknown,
+            boxes=boxes,
+            masks=masks,
             out=out,
             cpus=cpus,
             progress=progress,
@@ -129,10 +141,19 @@ def _print_trained(trained: Trained, store: str, label_options: list[str], form:
     print_rows(rows, list(rows[0]), form)
     metrics, say = trained.metrics, print if form is Format.table else note
     epoch = f", at epoch {metrics['best_epoch']}" if "best_epoch" in metrics else ""
+    chosen = f"Threshold {trained.threshold:.3g}"
+    if "validation" in metrics:
+        chosen = (
+            f"Validation AUC {metrics['validation']['auc']:.3f}{epoch}; {chosen.lower()}. "
+            "Both were chosen there, so quote the figures of `vad evaluate`."
+        )
+    elif metrics["held_back_moments"]:
+        chosen += ", from the validation videos, which were then learnt too."
+    else:
+        chosen += ", the recipe's own: no second video of a view could be held back to set it."
     lines = [
         *trained.notes,
-        f"Validation AUC {metrics['validation']['auc']:.3f}{epoch}; threshold "
-        f"{trained.threshold:.3g}. Both were chosen there, so quote the figures of `vad evaluate`.",
+        chosen,
         f"{'Already trained' if trained.was_trained_before else 'Saved'}: {trained.folder}",
         f"Next: vad {shlex.join(['evaluate', store, '--model', trained.name, *label_options])}",
         f"      vad {shlex.join(['score', store, '--model', trained.name])}",

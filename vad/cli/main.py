@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 from vad import api
-from vad.cli import learning, options
+from vad.cli import inputs, learning, options
 from vad.cli.output import Format, note, print_rows
 from vad.cli.progress import ShownProgress
 from vad.cli.reports import print_events, print_outlook, print_status, print_summary
@@ -129,6 +129,8 @@ def score(
 
 app.command()(learning.train)
 app.command()(learning.evaluate)
+app.command("import")(inputs.import_features)
+app.command()(inputs.copies)
 
 
 @app.command()

@@ -2,28 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
-from vad.detectors.novelty import Novelty, Rarity
+from vad.detectors.novelty.watch import Finding, Memory, Novelty, Rarity, Sightings
+from vad.encoders.base import Encoder
 from vad.options import Options
-from vad.samplers.motion_grid import Box
+from vad.samplers.motion_grid import Box, Motion
 
 NORMAL, UNUSUAL = "normal", "unusual"
+BLOCK_ROWS = 2048
+
+
+class Rows(Protocol):
+    """An array, or one that is read from the store as it is sliced: a long video's vectors may
+    not fit in memory."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice, /) -> np.ndarray: ...
+
+
+def in_blocks(rows: Rows) -> Iterator[np.ndarray]:
+    return (rows[first : first + BLOCK_ROWS] for first in range(0, len(rows), BLOCK_ROWS))
 
 
 @dataclass(frozen=True)
 class Pictures:
-    """A video's encoded frames, in order. Times are in steps."""
+    """A video's encoded frames or clips, in order. Times are in steps."""
 
     step: np.ndarray
-    first_step: np.ndarray  # Of the window that each frame was picked from.
+    first_step: np.ndarray  # Of the window that each stands for.
     end_step: np.ndarray
     is_unchanged: np.ndarray  # Kept only because the view had long been still.
-    vectors: np.ndarray
+    vectors: Rows
+
+    def shifted(self, steps: int) -> Self:
+        moved = {name: getattr(self, name) + steps for name in ("step", "first_step", "end_step")}
+        return replace(self, **moved)
 
 
 @dataclass
@@ -35,6 +54,15 @@ class StepScores:
     picture: np.ndarray | None = None
     motion: np.ndarray | None = None
     box: dict[int, Box] = field(default_factory=dict)  # Where it knows better than the motion.
+    heat: dict[int, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def quiet(cls, count: int) -> Self:
+        return cls(np.zeros(count), np.full(count, UNUSUAL, object), np.full(count, None))
+
+    def explain(self, step: int, finding: Finding) -> None:
+        self.label[step], self.reason[step] = UNUSUAL, finding.reason
+        self.box[step], self.heat[step] = finding.box, finding.heat
 
 
 @dataclass(frozen=True)
@@ -50,6 +78,9 @@ class Evidence:
 
 class Detector(Options):
     needs_every_frame: ClassVar[bool] = False
+    watches_vectors: ClassVar[bool] = False  # Whether its `sightings` read the pictures.
+
+    name: str
 
     def score(self, evidence: Evidence) -> StepScores:
         raise NotImplementedError
@@ -58,12 +89,29 @@ class Detector(Options):
         """The classes that it can give an event."""
         raise NotImplementedError
 
+    def suited_to(self, encoder: Encoder) -> Self:
+        """Raise ValueError if it cannot read that encoder's vectors."""
+        return self
+
     def texts(self) -> list[str]:
         """The sentences that it needs encoded."""
         return []
 
     def history(self) -> Novelty | None:
-        """How motion is to be judged against the camera's past, if at all."""
+        """How footage is to be judged against the camera's past, if at all. A detector that says
+        so has a `memory` and `sightings`, and is given `rarities`."""
+        return None
+
+    def memory(self, encoder: Encoder, step_s: float) -> Memory:
+        """An empty one."""
+        raise NotImplementedError
+
+    def sightings(self, encoder: Encoder, motion: Motion, pictures: Pictures) -> Sightings:
+        """Of one chunk."""
+        raise NotImplementedError
+
+    def trained_memory(self, encoder: Encoder, view: str | None) -> Memory | None:
+        """What stands in for the camera's past, if it was trained on this view."""
         return None
 
     def consults(self) -> dict[str, str]:

@@ -1,18 +1,19 @@
 """The default detector: what the picture resembles, fused with how rare its motion is."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
-from vad import wording
 from vad.detectors.base import UNUSUAL, Detector, Evidence, Pictures, StepScores
-from vad.detectors.novelty import Novelty, Rarity
+from vad.detectors.novelty.speeds import SpeedCounts, sightings_of
+from vad.detectors.novelty.watch import Memory, Novelty, Sightings
 from vad.detectors.prompts import Prompts
+from vad.encoders.base import Encoder
+from vad.samplers.motion_grid import Motion
 
-# Where each kind of evidence alone scores 0.5, and how much more of it multiplies the odds by e.
+# The margin that scores 0.5, and how much more of it multiplies the odds by e.
 EVEN_MARGIN, MARGIN_SCALE = 0.06, 0.012
-EVEN_DECADES, DECADES_SCALE = 2.3, 0.4
 ORDINARY_MARGIN = 0.03  # The median of ordinary CCTV pictures.
 RECENT_FRAMES = 30
 BESIDE_THE_FRAME = 0.98  # So that the peak falls on the step that the model really saw.
@@ -25,16 +26,15 @@ class Fused(Detector):
 
     def score(self, evidence: Evidence) -> StepScores:
         count = evidence.step_count
-        scores = StepScores(np.zeros(count), np.full(count, UNUSUAL, object), np.full(count, None))
+        scores = StepScores.quiet(count)
         if len(evidence.pictures.step):
             self._add_pictures(scores, evidence.pictures, evidence.sentences)
         picture, motion = scores.score, np.zeros(count)
         for rarity in evidence.rarities:
-            step = rarity.step
-            motion[step] = _logistic((rarity.decades - EVEN_DECADES) / DECADES_SCALE)
+            step = rarity.steps.start
+            motion[step] = rarity.finding.score
             if motion[step] > picture[step]:
-                scores.label[step], scores.reason[step] = UNUSUAL, _describe(rarity)
-                scores.box[step] = rarity.box
+                scores.explain(step, rarity.finding)
         scores.picture, scores.motion = picture, motion
         # Either kind of evidence is enough, and two weak ones add up.
         scores.score = 1 - (1 - picture) * (1 - motion)
@@ -43,16 +43,30 @@ class Fused(Detector):
     def labels(self) -> list[str]:
         return [*self.prompts.anomalous, UNUSUAL]
 
+    def suited_to(self, encoder: Encoder) -> Self:
+        if not encoder.reads_text:
+            raise ValueError(
+                f"fused compares pictures with sentences, which the {encoder.name} encoder cannot "
+                "read; start from another recipe, such as probe or novelty"
+            )
+        return self
+
     def texts(self) -> list[str]:
         return self.prompts.texts()
 
     def history(self) -> Novelty:
         return self.novelty
 
+    def memory(self, encoder: Encoder, step_s: float) -> Memory:
+        return SpeedCounts(step_s)
+
+    def sightings(self, encoder: Encoder, motion: Motion, pictures: Pictures) -> Sightings:
+        return sightings_of(motion)
+
     def _add_pictures(
         self, scores: StepScores, pictures: Pictures, sentences: Mapping[str, np.ndarray]
     ) -> None:
-        likeness = self.prompts.compare(pictures.vectors, sentences)
+        likeness = self.prompts.compare(pictures.vectors[:], sentences)
         for row, step in enumerate(pictures.step):
             margin = likeness.margin[row]
             if pictures.is_unchanged[row]:
@@ -67,11 +81,6 @@ class Fused(Detector):
             scores.score[steps[raised]] = values[raised]
             scores.label[steps[raised]] = likeness.label[row]
             scores.reason[steps[raised]] = f'resembles "{likeness.sentence[row]}"'
-
-
-def _describe(rarity: Rarity) -> str:
-    often = f"only {wording.duration(rarity.seen_s)} of" if rarity.seen_s else "no"
-    return f"{often} such motion here in the {wording.duration(rarity.watched_s)} before"
 
 
 def _logistic(evidence: float) -> float:

@@ -1,27 +1,48 @@
-"""Detectors that are trained on labels, and give each picture a probability for each class."""
+"""Detectors that are trained, most of them to give each picture a probability for each class."""
 
 from functools import lru_cache
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
 import safetensors.numpy
-from pydantic import Field
 
-from vad.detectors.base import UNUSUAL, Detector, Evidence, StepScores
+from vad.detectors.base import Detector, Evidence, Rows, StepScores
 from vad.storage.weights_file import WeightsFile
 
 BESIDE_THE_FRAME = 0.9999  # So that the peak falls on the step that the model really saw.
 
+Arrays = dict[str, np.ndarray]
 
-class Learnt(Detector):
+
+class Weighted(Detector):
     needs_every_frame: ClassVar[bool] = True
+    # The keys of the recipe's `training` that it heeds when its encoder is frozen.
+    training_keys: ClassVar[set[str]] = {"seed"}
 
     # Training fills these in. The first class is the normal one.
     classes: tuple[str, ...] = ()
     weights: WeightsFile | None = None
 
-    def logits(self, evidence: Evidence) -> np.ndarray:
+    def identity(self) -> object:
+        return self.model_dump(exclude={"weights": {"uri"}})
+
+    def check(self) -> None:
+        if self.weights:
+            self.weights.read()
+
+    def _arrays(self) -> Arrays:
+        assert self.weights
+        return _load(self.weights)
+
+
+class Learnt(Weighted):
+    training_keys: ClassVar[set[str]] = {"seed", "folds", "test_fold", "top_k", "balance"}
+
+    def inputs(self, evidence: Evidence) -> Rows:
         """A row for each picture."""
+        return evidence.pictures.vectors
+
+    def logits(self, arrays: Arrays, inputs: Rows) -> np.ndarray:
         raise NotImplementedError
 
     def logits_when_still(self, evidence: Evidence, logits: np.ndarray) -> np.ndarray:
@@ -32,10 +53,9 @@ class Learnt(Detector):
         """A picture speaks for its window, and then until the next: had the view changed
         meanwhile, the sampler would have kept another."""
         count, pictures = evidence.step_count, evidence.pictures
-        scores = StepScores(np.zeros(count), np.full(count, UNUSUAL, object), np.full(count, None))
         if not len(pictures.step):
-            return scores
-        logits = self.logits(evidence)
+            return StepScores.quiet(count)
+        logits = self.logits(self._arrays(), self.inputs(evidence))
         seen = anomaly_score(logits)
         held = np.minimum(seen, anomaly_score(self.logits_when_still(evidence, logits)))
         steps = np.arange(count)
@@ -52,33 +72,14 @@ class Learnt(Detector):
     def labels(self) -> list[str]:
         return list(self.classes[1:])
 
-    def identity(self) -> object:
-        return self.model_dump(exclude={"weights": {"uri"}})
-
-    def check(self) -> None:
-        if self.weights:
-            self.weights.read()
-
     @property
     def awaits_training(self) -> bool:
         return self.weights is None
 
-    def _arrays(self) -> dict[str, np.ndarray]:
-        assert self.weights
-        return _load(self.weights)
 
-
-class ClassHead(Learnt):
-    """The key-frame paper's head: a dense layer with ReLU, dropout, and softmax."""
-
-    name: Literal["head"] = "head"
-    hidden: Annotated[int, Field(ge=1, le=16384)] = 1024
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
-
-    def logits(self, evidence: Evidence) -> np.ndarray:
-        arrays = self._arrays()
-        hidden = evidence.pictures.vectors @ arrays["hidden.weight"].T + arrays["hidden.bias"]
-        return np.maximum(hidden, 0) @ arrays["output.weight"].T + arrays["output.bias"]
+def with_classes(alarms: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Logits under which an incident has the odds of `alarms`, shared among the `kinds`."""
+    return np.column_stack([np.zeros(len(alarms)), alarms[:, None] + log_probabilities(kinds)])
 
 
 def log_probabilities(logits: np.ndarray) -> np.ndarray:
@@ -91,5 +92,5 @@ def anomaly_score(logits: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=1)
-def _load(weights: WeightsFile) -> dict[str, np.ndarray]:
+def _load(weights: WeightsFile) -> Arrays:
     return safetensors.numpy.load(weights.read())

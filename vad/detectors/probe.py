@@ -1,41 +1,45 @@
 """A linear head on what a scan has already stored: vectors, prompt scores and motion."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
-from vad.detectors.base import Evidence
-from vad.detectors.learnt import Learnt
+from vad.detectors.base import Evidence, Rows, in_blocks
+from vad.detectors.learnt import Arrays, Learnt
 from vad.detectors.prompts import Prompts
+from vad.encoders.base import Encoder
 
 
 class Probe(Learnt):
     """It reads no camera's past, which would give the label away where a folder is a class."""
 
+    training_keys = Learnt.training_keys | {"pooling"}
+
     name: Literal["probe"] = "probe"
-    prompts: Prompts
+    prompts: Prompts | None = None
+
+    def suited_to(self, encoder: Encoder) -> Self:
+        return self if encoder.reads_text else self.model_copy(update={"prompts": None})
 
     def texts(self) -> list[str]:
-        return self.prompts.texts()
+        return self.prompts.texts() if self.prompts else []
 
     def inputs(self, evidence: Evidence) -> np.ndarray:
-        """A row for each picture, which opens with its vector."""
+        """Each row opens with the picture's vector."""
         pictures, last = evidence.pictures, evidence.step_count - 1
         windows = [
-            evidence.motion[min(first, last) : end]
+            evidence.motion[min(first, last) : max(end, first + 1)]
             for first, end in zip(pictures.first_step, pictures.end_step, strict=True)
         ]
-        parts = [
-            pictures.vectors,
-            self.prompts.margins(pictures.vectors, evidence.sentences),
-            np.array([window.max(axis=0) for window in windows]),
-        ]
-        return np.hstack(parts, dtype=np.float32)
+        vectors = pictures.vectors[:]
+        margins = [self.prompts.margins(vectors, evidence.sentences)] if self.prompts else []
+        motion = np.array([window.max(axis=0) for window in windows])
+        return np.hstack([vectors, *margins, motion], dtype=np.float32)
 
-    def logits(self, evidence: Evidence) -> np.ndarray:
-        arrays = self._arrays()
-        return self.inputs(evidence) @ arrays["weight"].T + arrays["bias"]
+    def logits(self, arrays: Arrays, inputs: Rows) -> np.ndarray:
+        return np.concatenate([b @ arrays["weight"].T + arrays["bias"] for b in in_blocks(inputs)])
 
     def logits_when_still(self, evidence: Evidence, logits: np.ndarray) -> np.ndarray:
-        return self.logits(replace(evidence, motion=np.zeros_like(evidence.motion)))
+        still = replace(evidence, motion=np.zeros_like(evidence.motion))
+        return self.logits(self._arrays(), self.inputs(still))

@@ -3,17 +3,17 @@
 import logging
 import sys
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
 import timm
 import torch
 from torch import nn
 
 from vad.encoders import devices
-from vad.encoders.timm_model import PRETRAINED, RANDOM, Timm
+from vad.encoders.network_tower import AutocastTower
+from vad.encoders.timm_model import Timm
+from vad.encoders.weights import PRETRAINED
 from vad.errors import InputError, first_line
 from vad.storage.weights_file import WeightsFile
 
@@ -73,30 +73,14 @@ class Backbone(nn.Module):
         return vectors.shape[1]
 
 
-class BackboneTower:
-    def __init__(self, encoder: Timm) -> None:
-        self._device = devices.best_device()
-        self._batch_size = devices.batch_size(self._device, encoder.gpu_batch_size)
-        self._dtype = devices.autocast_dtype(self._device, encoder.precision)
-        self._backbone = Backbone(encoder).to(self._device)
-
-    @torch.inference_mode()
-    def encode(self, jpegs: Sequence[bytes]) -> np.ndarray:
-        vectors = []
-        with torch.autocast(self._device, self._dtype, enabled=self._dtype != torch.float32):
-            for start in range(0, len(jpegs), self._batch_size):
-                batch = jpegs[start : start + self._batch_size]
-                pixels = devices.squash(batch, self._backbone.side)
-                vectors.append(self._backbone(pixels.to(self._device)).float().cpu().numpy())
-        return np.concatenate(vectors)
+def backbone_tower(encoder: Timm) -> AutocastTower:
+    with devices.same_random_weights():
+        backbone = Backbone(encoder)
+    return AutocastTower(encoder, backbone.side, backbone)
 
 
 def _build(encoder: Timm) -> nn.Module:
-    if isinstance(encoder.weights, str) and encoder.weights not in (PRETRAINED, RANDOM):
-        raise InputError(
-            f"encoder.weights: {encoder.weights}: no such file; give a file, "
-            f"`{PRETRAINED}` or `{RANDOM}`"
-        )
+    encoder.check_weights()
     for library in ("timm", "huggingface_hub"):
         logging.getLogger(library).setLevel(logging.ERROR)
     try:
@@ -114,30 +98,14 @@ def _build(encoder: Timm) -> nn.Module:
 
 
 def _load(network: nn.Module, file: WeightsFile, model: str) -> None:
-    """A classifier in the file is ignored, but no layer is ever left with random weights."""
     data = file.read()
     with tempfile.TemporaryDirectory() as folder:
         (copy := Path(folder, PurePosixPath(file.uri).name)).write_bytes(data)
         try:
             state = timm.models.load_state_dict(str(copy), weights_only=True)
             convert = getattr(sys.modules[type(network).__module__], "checkpoint_filter_fn", None)
-            if convert and _misfits(network, state):  # Another size, or its authors' own names.
+            if convert and devices.misfits(network, state):  # Another size, or other names.
                 state = convert(state, network)
-            misfits = _misfits(network, state)
         except Exception as error:
             raise InputError(f"{file.uri}: not a file of weights: {first_line(error)}") from error
-    if misfits:
-        raise InputError(
-            f"{file.uri}: does not fit {model}: {len(misfits)} weights are missing or of "
-            f"another shape, such as {misfits[0]}"
-        )
-    network.load_state_dict(state, strict=False)
-
-
-def _misfits(network: nn.Module, state: dict[str, torch.Tensor]) -> list[str]:
-    return [
-        name
-        for name, tensor in network.state_dict().items()
-        if not name.endswith("num_batches_tracked")
-        and (name not in state or state[name].shape != tensor.shape)
-    ]
+    devices.load_whole(network, state, file.uri, model)

@@ -1,43 +1,77 @@
 """What every encoder offers. Nothing here imports torch."""
 
 import hashlib
+import inspect
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Literal, Protocol, Self
+from typing import ClassVar, Literal, Protocol, Self
 
 import numpy as np
 from pydantic import PositiveInt
 
-from vad.options import Options
+from vad.options import Options, digest
+
+Grid = tuple[int, int]  # Rows and columns.
 
 
-class PictureTower(Protocol):
-    def encode(self, jpegs: Sequence[bytes]) -> np.ndarray: ...
+class Tower(Protocol):
+    def encode(self, samples: Sequence[np.ndarray], /) -> np.ndarray:
+        """A vector for each picture (height, width, RGB), or for each clip (a stack of them)."""
+
+
+class TextTower(Protocol):
+    def encode(self, sentences: Sequence[str], /) -> np.ndarray: ...
 
 
 class Encoder(Options):
+    """A subclass needs only `tower`. Its fields are its options."""
+
+    reads_text: ClassVar[bool] = False
+    seconds_per_frame: ClassVar[float] = 0.3  # On one core, for estimates.
+
     name: str
-    model: str
     precision: Literal["auto", "float32"] = "auto"  # Auto is 16 bits where that is faster.
-    gpu_batch_size: PositiveInt = 64
+    gpu_batch_size: PositiveInt = 64  # In frames.
+
+    def tower(self) -> Tower:
+        """Load the network. Each worker does it once."""
+        raise NotImplementedError
+
+    def text_tower(self) -> TextTower:
+        """If it `reads_text`: unit vectors in the same space as the pictures'."""
+        raise NotImplementedError
+
+    def clip_frames(self) -> int:
+        """How many frames it looks at together. With 1, it is given pictures."""
+        return 1
+
+    def hop_frames(self) -> int:
+        """From one clip to the next; fewer makes them overlap."""
+        return self.clip_frames()
+
+    def grids(self) -> list[Grid]:
+        """If a vector is really a row of descriptors, one for each cell: the cells, by scale."""
+        return [(1, 1)]
 
     def identity(self) -> str:
-        """What decides the vectors. Weights on disk are known by content, wherever they lie."""
-        raise NotImplementedError
+        """What decides the vectors: by default the options, and the file that holds the class."""
+        source = Path(inspect.getfile(type(self)))
+        return digest(self.model_dump(mode="json", exclude={"gpu_batch_size"}), sha256_of(source))
 
     def anchored(self, base: Path) -> Self:
-        """With its path made absolute, since workers have their own working directory."""
-        raise NotImplementedError
-
-    def image_tower(self) -> PictureTower:
-        raise NotImplementedError
+        """With its paths made absolute, since workers have their own working directory."""
+        return self
 
     def can_use_gpu(self) -> bool:
         """Whether a GPU should get a worker of its own: torch may be a build without CUDA."""
         from vad.encoders.devices import best_device
 
         return best_device() == "cuda"
+
+    @property
+    def title(self) -> str:
+        return getattr(self, "model", self.name)
 
 
 def sha256_of(path: Path) -> str:

@@ -1,10 +1,12 @@
-"""Where a network runs, at what precision, and how stored pictures get there."""
+"""Where a network runs, at what precision, and how pictures and weights get there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
-import cv2
 import numpy as np
 import torch
+
+from vad.errors import InputError
 
 SHARED_GPU_BATCH_SIZE = 8  # Every CPU worker uses Apple's one GPU, and its memory is theirs.
 
@@ -35,12 +37,40 @@ def autocast_dtype(device: str, precision: str) -> torch.dtype:
     return torch.bfloat16 if has_bfloat16 else fastest_dtype(device)
 
 
-def squash(jpegs: Sequence[bytes], side: int) -> torch.Tensor:
+def squash(pictures: Iterable[np.ndarray], side: int) -> torch.Tensor:
     """Square RGB pictures, as bytes. A crop would drop a wide picture's sides."""
 
-    def squashed(jpeg: bytes) -> torch.Tensor:
-        picture = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB)
+    def squashed(picture: np.ndarray) -> torch.Tensor:
         pixels = torch.from_numpy(picture).permute(2, 0, 1)[None]
         return torch.nn.functional.interpolate(pixels, (side, side), mode="bicubic", antialias=True)
 
-    return torch.cat([squashed(jpeg) for jpeg in jpegs])
+    return torch.cat([squashed(picture) for picture in pictures])
+
+
+@contextmanager
+def same_random_weights() -> Iterator[None]:
+    """Where random weights were asked for, every worker must draw the same."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        yield
+
+
+def misfits(network: torch.nn.Module, state: Mapping[str, torch.Tensor]) -> list[str]:
+    return [
+        name
+        for name, tensor in network.state_dict().items()
+        if not name.endswith("num_batches_tracked")
+        and getattr(state.get(name), "shape", None) != tensor.shape
+    ]
+
+
+def load_whole(
+    network: torch.nn.Module, state: Mapping[str, torch.Tensor], origin: str, model: str
+) -> None:
+    """A classifier in `state` is ignored, but no layer is ever left with random weights."""
+    if names := misfits(network, state):
+        raise InputError(
+            f"{origin}: does not fit {model}: {len(names)} weights are missing or of "
+            f"another shape, such as {names[0]}"
+        )
+    network.load_state_dict(state, strict=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vad.evaluation.placing import Placing
 from vad.evaluation.trial import OTHER, Trial
 from vad.training.labels.records import Labelled
 from vad.training.ranking import Curve, Ranking
@@ -38,7 +39,8 @@ class Result:
 class _Tables:
     """A trial by video, from which each figure follows for any draw of the videos."""
 
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: Trial, placing: Placing | None) -> None:
+        self._placing = placing
         self.rankings = {
             "video": trial.by_video(),
             "frame": trial.by_frame(),
@@ -76,6 +78,7 @@ class _Tables:
             "frame_ap": frame.average_precision,
             "anomaly_only_auc": anomaly_only.auc,
             "frame_eer": frame.equal_error_rate,
+            **(self._placing.figures(counts) if self._placing else {}),
             **_event_figures(counts @ self._events),
             "accuracy": confusion.trace() / confusion.sum(),
             "macro_f1": f1,
@@ -84,8 +87,10 @@ class _Tables:
         }
 
 
-def measure(name: str, trial: Trial, is_baseline: bool = False) -> Result:
-    tables, once = _Tables(trial), np.ones(len(trial.videos))
+def measure(
+    name: str, trial: Trial, is_baseline: bool = False, placing: Placing | None = None
+) -> Result:
+    tables, once = _Tables(trial, placing), np.ones(len(trial.videos))
     values = tables.figures(once, tables.rankings)
     coarse = {kind: ranking.coarse(RESAMPLED_LEVELS) for kind, ranking in tables.rankings.items()}
     samples = [

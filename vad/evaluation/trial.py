@@ -7,6 +7,7 @@ import numpy as np
 
 from vad.detectors.base import NORMAL
 from vad.events.bursts import EventRules
+from vad.samplers.motion_grid import Box
 from vad.training.labels.records import Labelled, Stretch
 from vad.training.labels.spelling import plain
 from vad.training.ranking import Ranking
@@ -20,6 +21,9 @@ class Timeline:
     score: np.ndarray  # Zero where footage is missing: an incident there was not found.
     label: np.ndarray
     is_active: np.ndarray
+    # Only when boxes or masks are given.
+    box: Sequence[Box | None] = ()
+    heat: Sequence[np.ndarray | None] = ()
 
 
 class Trial:

@@ -22,6 +22,7 @@ class Burst:
     label: str
     reason: str
     box: Box
+    heat: list[list[int]] | None = None
 
 
 class EventRules(Options):
@@ -59,6 +60,7 @@ class EventRules(Options):
                     label=timeline["label"][peak],
                     reason=timeline["reason"][peak],
                     box=_nearest_box(timeline["box"], steps, peak),
+                    heat=None if (heat := timeline["heat"][peak]) is None else heat.tolist(),
                 )
             )
         return bursts

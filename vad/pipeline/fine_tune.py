@@ -5,8 +5,8 @@ from dataclasses import asdict, replace
 import safetensors.torch
 
 from vad import wording
-from vad.detectors.learnt import ClassHead
-from vad.encoders.timm_model import RANDOM, Timm
+from vad.detectors.neural import ClassHead
+from vad.encoders.timm_model import Timm
 from vad.errors import InputError
 from vad.pipeline.crew import Crew, CrewRequest
 from vad.pipeline.progress import Progress
@@ -28,8 +28,6 @@ def fine_tune(
     uses_gpus = _checked(wanted.on_this_machine(), plan).has_gpus if will_start_ray() else True
     progress.say(f"Loading {recipe.encoder.model}")
     encoder = Classifier(recipe.encoder, recipe.detector, options).backbone.encoder
-    if encoder.weights == RANDOM:
-        plan.labels.notes.append("The network started from random weights.")
     workers.start(uses_gpus)
     from vad.pipeline.ray_train import last_checkpoint
     from vad.pipeline.spread import count_of

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from vad import wording
 from vad.archive.selection import Selection
-from vad.detectors.probe import Probe
+from vad.detectors.learnt import Learnt, Weighted
 from vad.errors import VadError
 from vad.pipeline.crew import CrewRequest
 from vad.pipeline.progress import Progress
@@ -18,7 +18,6 @@ from vad.stages.request import Request
 from vad.stages.training_plan import Trained, TrainingPlan
 from vad.store.ledger import Ledger
 from vad.training.labels.records import Labelled
-from vad.training.options import FOR_EVERY_RECIPE
 
 
 def run_training(
@@ -27,23 +26,26 @@ def run_training(
     if model := plan.finished(overwrite):
         return Trained.of(model, plan, was_trained_before=True)
     with Workers(wanted.cpus, progress) as workers:
-        if isinstance(plan.job.recipe.detector, Probe):
-            from vad.stages.train_probe import train_probe
+        if plan.fine_tunes:
+            from vad.pipeline.fine_tune import fine_tune
 
-            given = plan.options.model_dump(exclude_defaults=True, exclude=FOR_EVERY_RECIPE)
-            idle = [f"training.{key}" for key in given]
-            idle += ["--workers"] * bool(wanted.workers) + ["--gpus"] * bool(wanted.gpus)
-            if idle:
-                plan.labels.notes.append(f"A probe makes no use of {', '.join(idle)}.")
-            _complete(
-                plan.job, [v for v in plan.labels.videos if v.split != "test"], workers, progress
-            )
-            frames = sum(len(segment.frames) for segment in plan.train)
-            progress.say(f"Fitting to {wording.count(frames, 'frame')}")
-            return Trained.of(train_probe(plan), plan)
-        from vad.pipeline.fine_tune import fine_tune
+            return Trained.of(fine_tune(plan, wanted, workers, progress), plan)
+        from vad.stages.train_frozen import train_frozen
+        from vad.stages.train_novelty import train_novelty
 
-        return Trained.of(fine_tune(plan, wanted, workers, progress), plan)
+        detector = plan.job.recipe.detector
+        assert isinstance(detector, Weighted)
+        given = plan.options.model_dump(exclude_defaults=True, exclude=detector.training_keys)
+        idle = [f"training.{key}" for key in given]
+        idle += ["--workers"] * bool(wanted.workers) + ["--gpus"] * bool(wanted.gpus)
+        if idle:
+            plan.labels.notes.append(f"With a frozen encoder, no use is made of {', '.join(idle)}.")
+        used = [video for video in plan.labels.videos if video.split != "test"]
+        _complete(plan.job, used, workers, progress, scores=False)
+        progress.say(f"Fitting to {wording.count(len(used), 'video')}")
+        return Trained.of(
+            (train_frozen if isinstance(detector, Learnt) else train_novelty)(plan), plan
+        )
 
 
 def run_evaluation(
@@ -56,7 +58,7 @@ def run_evaluation(
     """A contender is its own job, after those of its members if it is an ensemble."""
     jobs = [its_jobs[-1] for its_jobs in contenders]
     ledger = Ledger(jobs[0].store)
-    exam = set_exam(jobs, ledger, request.read(jobs[0].store, ledger))
+    exam = set_exam(jobs, ledger, request)
     needed = {job.recipe.name: job for its_jobs in contenders for job in its_jobs}.values()
     for job in needed:
         FrameShelf.of(job, ledger, exam.labels.videos)  # Says so if the frames are not there.
@@ -67,10 +69,17 @@ def run_evaluation(
     return evaluate(jobs, exam, out)
 
 
-def _complete(job: Job, videos: Collection[Labelled], workers: Workers, progress: Progress) -> None:
-    """Encode these videos and, if the recipe can, score them."""
+def _complete(
+    job: Job,
+    videos: Collection[Labelled],
+    workers: Workers,
+    progress: Progress,
+    scores: bool = True,
+) -> None:
+    """Encode these videos and, if asked, score them."""
     store, ids = job.store, frozenset(video.video.video_id for video in videos)
-    request = Request(None, Selection(store.zone), stored_cameras_file(store), only=ids)
+    cameras = stored_cameras_file(store)
+    request = Request(None, Selection(store.zone), cameras, only=ids, only_encodes=not scores)
     for problem in run_job(job, request, progress, workers).problems:
         if problem.kind == "not finished":
             raise VadError(f"{problem.path}: {problem.cause}")

@@ -67,7 +67,7 @@ class _Run:
         self._catalogue = Catalogue(ledger, self._listed, request.cameras, job.store)
         self._cameras = request.selection.camera_names([r.place for r in self._catalogue])
         self._attempted: set[str] = set()
-        self._has_results = request.scores and not job.recipe.detector.awaits_training
+        self._has_results = request.scores and not request.only_encodes
 
     def to_the_end(self) -> Summary:
         store, ledger = self._job.store, self._ledger
@@ -164,8 +164,10 @@ class _Run:
             if is_listed and record.is_wanted != is_wanted:
                 record.is_wanted = is_wanted
                 self._ledger.put(record)
-            is_due = (is_listed and backlog.needs_decoding(record)) or (
-                request.scores and backlog.needs_scoring(record, request.rescore)
+            is_due = (
+                (is_listed and backlog.needs_decoding(record))
+                or (request.only_encodes and backlog.needs_encoding(record))
+                or (self._has_results and backlog.needs_scoring(record, request.rescore))
             )
             is_new = record.video_id not in self._attempted
             if is_due and is_wanted and is_new and request.covers(record.video_id):
@@ -201,7 +203,7 @@ class _Run:
             )
             self._catalogue.place()
             restamp(job.store, self._ledger)
-            if scores:
+            if self._has_results:
                 self._score(wave)
             self._ledger.save()
             publish(job.store, self._ledger)

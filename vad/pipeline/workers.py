@@ -26,8 +26,8 @@ class Workers(ExitStack):
     def check_model(self, job: Job) -> None:
         """Fetch it once, here, and see that it loads before anything is decoded for it."""
         if job.keys.encoder not in self._checked:
-            self._progress.say(f"Loading {job.recipe.encoder.model}")
-            job.recipe.encoder.image_tower()
+            self._progress.say(f"Loading {job.recipe.encoder.title}")
+            job.recipe.encoder.tower()
             prepare_sentences(job)
             self._checked.add(job.keys.encoder)
 

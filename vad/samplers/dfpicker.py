@@ -11,19 +11,18 @@ import cv2
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from vad.options import Options
+from vad.samplers.base import KeptFrame, MotionTap, Sampler, Seconds, Side, Why
 from vad.samplers.burnt_in_clock import CONTEXT_S, without_clock
 from vad.samplers.change import Change, change_between, has_drifted, subject_has_left
 from vad.samplers.pairs import Look, frame_pairs, tick
 
 if TYPE_CHECKING:
     from vad.video.frame import Frame
-
-Seconds = Annotated[float, Field(ge=0.01, le=3600)]
-Why = Literal["motion", "drift", "stillness"]
+    from vad.video.spans import Chunk
 
 DEFAULT_THRESHOLDS = {"absdiff": 0.004, "lucas-kanade": 0.0001}
 TRACKED_POINTS = 200
+JPEG_BYTES_PER_PIXEL = 0.45  # Measured on CCTV footage.
 
 
 @dataclass(frozen=True)
@@ -33,16 +32,7 @@ class ScoredPair:
     look: Look  # The frame of the two that shows what moved.
 
 
-@dataclass(frozen=True)
-class KeyFrame:
-    time_s: float
-    window: tuple[float, float]
-    motion: float
-    why: Why
-    jpeg: bytes
-
-
-class DFPicker(Options):
+class DFPicker(Sampler):
     """Keeps the frames with most motion in each window, and now and then one without."""
 
     name: Literal["dfpicker"] = "dfpicker"
@@ -55,22 +45,36 @@ class DFPicker(Options):
     threshold: NonNegativeFloat | None = None
     drift_every_s: Seconds = 6.0
     still_every_s: Seconds = 60.0
-    longest_side: Annotated[int, Field(ge=32, le=4096)] = 448
+    longest_side: Side = 448
     jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 95  # Lower sways SigLIP's scores.
 
     @property
     def margin_s(self) -> float:
-        """How much footage on either side of a moment decides what is kept there."""
         return CONTEXT_S + self.stride_s + 2 * self.dilation_s
 
     @property
     def period_s(self) -> float:
-        """Nothing is remembered across a multiple of this, so a file can be cut there."""
         return self._windows_per_period * self.window_s
+
+    @property
+    def motion_every_s(self) -> float:
+        return self.stride_s
 
     @property
     def _windows_per_period(self) -> int:
         return max(1, round(self.still_every_s / self.window_s))
+
+    def sample(self, frames: Iterable[Frame], chunk: Chunk, tap: MotionTap) -> Iterator[KeptFrame]:
+        return self.pick(tap(self.scored_pairs(frames)))
+
+    def frames_per_s(self) -> tuple[float, float]:
+        return 1 / self.period_s, self.keep / self.window_s
+
+    def bytes_per_frame(self) -> float:
+        return self.longest_side**2 * 9 / 16 * JPEG_BYTES_PER_PIXEL
+
+    def pictures(self, stored: Iterable[bytes]) -> Iterator[np.ndarray]:
+        return map(from_jpeg, stored)
 
     def scored_pairs(self, frames: Iterable[Frame]) -> Iterator[ScoredPair]:
         threshold = DEFAULT_THRESHOLDS[self.method] if self.threshold is None else self.threshold
@@ -89,7 +93,7 @@ class DFPicker(Options):
         stays_in_order = self.dilation_s <= self.stride_s and apart_s <= 2 * self.dilation_s
         return change.earlier if stays_in_order and subject_has_left(change) else change.later
 
-    def pick(self, pairs: Iterable[ScoredPair]) -> Iterator[KeyFrame]:
+    def pick(self, pairs: Iterable[ScoredPair]) -> Iterator[KeptFrame]:
         period, last_kept = None, None
         for window, its_pairs in groupby(pairs, lambda p: tick(p.look.time_s, self.window_s)):
             if period != (period := window // self._windows_per_period):
@@ -108,9 +112,16 @@ class DFPicker(Options):
                 continue
             span = (window * self.window_s, (window + 1) * self.window_s)
             for pair in sorted(best, key=lambda pair: pair.look.time_s):
-                jpeg = pair.look.frame.jpeg(self.longest_side, self.jpeg_quality)
-                yield KeyFrame(pair.look.time_s, span, pair.motion, why, jpeg)
+                jpeg = self._jpeg(pair.look.frame)
+                yield KeptFrame(pair.look.time_s, span, pair.motion, why, jpeg)
                 last_kept = pair.look
+
+    def _jpeg(self, frame: Frame) -> bytes:
+        scale = min(1.0, self.longest_side / max(frame.size))
+        width, height = (max(1, round(side * scale)) for side in frame.upright_size)
+        pixels = cv2.cvtColor(self.enhanced(frame.rgb(width, height)), cv2.COLOR_RGB2BGR)
+        quality = [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality]
+        return cv2.imencode(".jpg", pixels, quality)[1].tobytes()
 
     def _best(self, pairs: Iterable[ScoredPair]) -> tuple[list[ScoredPair], ScoredPair]:
         """The top pairs and the last pair, holding no more full-size frames than that."""
@@ -122,6 +133,10 @@ class DFPicker(Options):
             if len(best) > self.keep:
                 del best[min(best, key=lambda time_s: best[time_s].motion)]
         return list(best.values()), pair
+
+
+def from_jpeg(jpeg: bytes) -> np.ndarray:
+    return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))
 
 
 def _summed_difference(change: Change) -> float:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from vad.stages.catalogue import by_camera
 from vad.stages.detect import Scored, ScoreWork
 from vad.stages.extract import ChunkWork, FileWork, Opened, Refused, Surveyed
-from vad.stages.history import Footage, recent_enough
+from vad.stages.footage import Footage
+from vad.stages.history import recent_enough
 from vad.stages.job import Job, Setback
 from vad.stages.restamp import times_digest
 from vad.store import paths
@@ -52,8 +53,6 @@ class Backlog:
         }
 
     def needs_scoring(self, record: VideoRecord, rescore: bool) -> bool:
-        if self._job.recipe.detector.awaits_training:
-            return self.needs_encoding(record)
         scoring = record.scorings.get(self._job.recipe.name)
         is_current = scoring and scoring.settings == self._keys.scores and not rescore
         return bool(self.footage(record)) and not is_current
@@ -131,12 +130,12 @@ class Backlog:
             for name, key in detector.consults().items()
         )
         is_encoded = bool(self.footage(record)) and not self.needs_encoding(record)
-        return is_encoded and has_opinions and not detector.awaits_training
+        return is_encoded and has_opinions
 
     def footage(self, record: VideoRecord) -> Footage | None:
         extraction = record.extractions.get(self._keys.sampler)
         if extraction and extraction.is_complete and extraction.frame_count:
-            return Footage(record.video_id, extraction, record.place)
+            return Footage.of(self._job, record)
         return None
 
     def book(self, result: Result) -> None:
@@ -160,8 +159,8 @@ class Backlog:
                     extraction.chunks[result.index] = result.record
                 else:
                     extraction.chunks.pop(result.index, None)
-                if result.vector_count is not None:
-                    extraction.encoded[self._keys.encoder][result.index] = result.vector_count
+                if result.encoded_frames is not None:
+                    extraction.encoded[self._keys.encoder][result.index] = result.encoded_frames
         self._ledger.put(record)
 
 

@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from vad.detectors.base import NORMAL
+from vad.encoders.imported import Imported
 from vad.errors import VadError
 from vad.stages.encode import read_sentences
-from vad.stages.evidence import gather, new_history, remember
-from vad.stages.history import Footage, History
+from vad.stages.evidence import gather
+from vad.stages.footage import Footage
+from vad.stages.history import History
 from vad.stages.job import Job, Setback
 from vad.stages.restamp import times_digest, with_times
 from vad.store import schemas
@@ -36,7 +38,7 @@ class Scored:
 def score_videos(job: Job, work: ScoreWork) -> list[Scored | Setback]:
     scored: list[Scored | Setback] = []
     try:
-        sentences, history = read_sentences(job, work.sentences), new_history(job)
+        sentences, history = read_sentences(job, work.sentences), History(job)
         for footage in work.videos:
             if path := work.timelines.get(footage.video_id):
                 timeline = make_timeline(job, footage, sentences, history)
@@ -44,8 +46,8 @@ def score_videos(job: Job, work: ScoreWork) -> list[Scored | Setback]:
                 bursts = job.recipe.events.bursts(timeline, footage.extraction.clock_jumps_at_s)
                 scoring = Scoring(path, job.keys.scores, bursts, times_digest(footage.place))
                 scored.append(Scored(footage.video_id, scoring))
-            elif history:
-                remember(job, footage, history)
+            else:
+                history.remember(footage)
     except (VadError, FileNotFoundError) as error:
         cause = f"a file of the store is gone: {error}" if isinstance(error, OSError) else error
         done = {result.video_id for result in scored}
@@ -54,7 +56,7 @@ def score_videos(job: Job, work: ScoreWork) -> list[Scored | Setback]:
 
 
 def make_timeline(
-    job: Job, footage: Footage, sentences: Mapping[str, np.ndarray], history: History | None
+    job: Job, footage: Footage, sentences: Mapping[str, np.ndarray], history: History
 ) -> dict[str, Any]:
     recipe = job.recipe
     edges = footage.step_edges(recipe.step_s)
@@ -63,7 +65,8 @@ def make_timeline(
     scores = recipe.detector.score(evidence)
     if not np.isfinite(scores.score).all():  # It would read as a quiet video.
         raise VadError(f"{recipe.name} gave a score that is not a number")
-    is_active = np.isin(np.arange(count), list(boxes))
+    # Imported features tell nothing of motion, so no step of theirs is called still.
+    is_active = np.isin(np.arange(count), list(boxes)) | isinstance(recipe.encoder, Imported)
     is_missing = (footage.watched_s(recipe.step_s) <= np.diff(edges) / 2) & ~is_active
 
     def where_seen(values: np.ndarray | None) -> np.ndarray:
@@ -81,11 +84,13 @@ def make_timeline(
         "motion_score": where_seen(scores.motion),
         "reason": [why if high else None for why, high in zip(scores.reason, is_high, strict=True)],
         "box": [scores.box.get(step, boxes.get(step)) for step in range(count)],
+        "heat": [scores.heat.get(step) for step in range(count)],
     }
 
 
 def _as_table(job: Job, footage: Footage, timeline: dict[str, Any]) -> pa.Table:
     constants = {"video_id": footage.video_id, "recipe": job.recipe.name, "starts_at": None}
     columns = timeline | {name: [v] * len(timeline["score"]) for name, v in constants.items()}
+    columns["heat"] = (None if heat is None else list(heat) for heat in timeline["heat"])
     arrays = [pa.array(columns[f.name], f.type, from_pandas=True) for f in schemas.TIMELINES]
     return with_times(pa.table(arrays, schema=schemas.TIMELINES), footage.place)

@@ -24,7 +24,6 @@ from vad.video.spans import Chunk
 # A camera's other files are sized by the bit rate of these.
 OPENED_PER_CAMERA, OPENED_IF_UNDATED = 60, 500
 TRIAL_S = 6.0
-ENCODE_S_PER_FRAME = 0.3  # One core; from 0.15 with bfloat16 to 0.45 without.
 START_UP_S = 25.0
 
 
@@ -81,7 +80,8 @@ def dry_run(job: Job, request: Request) -> Outlook:
 
     cpus = request.cpus or os.cpu_count() or 1
     frames = estimate.kept_frames(job.recipe, to_do_s * request.scores)
-    quiet_s, busy_s = (START_UP_S + (decode_s + n * ENCODE_S_PER_FRAME) / cpus for n in frames)
+    frame_s = job.recipe.encoder.seconds_per_frame
+    quiet_s, busy_s = (START_UP_S + (decode_s + n * frame_s) / cpus for n in frames)
     needed, free = estimate.store_bytes(job.recipe, to_do_s, files), estimate.free_bytes(job.store)
     problems = problems_of(chosen) + problems_of_request(request, catalogue, choice, spare)
     if warning := estimate.disk_warning(needed, free):
@@ -137,7 +137,8 @@ def _decoding_cost(job: Job, records: list[VideoRecord]) -> float:
     for record in [record for record in records if record.header][:3]:
         trial = Chunk(end_s=TRIAL_S)
         sampler = job.recipe.sampler
-        task = partial(sampling.sample, record.file, trial, sampler, job.recipe.step_s, record.fps)
+        method = sampling.Method("pyav", sampler, job.recipe.step_s)  # decord reads whole files.
+        task = partial(sampling.sample, record.file, trial, method, record.fps)
         with suppress(VadError):
             decoder().run(partial(sampling.peek, record.file, record.fps))  # Leaves out start-up.
             started = time.monotonic()

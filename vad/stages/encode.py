@@ -1,31 +1,41 @@
 """Stored frames to the `features` table, and prompts to vectors."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 
-from vad.encoders.base import Encoder, PictureTower
-from vad.encoders.siglip import Siglip
+from vad.encoders.base import Encoder, Tower
+from vad.encoders.clips import encode_runs
 from vad.errors import VadError
 from vad.options import digest
+from vad.samplers.pairs import tick
 from vad.stages.extract import ChunkWork
 from vad.stages.job import Job
 from vad.store import paths, rows
 
 
-@lru_cache(maxsize=1)
-def _image_tower(encoder: Encoder, _key: str) -> PictureTower:
-    """Loaded once in each worker process."""
-    return encoder.image_tower()
+class _Towers:
+    """Holds the last that was loaded, so that a worker process loads it once."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, Tower] = {}
+
+    def of(self, encoder: Encoder, key: str) -> Tower:
+        if key not in self._loaded:
+            self._loaded.clear()
+            self._loaded[key] = encoder.tower()
+        return self._loaded[key]
+
+
+_towers = _Towers()
 
 
 def encode_chunk(job: Job, work: ChunkWork) -> ChunkWork:
     if not work.record:
         return work
     try:
-        return replace(work, vector_count=_encode(job, work) if work.record.kept_frames else 0)
+        return replace(work, encoded_frames=_encode(job, work) if work.record.kept_frames else 0)
     except FileNotFoundError:
         return replace(work, record=None, setback="its stored frames are gone; scan it again")
     except VadError as error:
@@ -33,21 +43,27 @@ def encode_chunk(job: Job, work: ChunkWork) -> ChunkWork:
 
 
 def _encode(job: Job, work: ChunkWork) -> int:
-    video_id, keys = work.video.video_id, job.keys
+    video_id, keys, recipe = work.video.video_id, job.keys, job.recipe
     frames = job.store.read_table(paths.chunk("frames", keys.sampler, video_id, work.index))
     if not work.encodes_stillness:
         frames = frames.filter([why != "stillness" for why in frames["kept_for"].to_pylist()])
     if len(frames):
-        vectors = _image_tower(job.recipe.encoder, keys.encoder).encode(frames["jpeg"].to_pylist())
-        path = paths.chunk("features", keys.encoder, video_id, work.index)
-        job.store.write_table(path, rows.features_table(frames, keys.encoder, vectors))
+        # No clip reaches across the end of a period, where the file may have been cut.
+        periods = [tick(time_s, recipe.sampler.period_s) for time_s in frames["time_s"].to_pylist()]
+        edges = [0, *(np.flatnonzero(np.diff(periods)) + 1).tolist(), len(frames)]
+        runs = list(map(range, edges, edges[1:]))
+        pictures = recipe.sampler.pictures(rows.stored_pictures(frames))
+        tower = _towers.of(recipe.encoder, keys.encoder)
+        clips, vectors = encode_runs(recipe.encoder, tower, pictures, runs, recipe.sum_of)
+        table = rows.features_table(frames, keys.encoder, [clip.own for clip in clips], vectors)
+        job.store.write_table(paths.chunk("features", keys.encoder, video_id, work.index), table)
     return len(frames)
 
 
 def prepare_sentences(job: Job) -> str | None:
     """Encode the prompts unless the store has them, and return where they lie."""
     encoder, texts = job.recipe.encoder, job.recipe.detector.texts()
-    if not texts or not isinstance(encoder, Siglip):
+    if not texts:
         return None
     path = paths.sentences(digest(encoder.identity(), texts))
     if not job.store.has(path):

@@ -10,8 +10,7 @@ from vad.store.records import VideoRecord
 from vad.store.store import Store
 
 USUAL_BYTES_PER_S = 250_000
-# Measured on CCTV footage: a stored JPEG for each of its pixels, and the other tables' rows.
-JPEG_BYTES_PER_PIXEL = 0.45
+# Measured on CCTV footage.
 VECTOR_BYTES, MOTION_STEP_BYTES, TIMELINE_STEP_BYTES, FILE_BYTES = 3000, 500, 25, 12_000
 
 
@@ -28,13 +27,13 @@ def footage_seconds(records: Sequence[VideoRecord]) -> list[float]:
 
 def kept_frames(recipe: Recipe, seconds: float) -> tuple[float, float]:
     """If nothing moves, and if something always does."""
-    sampler = recipe.sampler
-    return seconds / sampler.period_s, seconds / sampler.window_s * sampler.keep
+    quiet, busy = recipe.sampler.frames_per_s()
+    return seconds * quiet, seconds * busy
 
 
 def store_bytes(recipe: Recipe, seconds: float, files: int) -> tuple[int, int]:
     """If nothing moves, and if something always does."""
-    frame = recipe.sampler.longest_side**2 * 9 / 16 * JPEG_BYTES_PER_PIXEL + VECTOR_BYTES
+    frame = recipe.sampler.bytes_per_frame() + VECTOR_BYTES / recipe.sum_of
     steps = seconds / recipe.step_s
     fixed = files * FILE_BYTES + steps * TIMELINE_STEP_BYTES
     quiet, busy = kept_frames(recipe, seconds)

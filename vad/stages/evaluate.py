@@ -12,19 +12,22 @@ import numpy as np
 from vad import wording
 from vad.errors import InputError, StorageError
 from vad.evaluation.metrics import Result, measure
+from vad.evaluation.placing import Placing
 from vad.evaluation.plots import draw_plots
 from vad.evaluation.trial import Timeline, Trial, baselines
 from vad.options import digest
 from vad.stages.detect import make_timeline
 from vad.stages.encode import prepare_sentences, read_sentences
-from vad.stages.evidence import new_history
-from vad.stages.history import Footage
+from vad.stages.footage import Footage
+from vad.stages.history import History
 from vad.stages.job import Job
+from vad.stages.labelled import LabelRequest
 from vad.stages.models import Model, open_model
 from vad.storage import storage_for
-from vad.store import paths
+from vad.store import paths, rows
 from vad.store.ledger import Ledger
 from vad.training.labels.records import Labelled, Labels
+from vad.training.labels.regions import Regions
 from vad.training.labels.spelling import is_normal, plain
 from vad.training.splits import units_of
 
@@ -50,9 +53,11 @@ class Exam:
     left_out_as_trained_on: int
     models: list[Model]
     alone: set[str]  # Ids of the videos whose camera is really a class folder.
+    regions: Regions
 
 
-def set_exam(jobs: Sequence[Job], ledger: Ledger, labels: Labels) -> Exam:
+def set_exam(jobs: Sequence[Job], ledger: Ledger, request: LabelRequest) -> Exam:
+    regions, labels = request.regions(jobs[0].store, ledger), request.read(jobs[0].store, ledger)
     references = dict.fromkeys(reference for job in jobs for reference in job.models)
     models = [open_model(jobs[0].store, reference) for reference in references]
     seen = _seen(models, ledger, labels.videos)
@@ -77,7 +82,14 @@ def set_exam(jobs: Sequence[Job], ledger: Ledger, labels: Labels) -> Exam:
             f"measure on; give labels of other videos{apart}. {' '.join(notes)}"
         )
     alone = _in_class_folders(ledger, labels.videos)
-    return Exam(Labels(labels.origin, videos, notes), len(seen), models, alone)
+    if origin := request.boxes or request.masks:
+        placed = [video.video.video_id in regions for video in videos if video.is_incident]
+        if not any(placed):
+            raise InputError(f"{origin}: marks none of the incident videos that are measured")
+        if unplaced := placed.count(False):
+            count = wording.count(unplaced, "incident video")
+            notes.append(f"No box or pixel metrics for the incidents of {count} not in {origin}.")
+    return Exam(Labels(labels.origin, videos, notes), len(seen), models, alone, regions)
 
 
 def _seen(models: Sequence[Model], ledger: Ledger, videos: Sequence[Labelled]) -> set[str]:
@@ -115,19 +127,21 @@ def evaluate(jobs: Sequence[Job], exam: Exam, out: str | None) -> Evaluation:
     ledger, notes, results = Ledger(store), list(exam.labels.notes), []
     for job in jobs:
         timelines = _timelines(job, ledger, exam)
-        results.append(
-            measure(job.recipe.name, Trial(videos, timelines, job.recipe.events, classes))
-        )
+        trial = Trial(videos, timelines, job.recipe.events, classes)
+        placing = Placing(videos, timelines, exam.regions) if exam.regions else None
+        results.append(measure(job.recipe.name, trial, placing=placing))
     trivial = baselines(videos, timelines, classes)
     results += [measure(name, trial, is_baseline=True) for name, trial in trivial.items()]
     alone = sum(video.video.video_id in exam.alone for video in videos)
-    if alone and (names := [job.recipe.name for job in jobs if job.recipe.detector.history()]):
+    names = [job.recipe.name for job in jobs if job.recipe.detector.history() and not job.models]
+    if alone and names:
         notes.append(
             f"For {', '.join(names)}, {wording.count(alone, 'video')} in class folders got no "
             "camera history, which would give the label away."
         )
     for model in exam.models:
-        if unknown := sorted(c for c in classes if plain(c) not in map(plain, model.card.classes)):
+        unknown = sorted(c for c in classes if plain(c) not in map(plain, model.card.classes))
+        if unknown and "validation" in model.card.metrics:
             notes.append(f"{model.name} was not trained on the labels' {', '.join(unknown)}.")
     if untimed := sum(video.is_incident and not video.spans for video in videos):
         notes.append(
@@ -135,7 +149,8 @@ def evaluate(jobs: Sequence[Job], exam: Exam, out: str | None) -> Evaluation:
         )
     if any(f.low == f.high for r in results[: len(jobs)] for f in r.metrics.values()):
         notes.append("An interval of no width means that these videos all agree, not certainty.")
-    run = digest([job.keys.scores for job in jobs], [asdict(video) for video in videos], length=8)
+    labelled = [asdict(video) for video in videos], sorted(exam.regions)
+    run = digest([job.keys.scores for job in jobs], *labelled, length=8)
     evaluation = Evaluation(
         folder=out or store.uri(f"{paths.EVALUATIONS}/{run}"),
         videos=len(videos),
@@ -158,19 +173,18 @@ def _timelines(job: Job, ledger: Ledger, exam: Exam) -> list[Timeline]:
         columns: dict[str, Any]
         try:
             if has_history and record.video_id in exam.alone:
-                footage = Footage(
-                    record.video_id, record.extractions[job.keys.sampler], record.place
-                )
-                columns = make_timeline(job, footage, sentences, new_history(job))
+                columns = make_timeline(job, Footage.of(job, record), sentences, History(job))
             else:
                 table = job.store.read_table(record.scorings[job.recipe.name].path)
                 names = ("start_s", "end_s", "score", "label", "state")
                 columns = {name: table[name].to_numpy() for name in names}
+                columns |= rows.places_from(table) if exam.regions else {}
         except FileNotFoundError as error:
             raise StorageError(f"{record.path}: a file of the store is gone: {error}") from error
         edges_s = np.append(columns["start_s"], columns["end_s"][-1])
         score = np.nan_to_num(columns["score"])
-        return Timeline(edges_s, score, columns["label"], columns["state"] == "active")
+        places = [columns[name] for name in ("box", "heat") if exam.regions]
+        return Timeline(edges_s, score, columns["label"], columns["state"] == "active", *places)
 
     with ThreadPoolExecutor(THREADS) as threads:
         return list(threads.map(timeline_of, exam.labels.videos))

@@ -1,61 +1,37 @@
 """Gathers from the store what a detector is shown of one video."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
-from vad.detectors.base import Evidence, Pictures, StepScores
-from vad.detectors.novelty import Rarity
+from vad.detectors.base import Evidence, StepScores
+from vad.detectors.novelty.watch import Rarity
 from vad.samplers.motion_grid import Box
-from vad.stages.history import Footage, History
+from vad.stages.footage import Footage
+from vad.stages.history import History
 from vad.stages.job import Job
-from vad.store import paths, rows, schemas
-
-
-def new_history(job: Job) -> History | None:
-    novelty = job.recipe.detector.history()
-    return History(novelty, job.recipe.step_s) if novelty else None
-
-
-def remember(job: Job, footage: Footage, history: History) -> None:
-    """Add a video to its camera's past, without judging it."""
-    history.begin(footage)
-    for motion, watched_s, _ in footage.motion_by_chunk(job):
-        history.learn(motion, watched_s)
+from vad.store import paths
 
 
 def gather(
-    job: Job, footage: Footage, sentences: Mapping[str, np.ndarray], history: History | None
+    job: Job, footage: Footage, sentences: Mapping[str, np.ndarray], history: History
 ) -> tuple[Evidence, dict[int, Box]]:
     """With the box around each step's motion. The video then joins the history."""
-    if history:
-        history.begin(footage)
     rarities: list[Rarity] = []
-    all_boxes: dict[int, Box] = {}
-    summaries, first = [], 0
-    for motion, watched_s, boxes in footage.motion_by_chunk(job):
-        if history:
-            rarities += [replace(r, step=r.step + first) for r in history.judge(motion, watched_s)]
-            history.learn(motion, watched_s)
-        summaries.append(motion.between(0, len(watched_s)).summary(len(watched_s)))
-        all_boxes |= boxes
-        first += len(watched_s)
+    boxes: dict[int, Box] = {}
+    summaries = []
+    for stretch, its_rarities in history.judge(footage):
+        count = len(stretch.watched_s)
+        rarities += its_rarities
+        summaries.append(stretch.motion.between(0, count).summary(count))
+        boxes |= stretch.boxes
+    # Motion is measured between two frames, which may be several short steps apart.
+    spanned = round(job.recipe.sampler.motion_every_s / job.recipe.step_s)
+    boxes = {s: box for end, box in boxes.items() for s in range(end - spanned + 1, end)} | boxes
     opinions = {name: _opinion(job, footage, name) for name in job.recipe.detector.consults()}
     summary = np.concatenate(summaries)
-    evidence = Evidence(first, _pictures(job, footage), summary, sentences, rarities, opinions)
-    return evidence, all_boxes
-
-
-def _pictures(job: Job, footage: Footage) -> Pictures:
-    tables = [
-        job.store.read_table(paths.chunk("features", job.keys.encoder, footage.video_id, index))
-        for index, vector_count in sorted(footage.extraction.encoded[job.keys.encoder].items())
-        if vector_count
-    ]
-    table = pa.concat_tables(tables) if tables else schemas.FEATURES.empty_table()
-    return rows.pictures_from(table, job.recipe.step_s)
+    evidence = Evidence(len(summary), footage.pictures(job), summary, sentences, rarities, opinions)
+    return evidence, boxes
 
 
 def _opinion(job: Job, footage: Footage, name: str) -> StepScores:

@@ -12,6 +12,7 @@ from vad.storage.base import FileInfo
 from vad.store import paths, rows
 from vad.store.records import ChunkRecord
 from vad.training.batches import RUN_FRAMES
+from vad.video.decord_reader import refusal
 from vad.video.spans import Chunk, Coverage, Header, Plan
 
 
@@ -50,7 +51,7 @@ class ChunkWork:
     expected_s: float
     record: ChunkRecord | None = None  # Once it has been extracted.
     encodes_stillness: bool = True
-    vector_count: int | None = None  # Once it has been encoded.
+    encoded_frames: int | None = None  # Once it has been encoded.
     setback: str | None = None
 
 
@@ -93,11 +94,13 @@ def extract_chunk(job: Job, work: ChunkWork) -> ChunkWork:
 
 
 def _sample(job: Job, work: ChunkWork) -> sampling.Samples:
-    video, chunk, recipe = work.video, work.chunk, job.recipe
-    task = partial(sampling.sample, video.file, chunk, recipe.sampler, recipe.step_s, video.fps)
+    video, chunk = work.video, work.chunk
+    task = partial(sampling.sample, video.file, chunk, sampling.Method.of(job.recipe), video.fps)
     try:
         return decoder().run(task)
     except UnreadableVideo as error:
+        if job.recipe.decoder == "decord":  # That condemns no file.
+            raise refusal(str(error)) from error
         end_s = chunk.start_s + work.expected_s
         is_whole_file = chunk.start_s == 0 and chunk.end_s is None
         where = "" if is_whole_file else f" after {wording.offset(chunk.start_s)}"
@@ -121,4 +124,5 @@ def _store_samples(job: Job, work: ChunkWork, samples: sampling.Samples) -> Chun
         moving_steps=len(samples.motion),
         first_view=samples.first_view,
         last_view=samples.last_view,
+        picture_size=samples.picture_size,
     )

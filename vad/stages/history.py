@@ -1,65 +1,19 @@
-"""A camera's past, as a pure function of the motion stored for its earlier videos."""
+"""A camera's past, as a pure function of what was stored for its earlier videos."""
 
-from collections import deque
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
-
-from vad.archive.placement import Place
-from vad.detectors.novelty import Memory, Novelty, Rarity
-from vad.samplers.motion_grid import Box, Motion
+from vad.detectors.novelty.watch import MOST_VIDEOS, Memory, Rarity, Sightings, Watch
+from vad.stages.footage import Footage, Stretch
 from vad.stages.job import Job
-from vad.store import paths, rows
-from vad.store.records import Extraction
-
-# Bounds what a work item reads when a camera records in very short files.
-MOST_FILES = 2000
-
-
-@dataclass(frozen=True)
-class Footage:
-    """A video whose extraction is complete."""
-
-    video_id: str
-    extraction: Extraction
-    place: Place
-
-    def step_edges(self, step_s: float) -> np.ndarray:
-        """Where each step starts, and where the last one ends."""
-        duration_s = self.extraction.duration_s
-        count = max(1, int(np.ceil(duration_s / step_s - 1e-6)))
-        return np.append(np.round(np.arange(count) * step_s, 6), duration_s)
-
-    def watched_s(self, step_s: float) -> np.ndarray:
-        """How much footage each step holds."""
-        edges = self.step_edges(step_s)
-        watched = np.diff(edges)
-        for start_s, end_s in self.extraction.missing:
-            first, last = int(start_s / step_s), int(end_s / step_s) + 2
-            watched[first : last - 1] -= np.diff(np.clip(edges[first:last], start_s, end_s))
-        return np.maximum(watched, 0)
-
-    def motion_by_chunk(self, job: Job) -> Iterator[tuple[Motion, np.ndarray, dict[int, Box]]]:
-        """Each chunk's motion, footage per step and boxes. Steps count from the chunk's start,
-        except in the boxes."""
-        step_s = job.recipe.step_s
-        watched = self.watched_s(step_s)
-        for index, chunk in enumerate(self.extraction.plan.chunks):
-            first = round(chunk.start_s / step_s)
-            end = len(watched) if chunk.end_s is None else round(chunk.end_s / step_s)
-            motion, boxes = Motion.none(), dict[int, Box]()
-            if self.extraction.chunks[index].moving_steps:
-                path = paths.chunk("motion", job.keys.sampler, self.video_id, index)
-                motion, boxes = rows.motion_from(job.store.read_table(path), step_s)
-            yield motion.between(first, end).shifted(-first), watched[first:end], boxes
 
 
 def recent_enough(earlier: Sequence[Footage], history_hours: float) -> list[Footage]:
     """The videos that `History` would still remember after being shown all of them."""
     kept: list[Footage] = []
     seconds = 0.0
-    for footage in reversed(earlier[-MOST_FILES:]):
+    for footage in reversed(earlier[-MOST_VIDEOS:]):
         if seconds >= history_hours * 3600:
             break
         kept.append(footage)
@@ -68,45 +22,54 @@ def recent_enough(earlier: Sequence[Footage], history_hours: float) -> list[Foot
 
 
 class History:
-    """Is shown a camera's chunks in order, and judges each by those before it."""
+    """Is shown a camera's videos in order. For a detector that reads no past, it does nothing."""
 
-    def __init__(self, novelty: Novelty, step_s: float) -> None:
-        self._novelty, self._step_s = novelty, step_s
-        self._videos: deque[tuple[Footage, Memory]] = deque()
-        self._memory = Memory.empty()
-        self._duration_s = 0.0
-        # The last moments are remembered too, but are held back until they are old enough.
-        self._latest, self._latest_watched = Motion.none(), np.zeros(0)
+    def __init__(self, job: Job) -> None:
+        self._job, recipe = job, job.recipe
+        self._watch = None
+        if novelty := recipe.detector.history():
+            memory = recipe.detector.memory(recipe.encoder, recipe.step_s)
+            self._watch = Watch(novelty, memory, recipe.step_s)
 
-    def begin(self, footage: Footage) -> None:
-        """Forget what is too old to matter to this video."""
-        while self._videos:
-            oldest, memory = self._videos[0]
-            rest_s = self._duration_s - oldest.extraction.duration_s
-            if len(self._videos) <= MOST_FILES and rest_s < self._novelty.history_hours * 3600:
-                break
-            self._videos.popleft()
-            self._memory, self._duration_s = self._memory - memory, rest_s
-        self._videos.append((footage, Memory.empty()))
-        self._duration_s += footage.extraction.duration_s
+    def remember(self, footage: Footage) -> None:
+        """Add a video to the past, without judging it."""
+        if self._watch:
+            self._watch.begin(footage.extraction.duration_s)
+            for stretch in self._stretches(footage):
+                self._watch.learn(self._sightings(stretch), stretch.watched_s)
 
-    def judge(self, motion: Motion, watched_s: np.ndarray) -> list[Rarity]:
-        lead = len(self._latest_watched)
-        settled = self._memory - Memory.of(self._latest, self._latest_watched.sum())
-        rarities = self._novelty.judge(
-            *self._after_latest(motion, watched_s), settled, self._step_s
-        )
-        return [replace(r, step=r.step - lead) for r in rarities if r.step >= lead]
+    def judge(self, footage: Footage) -> Iterator[tuple[Stretch, list[Rarity]]]:
+        """The video then joins the past."""
+        if not (watch := self._watch):
+            yield from ((stretch, []) for stretch in self._stretches(footage))
+            return
+        recipe = self._job.recipe
+        trained = recipe.detector.trained_memory(recipe.encoder, footage.view)
+        watch.begin(footage.extraction.duration_s)
+        for stretch in self._stretches(footage):
+            sightings, first = self._sightings(stretch), stretch.first_step
+            if trained:
+                watch.learn(sightings, stretch.watched_s)
+                rarities = judged_by(trained, sightings)
+            else:
+                rarities = watch.judge(sightings, stretch.watched_s)
+            yield (
+                stretch,
+                [
+                    replace(r, steps=range(r.steps.start + first, r.steps.stop + first))
+                    for r in rarities
+                ],
+            )
 
-    def learn(self, motion: Motion, watched_s: np.ndarray) -> None:
-        memory = Memory.of(motion, watched_s.sum())
-        self._memory += memory
-        self._videos[-1] = (self._videos[-1][0], self._videos[-1][1] + memory)
-        motion, watched_s = self._after_latest(motion, watched_s)
-        first = max(0, len(watched_s) - round(self._novelty.learn_after_s / self._step_s))
-        self._latest = motion.between(first, len(watched_s)).shifted(-first)
-        self._latest_watched = watched_s[first:]
+    def _stretches(self, footage: Footage) -> Iterator[Stretch]:
+        return footage.stretches(self._job, self._job.recipe.detector.watches_vectors)
 
-    def _after_latest(self, motion: Motion, watched_s: np.ndarray) -> tuple[Motion, np.ndarray]:
-        joined = Motion.joined([self._latest, motion.shifted(len(self._latest_watched))])
-        return joined, np.concatenate([self._latest_watched, watched_s])
+    def _sightings(self, stretch: Stretch) -> Sightings:
+        recipe = self._job.recipe
+        return recipe.detector.sightings(recipe.encoder, stretch.motion, stretch.pictures)
+
+
+def judged_by(memory: Memory, sightings: Sightings) -> list[Rarity]:
+    findings = (memory.query(descriptors, math.inf) for descriptors in sightings.descriptors)
+    rows = zip(sightings.step, sightings.end_step, findings, strict=True)
+    return [Rarity(range(first, end), finding) for first, end, finding in rows if finding]

@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
+from vad.encoders.imported import DEFAULT_SET, Imported
 from vad.errors import InputError, VadError
+from vad.stages.importing import imported_sets
 from vad.stages.job import Job
 from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 from vad.store.store import Store
+from vad.training.labels.normal_footage import in_normal_folders
 from vad.training.labels.reading import check_both_kinds, read_labels
 from vad.training.labels.records import Labelled, Labels, Video
-from vad.training.segments import Segment, by_spans, whole_video
+from vad.training.labels.regions import Regions, labels_from_masks, read_boxes, read_masks
+from vad.training.segments import Segment, segments_of
 
 
 @dataclass(frozen=True)
@@ -21,15 +26,45 @@ class LabelRequest:
     files: Sequence[str] = ()  # With none, the labels are the class folders.
     normal: Sequence[str] = ()
     skip_unknown: bool = False
+    boxes: str | None = None
+    masks: str | None = None
 
     def read(self, store: Store, ledger: Ledger) -> Labels:
-        if not (videos := [_video(record) for record in ledger if record.is_wanted]):
-            raise InputError(f"{store.root}: holds no videos; run `vad extract` first")
-        labels = read_labels(self.files, videos, self.normal, self.skip_unknown)
-        if not labels.videos:
-            raise InputError(f"{labels.origin}: no labelled video can be used. {labels.notes[-1]}")
-        check_both_kinds(labels)
+        videos = _videos(store, ledger)
+        if self.masks and not self.files:
+            labels = labels_from_masks(self.regions(store, ledger), videos, self.masks)
+        else:
+            labels = read_labels(self.files, videos, self.normal, self.skip_unknown)
+        check_both_kinds(_usable(labels))
         return labels
+
+    def read_normal(self, store: Store, ledger: Ledger) -> Labels:
+        """For a recipe that needs no incidents."""
+        videos = _videos(store, ledger)
+        if not self.files:
+            return _usable(in_normal_folders(videos, self.normal))
+        return _usable(read_labels(self.files, videos, self.normal, self.skip_unknown))
+
+    def regions(self, store: Store, ledger: Ledger) -> Regions:
+        if self.boxes and self.masks:
+            raise InputError("give --boxes or --masks, not both")
+        if self.masks:
+            return read_masks(self.masks, _videos(store, ledger), self.skip_unknown)
+        return (
+            read_boxes(self.boxes, _videos(store, ledger), self.skip_unknown) if self.boxes else {}
+        )
+
+
+def _videos(store: Store, ledger: Ledger) -> list[Video]:
+    if not (videos := [_video(record) for record in ledger if record.is_wanted]):
+        raise InputError(f"{store.root}: holds no videos; run `vad extract` first")
+    return videos
+
+
+def _usable(labels: Labels) -> Labels:
+    if not labels.videos:
+        raise InputError(f"{labels.origin}: no labelled video can be used. {labels.notes[-1]}")
+    return labels
 
 
 def _video(record: VideoRecord) -> Video:
@@ -39,7 +74,8 @@ def _video(record: VideoRecord) -> Video:
     if not (reading := record.reading):
         return Video(*identity, problem="its extraction is not finished")
     seen_s = max(reading.duration_s - reading.missing_s, 1e-6)
-    return Video(*identity, reading.duration_s, reading.frame_count / seen_s)
+    size = next(filter(None, (chunk.picture_size for chunk in reading.in_order)), None)
+    return Video(*identity, reading.duration_s, reading.frame_count / seen_s, size=size)
 
 
 @dataclass(frozen=True)
@@ -73,16 +109,23 @@ class FrameShelf:
                 raise VadError(f"{self.store.uri(path)}: is gone from the store") from error
         return cells
 
-    def segments(self, video: Labelled, classes: list[str], window_s: float) -> list[Segment]:
+    def segments(self, video: Labelled, classes: list[str]) -> list[Segment]:
         video_id = video.video.video_id
         count = self.chunk_ends[video_id][-1]
-        if not video.spans:
-            return whole_video(video, classes, count)
-        times_s = np.array(self.read(video_id, range(count), "time_s"))
-        return by_spans(video, classes, times_s, window_s)
+        column = cache(lambda name: np.array(self.read(video_id, range(count), name)))
+        return segments_of(video, classes, count, column)
 
 
 def lacks_frames(job: Job, what: str = "no frames") -> str:
+    if sets := imported_sets(job.store):
+        return (
+            f"{job.store.root}: holds imported features ({', '.join(sets)}), and {what} for "
+            f"{job.recipe.encoder.title}; train a recipe with --set encoder.name=imported"
+            + " --set encoder.model=NAME"
+            * (list(sets) != [DEFAULT_SET])
+        )
+    if isinstance(job.recipe.encoder, Imported):
+        return f"{job.store.root}: holds no imported features; `vad import` brings them in"
     if not job.models:
         advice = "run `vad extract` with the same --recipe and --set"
         return f"{job.store.root}: holds {what} made with this recipe's sampler settings; {advice}"

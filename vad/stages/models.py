@@ -58,10 +58,12 @@ class Model:
         recipe = with_settings(trained, settings)
         if recipe.encoder.identity() != self.card.encoder_identity:
             raise InputError(
-                f"{self.folder}: was trained on the vectors of {trained.encoder.model}, and this "
-                "is not that encoder; if it has moved, use --set encoder.model=FOLDER"
+                f"{self.folder}: was trained on the vectors of {trained.encoder.title}, and this "
+                "is not that encoder; if it has moved, say where with --set encoder.model=FOLDER "
+                "or encoder.weights=FILE, and if it has changed, train again"
             )
-        if (recipe.keys().sampler, recipe.detector) != (trained.keys().sampler, trained.detector):
+        fixed = {"sampler", "step_s", "sum_of", "detector"}
+        if recipe.model_dump(include=fixed) != trained.model_dump(include=fixed):
             raise InputError("--set: a trained model's sampler, step and detector are fixed")
         return recipe
 
@@ -104,7 +106,11 @@ def _recipe_of(card: Card, name: str, folder: str) -> Recipe:
     tree.setdefault("events", {})["threshold"] = card.threshold
     tree.setdefault("detector", {})["classes"] = card.classes
     for part, file in FILES.items():
-        if isinstance(weights := tree.get(part, {}).get("weights"), dict):
+        # A frozen encoder's file of weights stays where the user has it.
+        if (
+            isinstance(weights := tree.get(part, {}).get("weights"), dict)
+            and weights["uri"] == file
+        ):
             weights["uri"] = f"{folder}/{file}"
     return parse_recipe(tree, f"{folder}/{CARD}")
 
@@ -132,13 +138,15 @@ def save_model(
         else:
             store.delete(f"{folder}/{file}")
     pixels = recipe.encoder.model_dump(mode="json", include={"size", "mean", "std"})
+    if "mean" in pixels:
+        pixels |= {"colour": "RGB", "resize": "whole picture to a square, bicubic"}
     card = Card(
         format_version=FORMAT_VERSION,
         vad_version=version("vad"),
         run=run,
         classes=labels.classes,
         threshold=threshold,
-        preprocessing={"colour": "RGB", "resize": "whole picture to a square, bicubic"} | pixels,
+        preprocessing=pixels,
         metrics=metrics,
         encoder_identity="",
         recipe=tree,

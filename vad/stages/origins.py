@@ -9,6 +9,7 @@ from vad.archive.listing import Listing, SourceVideo, readable, within
 from vad.archive.siblings import read_paths
 from vad.errors import SourceChanged
 from vad.storage import storage_for
+from vad.storage.image_folder import ImageFolder
 from vad.storage.source_file import PEEK_BLOCK_BYTES, SourceFile
 from vad.store.ledger import Ledger
 from vad.store.records import Origin, VideoRecord
@@ -105,11 +106,15 @@ def _is_a_second_copy(video: SourceVideo, record: VideoRecord, listing: Listing)
     )
     if not is_same_archive and _shared_tail(inner, video.path) >= depth:
         return False
-    return not is_same_archive or storage_for(record.file.uri).stat(record.file.uri) is not None
+    storage = storage_for(uri := record.file.uri)
+    look = storage.children if record.file.is_folder else storage.stat
+    return not is_same_archive or bool(look(uri))
 
 
 def _content(video: SourceVideo) -> str | None:
     try:
+        if video.file.is_folder:
+            return ImageFolder.open(video.file).content_digest()
         with SourceFile(video.file, PEEK_BLOCK_BYTES) as file:
             return file.content_digest()
     except SourceChanged:

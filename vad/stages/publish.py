@@ -73,6 +73,7 @@ def _event_rows(
                 "label": peak.label,
                 "reason": peak.reason,
                 "box": peak.box,
+                "heat": peak.heat,
                 "spans": [asdict(span) for span in event.spans],
                 "peak_s": peak.peak_s,
                 "duration_s": round(event.ends - event.starts, 4),

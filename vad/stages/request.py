@@ -14,6 +14,7 @@ class Request:
     cameras: CamerasFile
     new_cameras_text: bytes | None = None  # To be kept in the store.
     scores: bool = True
+    only_encodes: bool = False  # Of scoring, for a model that is yet to be trained.
     fps: float | None = None
     retry_unreadable: bool = False
     rescore: bool = False

@@ -1,34 +1,58 @@
 """All that touches source footage. It runs in the decoder's process."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
 from vad.archive.formats import closed_format_advice
 from vad.errors import UnreadableVideo
-from vad.samplers.dfpicker import DFPicker, KeyFrame, ScoredPair
+from vad.recipe import Recipe
+from vad.samplers.base import KeptFrame, Sampler
+from vad.samplers.dfpicker import ScoredPair
+from vad.samplers.foreground import Foreground
 from vad.samplers.motion_grid import MotionGrid, MotionStep
 from vad.samplers.view import view_of
 from vad.stages.decoder_process import Pulse
 from vad.storage.base import FileInfo
+from vad.storage.image_folder import ImageFolder
 from vad.storage.source_file import PEEK_BLOCK_BYTES, STREAM_BLOCK_BYTES
 from vad.video.chunks import plan_chunks
 from vad.video.container import Video
+from vad.video.decord_reader import DecordReader
 from vad.video.header import read_header
+from vad.video.image_reader import ImageReader, header_of, plan_of
 from vad.video.reader import ChunkReader
 from vad.video.spans import Chunk, Coverage, Header, Plan
+
+
+@dataclass(frozen=True)
+class Method:
+    """The part of a recipe that the decoder needs."""
+
+    decoder: str
+    sampler: Sampler
+    step_s: float
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Method":
+        return cls(recipe.decoder, recipe.sampler, recipe.step_s)
 
 
 @dataclass
 class Samples:
     coverage: Coverage
-    frames: list[KeyFrame] = field(default_factory=list)
+    frames: list[KeptFrame] = field(default_factory=list)
     motion: list[MotionStep] = field(default_factory=list)
     first_view: str | None = None
     last_view: str | None = None
+    picture_size: tuple[int, int] | None = None
 
 
 def peek(info: FileInfo, fps: float | None, pulse: Pulse) -> tuple[str, Header | str]:
     """A file's content digest, and its header or the reason that it has none."""
+    if info.is_folder:
+        folder = ImageFolder.open(info)
+        return folder.content_digest(), header_of(folder, fps)
     advice = closed_format_advice(info.uri)
     with pulse.open(info, PEEK_BLOCK_BYTES) as file:
         content = file.content_digest()
@@ -43,27 +67,54 @@ def peek(info: FileInfo, fps: float | None, pulse: Pulse) -> tuple[str, Header |
 def survey(
     info: FileInfo, chunk_s: float, warm_up_s: float, fps: float | None, pulse: Pulse
 ) -> Plan:
+    if info.is_folder:
+        return plan_of(ImageFolder.open(info), chunk_s, fps)
     with pulse.open(info, STREAM_BLOCK_BYTES) as file:
         return plan_chunks(file, chunk_s, warm_up_s, fps, pulse.count_packet)
 
 
 def sample(
-    info: FileInfo, chunk: Chunk, picker: DFPicker, step_s: float, fps: float | None, pulse: Pulse
+    info: FileInfo, chunk: Chunk, method: Method, fps: float | None, pulse: Pulse
 ) -> Samples:
     """Decode a chunk once, and take from it all that later stages need."""
-    with pulse.open(info, STREAM_BLOCK_BYTES) as file:
-        reader = ChunkReader(file, chunk, picker.margin_s, fps, pulse.count_packet)
-        samples, grid = Samples(reader.coverage), MotionGrid(step_s)
+    sampler = method.sampler
+    with _reader(info, chunk, method, fps, pulse) as reader:
+        samples, grid = Samples(reader.coverage), MotionGrid(method.step_s)
+        foreground = Foreground(method.step_s, sampler.period_s)
 
-        def within_chunk(pairs: Iterable[ScoredPair]) -> Iterator[ScoredPair]:
+        def tap(pairs: Iterable[ScoredPair]) -> Iterator[ScoredPair]:
             last = None
             for pair in pairs:
+                if sampler.boxes == "mog2":
+                    foreground.add(pair.change.later)
                 if chunk.holds(pair.look.time_s):
                     grid.add(last := pair)
                     samples.first_view = samples.first_view or view_of(pair.look.luma)
+                    samples.picture_size = samples.picture_size or pair.look.frame.upright_size
                     yield pair
             samples.last_view = view_of(last.look.luma) if last else None
 
-        samples.frames = list(picker.pick(within_chunk(picker.scored_pairs(reader))))
-        samples.motion = grid.steps()
+        samples.frames = list(sampler.sample(reader, chunk, tap))
+        samples.motion = [
+            replace(step, box=foreground.box_at(step.start_s) or step.box) for step in grid.steps()
+        ]
     return samples
+
+
+@contextmanager
+def _reader(
+    info: FileInfo, chunk: Chunk, method: Method, fps: float | None, pulse: Pulse
+) -> Iterator[ChunkReader | DecordReader | ImageReader]:
+    def read_whole(picture: FileInfo) -> bytes:
+        pulse.count_packet()
+        with pulse.open(picture, STREAM_BLOCK_BYTES) as file:
+            return file.read()
+
+    if info.is_folder:
+        yield ImageReader(ImageFolder.open(info), chunk, method.sampler.margin_s, fps, read_whole)
+        return
+    with pulse.open(info, STREAM_BLOCK_BYTES) as file:
+        if method.decoder == "decord":
+            yield DecordReader(file, pulse.count_packet)
+        else:
+            yield ChunkReader(file, chunk, method.sampler.margin_s, fps, pulse.count_packet)

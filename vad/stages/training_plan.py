@@ -2,22 +2,28 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 from vad import wording
-from vad.detectors.learnt import Learnt
+from vad.detectors.learnt import Learnt, Weighted
+from vad.detectors.neural import ClassHead
+from vad.encoders.timm_model import Timm
+from vad.encoders.weights import RANDOM
 from vad.errors import InputError
 from vad.options import digest
 from vad.recipe import NAME, Recipe, name_from
+from vad.samplers.dfpicker import DFPicker
 from vad.stages.job import Job
 from vad.stages.labelled import FrameShelf, LabelRequest
 from vad.stages.models import Model, open_model, own_models
 from vad.stages.stored_recipes import check_name
 from vad.store.ledger import Ledger
 from vad.store.store import Store
-from vad.training.labels.records import Labels, Side
+from vad.training.labels.normal_footage import split_normal
+from vad.training.labels.records import Labelled, Labels, Side
 from vad.training.options import Training
 from vad.training.segments import Segment
 from vad.training.splits import split
@@ -31,9 +37,32 @@ class TrainingPlan:
     options: Training
     labels: Labels  # Each video with its side.
     shelf: FrameShelf
-    train: list[Segment]
-    validation: list[Segment]
     run: str  # A digest of the data and the settings.
+    train: list[Segment] = field(default_factory=list)
+    validation: list[Segment] = field(default_factory=list)
+
+    @property
+    def fine_tunes(self) -> bool:
+        """Otherwise the encoder stays frozen, and only the detector learns."""
+        recipe = self.job.recipe
+        parts = type(recipe.sampler), type(recipe.encoder), type(recipe.detector), recipe.sum_of
+        return parts == (DFPicker, Timm, ClassHead, 1)
+
+    def with_segments(self, find: Callable[[Labelled], list[Segment]]) -> "TrainingPlan":
+        """Those of the frames, or of the vectors once there are any."""
+        used = [video for video in self.labels.videos if video.split != "test"]
+        with ThreadPoolExecutor(THREADS) as threads:
+            found = list(threads.map(find, used))
+        sides: dict[str | None, list[Segment]] = {"train": [], "validation": []}
+        unseen = 0
+        for video, segments in zip(used, found, strict=True):
+            sides[video.split] += segments
+            unseen += len(video.incident_spans) - sum(segment.label > 0 for segment in segments)
+        if unseen:
+            spans = wording.count(unseen, "span")
+            self.labels.notes.append(f"Left out: {spans} with no stored frame.")
+        _check_frames(self.labels, sides["train"], sides["validation"])
+        return replace(self, train=sides["train"], validation=sides["validation"])
 
     def finished(self, overwrite: bool) -> Model | None:
         """The model, if this very run has been done. Another of its name is not lost unasked."""
@@ -70,7 +99,7 @@ class Trained:
 
 
 def plan_training(store: Store, recipe: Recipe, name: str, request: LabelRequest) -> TrainingPlan:
-    if not isinstance(recipe.detector, Learnt):
+    if not isinstance(recipe.detector, Weighted):
         raise InputError(
             f"--recipe {recipe.name}: needs no training; try probe, resnet50 or vit-b16"
         )
@@ -81,32 +110,26 @@ def plan_training(store: Store, recipe: Recipe, name: str, request: LabelRequest
         )
     check_name(store, name, is_model=True)
     options, ledger = recipe.training or Training(), Ledger(store)
-    labels = split(request.read(store, ledger), options)
+    if isinstance(recipe.detector, Learnt):
+        labels = split(request.read(store, ledger), options)
+    else:
+        labels = split_normal(request.read_normal(store, ledger), options.seed)
+    if getattr(recipe.encoder, "weights", None) == RANDOM:
+        labels.notes.append("The network started from random weights.")
     classes = labels.classes
     detector = recipe.detector.model_copy(update={"classes": tuple(classes), "weights": None})
     recipe = recipe.model_copy(update={"name": name, "detector": detector, "training": options})
     job = Job(store, recipe, recipe.keys())
     used = [video for video in labels.videos if video.split != "test"]
     shelf = FrameShelf.of(job, ledger, used)
-    with ThreadPoolExecutor(THREADS) as threads:
-        found = list(
-            threads.map(lambda v: shelf.segments(v, classes, recipe.sampler.window_s), used)
-        )
-    sides: dict[str | None, list[Segment]] = {"train": [], "validation": []}
-    unseen = 0
-    for video, segments in zip(used, found, strict=True):
-        sides[video.split] += segments
-        unseen += len(video.incident_spans) - sum(segment.label > 0 for segment in segments)
-    if unseen:
-        labels.notes.append(f"Left out: {wording.count(unseen, 'span')} with no stored frame.")
-    _check_frames(labels, sides["train"], sides["validation"])
     data = [
         (v.video.path, v.video.content, v.label, v.group, v.split, [vars(s) for s in v.spans])
         for v in labels.videos
     ]
     settings = options.model_dump(exclude={"checkpoint_steps"})
     run = digest(job.keys.scores, settings, data, shelf.chunk_ends)
-    return TrainingPlan(job, options, labels, shelf, sides["train"], sides["validation"], run)
+    plan = TrainingPlan(job, options, labels, shelf, run)
+    return plan.with_segments(lambda v: shelf.segments(v, classes)) if plan.fine_tunes else plan
 
 
 def _check_frames(labels: Labels, train: list[Segment], validation: list[Segment]) -> None:

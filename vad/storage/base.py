@@ -20,6 +20,7 @@ class FileInfo:
     size: int
     version: str  # The ETag or the modification time.
     modified: float | None = field(default=None, compare=False)
+    is_folder: bool = False  # Of numbered pictures; its size and version are theirs together.
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class ChunkRecord:
     moving_steps: int = 0
     first_view: str | None = None
     last_view: str | None = None
+    picture_size: tuple[int, int] | None = None
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Extraction:
     plan: Plan
     chunks: dict[int, ChunkRecord] = field(default_factory=dict)
     # An encoder is listed before it starts, so that all it may have written can be found.
-    # Under it is the number of vectors of each finished chunk.
+    # Under it is the number of frames that were encoded in each finished chunk.
     encoded: dict[str, dict[int, int]] = field(default_factory=dict)
 
     @property

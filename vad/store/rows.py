@@ -1,18 +1,18 @@
 """Samples to table rows, and back to arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vad.detectors.base import Pictures
-from vad.samplers.dfpicker import KeyFrame
+from vad.detectors.base import Pictures, Rows
+from vad.samplers.base import KeptFrame
 from vad.samplers.motion_grid import COLUMNS, ROWS, Box, Motion, MotionStep
 from vad.store import schemas
 
 
-def frames_table(video_id: str, sampler: str, frames: Sequence[KeyFrame]) -> pa.Table:
+def frames_table(video_id: str, sampler: str, frames: Sequence[KeptFrame]) -> pa.Table:
     rows = [
         {
             "video_id": video_id,
@@ -23,6 +23,7 @@ def frames_table(video_id: str, sampler: str, frames: Sequence[KeyFrame]) -> pa.
             "motion": frame.motion,
             "kept_for": frame.why,
             "jpeg": frame.jpeg,
+            "packet": frame.packet,
         }
         for frame in frames
     ]
@@ -47,9 +48,23 @@ def motion_table(video_id: str, sampler: str, steps: Sequence[MotionStep]) -> pa
     return pa.Table.from_pylist(rows, schemas.MOTION)
 
 
-def features_table(frames: pa.Table, encoder: str, vectors: np.ndarray) -> pa.Table:
-    columns = {name: frames[name] for name in schemas.FEATURES.names if name in frames.column_names}
-    columns |= {"encoder": [encoder] * len(frames), "vector": list(vectors)}
+def stored_pictures(frames: pa.Table) -> Iterator[bytes]:
+    for jpeg, packet in zip(frames["jpeg"], frames["packet"], strict=True):
+        yield jpeg.as_py() or packet.as_py()
+
+
+def features_table(
+    frames: pa.Table, encoder: str, clips: Sequence[range], vectors: np.ndarray
+) -> pa.Table:
+    """Each vector stands for a range of the frames, and is dated by the middle one."""
+    first, middle, last = np.array([(c[0], c[len(c) // 2], c[-1]) for c in clips]).T
+    columns = {
+        **{name: frames[name].take(middle) for name in ("video_id", "time_s", "kept_for")},
+        "start_s": frames["start_s"].take(first),
+        "end_s": frames["end_s"].take(last),
+        "encoder": [encoder] * len(clips),
+        "vector": list(vectors),
+    }
     return pa.table(columns, schemas.FEATURES)
 
 
@@ -64,13 +79,26 @@ def motion_from(table: pa.Table, step_s: float) -> tuple[Motion, dict[int, Box]]
     return Motion(steps, *grids), dict(zip(steps.tolist(), boxes, strict=True))
 
 
-def pictures_from(table: pa.Table, step_s: float) -> Pictures:
-    time, start, end = (table[name].to_numpy() / step_s for name in ("time_s", "start_s", "end_s"))
+def vectors_from(table: pa.Table) -> np.ndarray:
     values = table["vector"].combine_chunks().flatten().to_numpy()
+    return values.reshape(len(table), -1 if len(table) else 0)
+
+
+def pictures_from(table: pa.Table, step_s: float, vectors: Rows) -> Pictures:
+    time, start, end = (table[name].to_numpy() / step_s for name in ("time_s", "start_s", "end_s"))
     return Pictures(
         step=np.floor(time + 1e-7).astype(int),
         first_step=np.floor(start + 1e-7).astype(int),
         end_step=np.ceil(end - 1e-7).astype(int),
         is_unchanged=pc.equal(table["kept_for"], "stillness").to_numpy(),
-        vectors=values.reshape(len(table), -1 if len(table) else 0),
+        vectors=vectors,
     )
+
+
+def places_from(timeline: pa.Table) -> dict[str, list]:
+    """Each step's box and heat map, or None."""
+    boxes, heats = timeline["box"].to_pylist(), timeline["heat"].to_pylist()
+    return {
+        "box": [box and tuple(box.values()) for box in boxes],
+        "heat": [heat and np.array(heat, np.uint8) for heat in heats],
+    }

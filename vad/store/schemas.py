@@ -9,6 +9,7 @@ CELL = pa.struct(
     {"row": pa.int8(), "col": pa.int8()}
     | dict.fromkeys(["cover", "lasting", "speed", "reversal"], SHARE)
 )
+HEAT = pa.list_(pa.list_(pa.uint8()))
 SPAN = pa.struct({"video_id": TEXT, "start_s": SECONDS, "end_s": SECONDS})
 # Arrow reads a folder named recipe=… as this type, and refuses a column that disagrees with it.
 PARTITION = pa.dictionary(pa.int32(), TEXT)
@@ -41,6 +42,7 @@ FRAMES = pa.schema(
         "motion": pa.float32(),
         "kept_for": TEXT,
         "jpeg": pa.binary(),
+        "packet": pa.large_binary(),
     }
 )
 MOTION = pa.schema(
@@ -78,6 +80,7 @@ TIMELINES = pa.schema(
         "motion_score": SHARE,
         "reason": TEXT,
         "box": BOX,
+        "heat": HEAT,
     }
 )
 EVENTS = pa.schema(
@@ -91,6 +94,7 @@ EVENTS = pa.schema(
         "label": TEXT,
         "reason": TEXT,
         "box": BOX,
+        "heat": HEAT,
         "spans": pa.list_(SPAN),
         "video_id": TEXT,
         "start_s": SECONDS,

@@ -1,12 +1,10 @@
 """The network that is fine-tuned, and the changes made to its pictures while it learns."""
 
-from collections import OrderedDict
-
 import numpy as np
 import torch
 from torch import nn
 
-from vad.detectors.learnt import ClassHead
+from vad.detectors.neural import ClassHead
 from vad.encoders.backbone import Backbone
 from vad.encoders.timm_model import Timm
 from vad.errors import InputError
@@ -18,14 +16,7 @@ class Classifier(nn.Module):
         super().__init__()
         torch.manual_seed(options.seed)
         self.backbone = Backbone(encoder)
-        self.head = nn.Sequential(
-            OrderedDict(
-                hidden=nn.Linear(self.backbone.width, head.hidden),
-                relu=nn.ReLU(),
-                dropout=nn.Dropout(head.dropout),
-                output=nn.Linear(head.hidden, len(head.classes)),
-            )
-        )
+        self.head = head.network(self.backbone.width)
         self._options = options
         if options.frozen_layers:
             self._freeze(options.frozen_layers)

@@ -15,6 +15,7 @@ from torch import distributed, nn
 
 from vad.encoders import devices
 from vad.errors import VadError
+from vad.samplers.dfpicker import from_jpeg
 from vad.training import checkpoint
 from vad.training.batches import Sample, epoch_batches, in_runs
 from vad.training.checkpoint import Epoch, State
@@ -171,7 +172,7 @@ class FineTuning:
         return validate([segment.label for segment in segments], tops, frames)
 
     def _decode(self, jpegs: list[bytes]) -> torch.Tensor:
-        return devices.squash(jpegs, self._model.backbone.side)
+        return devices.squash(map(from_jpeg, jpegs), self._model.backbone.side)
 
     @torch.no_grad()
     def _logits(self, pixels: torch.Tensor) -> np.ndarray:

@@ -7,7 +7,6 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 from vad.options import Options
 
 Rate = Annotated[float, Field(gt=0, le=1)]
-FOR_EVERY_RECIPE = {"seed", "folds", "test_fold", "pooling", "top_k", "balance"}
 
 
 class Augment(Options):

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from vad.detectors.probe import Probe
+from vad.training.examples import Examples, Fitted, thinned
 from vad.training.options import Training
 from vad.training.segments import Segment, balancing_weights
 from vad.training.validation import Validation, most_anomalous, validate
@@ -15,6 +17,7 @@ from vad.training.validation import Validation, most_anomalous, validate
 PENALTIES = [(few, few * times) for few in (0.1, 0.01, 0.001) for times in (1000, 100, 10)]
 SELECTION_ROUNDS = 3
 ITERATIONS = 60
+MOST_ROWS = 100_000  # Held in memory, at 3 kB each. Beyond them the longest videos are thinned.
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,21 @@ class LinearHead:
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         return inputs @ self.weight.T + self.bias
+
+
+def fit_probe(probe: Probe, examples: Examples, options: Training) -> Fitted:
+    train = thinned(examples.train, MOST_ROWS)
+    inputs = [rows[:] for rows in examples.read(train)]
+    heads = list(fit_heads(train, inputs, examples.vector_width, len(probe.classes), options))
+    labels = [segment.label for segment in examples.validation]
+    held_out = (rows[:] for rows in examples.read(examples.validation))
+    head, _, by_pooling = choose_head(heads, labels, held_out, options.top_k)
+    metrics = {
+        "pooling": head.pooling,
+        "penalties": head.penalties,
+        "validation_auc_by_pooling": by_pooling,
+    }
+    return Fitted({"weight": head.weight, "bias": head.bias}, metrics)
 
 
 def fit_heads(

@@ -1,7 +1,7 @@
 """A video's stored frames, sorted by what its labels say of them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,15 +24,25 @@ class Segment:
         )
 
 
+def segments_of(
+    video: Labelled, classes: list[str], count: int, column: Callable[[str], np.ndarray]
+) -> list[Segment]:
+    """`column` reads the times of the video's frames or vectors, if they are needed."""
+    if not video.spans:
+        return whole_video(video, classes, count)
+    return _by_spans(video, classes, column)
+
+
 def whole_video(video: Labelled, classes: list[str], frame_count: int) -> list[Segment]:
     label, frames = classes.index(video.label), np.arange(frame_count)
     return [Segment(video.video.video_id, label, frames, video.is_incident)] * (frame_count > 0)
 
 
-def by_spans(
-    video: Labelled, classes: list[str], times_s: np.ndarray, window_s: float
+def _by_spans(
+    video: Labelled, classes: list[str], column: Callable[[str], np.ndarray]
 ) -> list[Segment]:
     """A span too short to hold a frame takes those of the windows that it touches."""
+    times_s = column("time_s")
 
     def within(stretches: Sequence[Stretch]) -> np.ndarray:
         is_in = np.zeros(len(times_s), bool)
@@ -43,8 +53,7 @@ def by_spans(
     parts, is_normal = [], within(video.normal_stretches)
     for span in video.incident_spans:
         if not (is_in := within([(span.start_s, span.end_s)])).any():
-            windows = np.floor(span.start_s / window_s), np.ceil(span.end_s / window_s)
-            is_in = within([(windows[0] * window_s, windows[1] * window_s)])
+            is_in = (column("start_s") < span.end_s) & (column("end_s") > span.start_s)
         parts.append((classes.index(span.label), is_in))
         is_normal &= ~is_in
     return [

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from vad.detectors.learnt import ClassHead
+from vad.detectors.neural import ClassHead
 from vad.encoders.timm_model import Timm
 from vad.training.options import Training
 from vad.training.segments import Segment

@@ -12,9 +12,7 @@ import av
 from vad.errors import UnreadableVideo
 from vad.video.clock import SECOND, Clock
 from vad.video.container import Seekable, Tail, Video
-from vad.video.spans import Chunk, Keyframe, Plan
-
-MAX_DURATION_S = 31 * 86_400
+from vad.video.spans import MAX_DURATION_S, Chunk, Keyframe, Plan
 
 
 def plan_chunks(

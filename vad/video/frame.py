@@ -24,6 +24,10 @@ class Frame:
         return self.picture.width, self.picture.height
 
     @property
+    def upright_size(self) -> tuple[int, int]:
+        return self.size[::-1] if self._quarter_turns % 2 else self.size
+
+    @property
     def _quarter_turns(self) -> int:
         return round(self.picture.rotation / 90) % 4
 
@@ -45,12 +49,11 @@ class Frame:
         pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
         return np.ascontiguousarray(np.rot90(pixels, turns))
 
-    def jpeg(self, longest_side: int, quality: int) -> bytes:
-        """The upright colour picture, shrunk to fit."""
-        scale = min(1.0, longest_side / max(self.size))
-        width, height = (max(1, round(side * scale)) for side in self.size)
+    def rgb(self, width: int, height: int) -> np.ndarray:
+        """The upright colour picture, averaged down to the given size."""
+        if (turns := self._quarter_turns) % 2:
+            width, height = height, width
         small = self.reformatter.reformat(
-            self.picture, width, height, "bgr24", interpolation="AREA", threads=1
+            self.picture, width, height, "rgb24", interpolation="AREA", threads=1
         )
-        pixels = np.ascontiguousarray(np.rot90(small.to_ndarray(), self._quarter_turns), np.uint8)
-        return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+        return np.ascontiguousarray(np.rot90(small.to_ndarray(), turns), np.uint8)

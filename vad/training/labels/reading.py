@@ -21,18 +21,22 @@ MOST_CLASSES = 1000
 END_SLACK_S = 1.0  # People round up, and UCF-Crime's own spans overrun by a frame or two.
 
 
-def read_entries(location: str, notes: list[str]) -> list[Entry]:
+def read_text(location: str, of: str) -> str:
     storage = storage_for(location)
     if not (file := storage.stat(storage.resolve(location))):
-        raise InputError(f"{location}: no such file of labels")
+        raise InputError(f"{location}: no such file of {of}")
     if file.size > MAX_BYTES:
-        raise InputError(f"{location}: over 100 MiB, which is too large for a file of labels")
+        raise InputError(f"{location}: over 100 MiB, which is too large for a file of {of}")
     try:
-        text = storage.read(file.uri).decode("utf-8-sig")
+        return storage.read(file.uri).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(
             f"{location}: not UTF-8 text ({first_line(error)}); save it as CSV UTF-8"
         ) from error
+
+
+def read_entries(location: str, notes: list[str]) -> list[Entry]:
+    text = read_text(location, "labels")
     if not (entries := read_sheet(text, location, notes) or read_ucf_crime(text, location)):
         raise InputError(
             f"{location}: holds no labels; it needs a header row with the columns `video` and "

@@ -18,6 +18,7 @@ class Video:
     duration_s: float = 0.0
     fps: float = 0.0
     problem: str | None = None  # Why it cannot be used.
+    size: tuple[int, int] | None = None  # Of its upright picture.
 
 
 @dataclass(frozen=True)

@@ -39,9 +39,9 @@ Row = tuple[str, list[str]]  # Where it is, and its cells.
 def read_sheet(text: str, origin: str, notes: list[str]) -> list[Entry] | None:
     """None if it has no header row."""
     for delimiter in DELIMITERS:
-        rows = _rows(text, delimiter, origin)
+        rows = split_rows(text, delimiter, origin)
         for where, cells in islice(rows, MOST_TITLE_ROWS):
-            if {"video", "label"} <= set(map(_column_of, cells)):
+            if {"video", "label"} <= set(map(column_of, cells)):
                 columns = _columns(cells, where)
                 body = [row for row in rows if row[1] != cells]
                 if unused := _unused(cells, columns, body, where):
@@ -55,7 +55,7 @@ def read_sheet(text: str, origin: str, notes: list[str]) -> list[Entry] | None:
     return None
 
 
-def _rows(text: str, delimiter: str, origin: str) -> Iterator[Row]:
+def split_rows(text: str, delimiter: str, origin: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         for number, cells in enumerate(reader, 1):
@@ -66,10 +66,10 @@ def _rows(text: str, delimiter: str, origin: str) -> Iterator[Row]:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("# ") and _column_of(cells[0]) is None
+    return cells[0].startswith("# ") and column_of(cells[0]) is None
 
 
-def _column_of(heading: str) -> str | None:
+def column_of(heading: str) -> str | None:
     name = plain(re.sub(r"^#|[(\[]h*:?m+:s+[)\]]|[:*]$", "", heading, flags=re.I))
     return next((column for column, forms in HEADINGS.items() if re.fullmatch(forms, name)), None)
 
@@ -77,7 +77,7 @@ def _column_of(heading: str) -> str | None:
 def _columns(headings: list[str], where: str) -> dict[str, int]:
     columns: dict[str, int] = {}
     for index, heading in enumerate(headings):
-        if (column := _column_of(heading)) in columns:
+        if (column := column_of(heading)) in columns:
             other = headings[columns[column]]
             raise InputError(f"{where}: {other!r} and {heading!r} are both the {column} column")
         if column:
@@ -166,17 +166,17 @@ def _times(typed: list[str], unit: str, where: str) -> Stretch | None:
         return None
     if not all(typed):
         raise InputError(f"{where}: give both a start and an end, or neither")
-    start, end = ((_frame if unit == "frame" else _seconds)(text, where) for text in typed)
+    start, end = ((frame_number if unit == "frame" else seconds)(text, where) for text in typed)
     return start, end
 
 
-def _frame(text: str, where: str) -> float:
+def frame_number(text: str, where: str) -> float:
     if not re.fullmatch(r"\d{1,12}(\.0)?", text, re.A):
         raise InputError(f"{where}: {text!r} is not a frame number")
     return float(text)
 
 
-def _seconds(text: str, where: str) -> float:
+def seconds(text: str, where: str) -> float:
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise _two_readings(where, text)
     if match := SECONDS.fullmatch(text):

@@ -4,8 +4,10 @@ import difflib
 import unicodedata
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
+from vad.archive.formats import is_video_by_name
 from vad.errors import InputError
 from vad.training.labels.records import Entry, Video
 
@@ -25,6 +27,14 @@ class VideoNames:
             self._by_path[_tails(video.path)[0]].append(video)
 
     def matches(self, entry: Entry) -> list[Video]:
+        """Imported features and folders of pictures may lack the video's extension."""
+        stem = entry.name.removesuffix(PurePosixPath(entry.name).suffix)
+        if found := self._named(entry):
+            return found
+        bare = self._named(replace(entry, name=stem)) if is_video_by_name(entry.name) else []
+        return [video for video in bare if not is_video_by_name(video.path)]
+
+    def _named(self, entry: Entry) -> list[Video]:
         tails = _tails(entry.name) or [""]
         if found := self._by_path.get(tails[0]) or self._by_tail.get(tails[0]):
             typed = entry.name.replace("\\", "/")

@@ -1,21 +1,20 @@
 import shutil
 
-import cv2
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from tests.support.scenes import backdrop
-from vad.encoders.siglip import Siglip
+from tests.support.scenes import backdrop, crossing
+from vad.encoders.hub import Siglip, Xclip
 from vad.errors import InputError
 
 
 def test_a_vector_depends_on_its_own_picture_alone(tiny_model):
-    jpegs = [cv2.imencode(".jpg", backdrop(seed=seed))[1].tobytes() for seed in range(3)]
-    tower = Siglip(model=str(tiny_model)).image_tower()
-    vectors = tower.encode(jpegs)
+    pictures = [backdrop(seed=seed) for seed in range(3)]
+    tower = Siglip(model=str(tiny_model)).tower()
+    vectors = tower.encode(pictures)
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
-    assert tower.encode(jpegs[2:])[0] == pytest.approx(vectors[2], abs=1e-3)
+    assert tower.encode(pictures[2:])[0] == pytest.approx(vectors[2], abs=1e-3)
     assert vectors[0] != pytest.approx(vectors[2], abs=1e-3)
 
 
@@ -40,4 +39,20 @@ def test_a_broken_model_is_refused_and_never_filled_with_random_weights(
     else:
         (folder / "config.json").unlink()
     with pytest.raises(InputError, match=r"copy: not a .*SigLIP model"):
-        Siglip(model=str(folder)).image_tower()
+        Siglip(model=str(folder)).tower()
+
+
+def test_xclip_gives_what_its_own_processor_and_model_give():
+    import transformers
+
+    encoder, clip = Xclip(precision="float32"), np.stack(list(crossing(8, [(0, 8)], (224, 224), 1)))
+    folder = encoder.fetch()
+    pixels = transformers.AutoProcessor.from_pretrained(folder)(
+        images=[list(clip)], return_tensors="pt"
+    )
+    model = transformers.XCLIPModel.from_pretrained(folder)
+    expected = model.get_video_features(pixels["pixel_values"]).pooler_output.detach().numpy()
+    assert encoder.clip_frames() == len(clip)
+    assert encoder.tower().encode([clip]) == pytest.approx(
+        expected / np.linalg.norm(expected), abs=1e-4
+    )

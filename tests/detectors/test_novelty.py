@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from vad.detectors.novelty.examples import Examples, RangeQuery
+from vad.detectors.novelty.watch import Novelty, Sightings, Watch
+from vad.training.normal_examples import NormalExamples
+
+GRIDS = [(7, 7), (3, 3)]
+
+
+def moment(row, column, speed, rng):
+    fine, coarse = np.zeros((7, 7, 2), np.float32), np.zeros((3, 3, 2), np.float32)
+    fine[row, column] = coarse[min(row // 2, 2), min(column // 2, 2)] = rng.normal(speed, 0.05, 2)
+    return np.concatenate([fine.reshape(-1, 2), coarse.reshape(-1, 2)])
+
+
+def sightings(moves, seed=0):
+    """A move is (row, column, speed); there is one in each step."""
+    rng, steps = np.random.default_rng(seed), np.arange(len(moves))
+    return Sightings(steps, steps + 1, np.array([moment(*move, rng) for move in moves]))
+
+
+def watch(**novelty):
+    return Watch(Novelty(**novelty), Examples(RangeQuery(examples=90, neighbours=3), GRIDS), 1.0)
+
+
+def judge(its_watch, moves, seed=0):
+    its_watch.begin(len(moves))
+    rarities = its_watch.judge(sightings(moves, seed), np.ones(len(moves)))
+    return {rarity.steps.start: rarity.finding for rarity in rarities}
+
+
+def scores(findings, count):
+    return np.array([findings[step].score if step in findings else 0 for step in range(count)])
+
+
+ROUTINE = [(1, 1, 1.0)] * 200
+
+
+@pytest.mark.parametrize(
+    ("move", "is_rare"),
+    [((1, 1, 1), False), ((2, 2, 1), False), ((1, 1, 3), True), ((5, 5, 1), True)],
+    ids=["the routine", "next to it", "far faster", "somewhere new"],
+)
+def test_a_cell_is_judged_by_its_own_examples_and_its_neighbours(move, is_rare):
+    found = scores(judge(watch(), [*ROUTINE, move]), 201)
+    assert found[150:200].max() < 0.5 and (found[200] > 0.5) == is_rare
+
+
+def test_the_box_and_the_heat_lie_on_the_odd_cell():
+    finding = judge(watch(), [*ROUTINE, (5, 2, 1)])[200]
+    left, top, right, bottom = finding.box
+    assert left <= 3 / 8 <= right < 0.7 and 0.5 < top <= 6 / 8 <= bottom
+    assert finding.heat.max() == round(finding.score * 255) and not finding.heat[:4].any()
+
+
+def test_what_keeps_recurring_becomes_normal_but_not_at_once():
+    found = scores(judge(watch(), ROUTINE + [(5, 5, 2)] * 100), 300)
+    assert found[200:230].min() > 0.9 and found[270:].max() < 0.5
+
+
+def test_a_busy_cell_still_knows_what_it_showed_long_ago():
+    moves = [(1, 1, 3)] * 400 + [(1, 1, 1)] * 600 + [(1, 1, 3)]
+    assert scores(judge(watch(), moves), 1001)[1000] < 0.5
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 1000), st.integers(1, 59))
+def test_a_score_depends_on_no_later_frame_and_on_nothing_forgotten(seed, now):
+    rng = np.random.default_rng(seed)
+    videos = [
+        [(*rng.integers(3, size=2), rng.uniform(1, 2)) for _ in range(n)] for n in (90, 370, 60)
+    ]
+    from_the_start, replayed = watch(history_hours=0.1), watch(history_hours=0.1)
+    judge(from_the_start, videos[0])
+    judge(from_the_start, videos[1])
+    replayed.begin(370)
+    replayed.learn(sightings(videos[1]), np.ones(370))
+    whole, part = judge(from_the_start, videos[2]), judge(replayed, videos[2][:now])
+    assert scores(whole, now) == pytest.approx(scores(part, now), abs=1e-4)
+
+
+def test_training_keeps_an_even_sample_of_bounded_size():
+    sample = NormalExamples(room=200, seed=0)
+    for speed in (1, 2, 3, 4):
+        sample.add(sightings([(1, 1, speed)] * 500).descriptors)
+    kept = np.bincount(np.rint(sample.points[8, :, 0]).astype(int))[1:]
+    assert sample.points.shape == (58, 200, 2) and kept.min() > 35

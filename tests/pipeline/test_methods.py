@@ -1,0 +1,130 @@
+"""bilstm, translownet, violence-svm and novelty, from footage to events."""
+
+import shutil
+
+import av
+import numpy as np
+import pandas as pd
+import pytest
+from safetensors.numpy import load_file
+
+import vad
+from tests.support.scenes import clip, crossing, encode, save
+from tests.support.tools import assert_same_rows
+from vad.errors import InputError
+
+PICTURES, CLIPS = (f"tests.support.own_encoders:{name}" for name in ("Colours", "ClipMeans"))
+SMALL = {"encoder.size": 32, "encoder.precision": "float32"}
+QUICK = {"training.epochs": 10, "training.head_learning_rate": 0.01}
+RESNET = SMALL | {"encoder.model": "resnet18.a1_in1k", "sum_of": 5}
+
+
+def scores(store, path):
+    sql = f"SELECT score FROM timelines JOIN videos USING (video_id) WHERE path = '{path}'"
+    return vad.query(store, f"{sql} ORDER BY start_s").score.to_numpy()
+
+
+@pytest.fixture(scope="module")
+def small_copies(classes, shared_ray, tmp_path_factory):
+    vad.extract(classes, store := tmp_path_factory.mktemp("copies"), recipe="bilstm")
+    return store
+
+
+def test_bilstm_learns_from_folders_and_finds_the_moment(small_copies, tmp_path):
+    store = shutil.copytree(small_copies, tmp_path / "store")
+    vad.train(store, recipe="bilstm", settings=RESNET | QUICK)
+    assert vad.evaluate(store).results[0].metrics["video_auc"].value == 1
+    vad.score(store, model="bilstm")
+    events = vad.events(store)
+    assert set(events.camera) == set(events.label) == {"Climbing"} and len(events) == 10
+    assert events.peak_s.between(4, 9).all()
+
+
+def test_the_small_copies_can_be_kept_as_files(small_copies, classes, tmp_path):
+    copies = vad.copies(small_copies, tmp_path / "small", camera="Climbing")
+    with av.open(tmp_path / "small/Climbing/1.mp4") as file:
+        frames = list(file.decode(video=0))
+    assert (len(copies), len(frames), frames[0].width, frames[0].height) == (10, 60, 80, 60)
+    with pytest.raises(InputError, match="is not empty"):
+        vad.copies(small_copies, classes)
+
+
+def test_translownet_is_causal_with_a_users_encoder_and_boxes_the_mover(
+    classes, shared_ray, tmp_path
+):
+    store, settings = tmp_path / "store", {"sampler.every": 2, "encoder.name": CLIPS}
+    vad.extract(classes, store, recipe="translownet", settings=settings)
+    vad.train(store, recipe="translownet", settings=settings | QUICK)
+    for name, later in (("calm", []), ("busy", [(16, 20)])):
+        clip(tmp_path / f"new/{name}.mp4", 24, [(4, 10), *later], lane=0.05)
+    clip(tmp_path / "new/one-frame.mp4", 0.2)
+    vad.scan(tmp_path / "new", other := tmp_path / "other", model=store / "models/translownet")
+    calm, busy = scores(other, "calm.mp4"), scores(other, "busy.mp4")
+    assert np.array_equal(calm[:16], busy[:16]) and busy[16:20].max() > calm[16:20].max() + 0.3
+    assert len(vad.query(other, "SELECT DISTINCT video_id FROM features")) == 3
+    box = vad.events(other).box[0]
+    assert (box["y0"], box["y1"]) == pytest.approx((0.05, 0.3), abs=0.04)
+
+
+def test_violence_svm_is_stored_as_arrays_and_scores(classes, shared_ray, tmp_path):
+    store, labels = tmp_path / "store", classes.parent / "labels.csv"
+    vad.extract(classes, store, recipe="violence-svm")
+    vad.train(store, recipe="violence-svm", labels=labels, settings=RESNET | {"sum_of": 1})
+    assert "support" in load_file(store / "models/violence-svm/head.safetensors")
+    assert vad.evaluate(store, labels=labels).results[0].metrics["frame_auc"].value > 0.9
+
+
+@pytest.mark.parametrize("recipe", ["probe", "resnet50"])
+def test_a_key_frame_recipe_takes_a_users_encoder_too(store, recipe):
+    vad.train(store, recipe=recipe, settings={"encoder.name": PICTURES, "encoder.bands": 8} | QUICK)
+    assert vad.evaluate(store).results[0].metrics["video_auc"].value == 1
+
+
+def street(duration_s, odd=(), seed=0):
+    """The box crosses low every 12 s; at the odd times, high and fast."""
+    routine = crossing(duration_s, [(s, s + 10) for s in range(1, 999, 12)], (96, 64), 5, seed, 0.7)
+    other = crossing(duration_s, odd, (96, 64), 5, seed, 0.2)
+    return encode(map(np.maximum, routine, other), fps=5)
+
+
+def test_novelty_starts_from_nothing_however_the_file_is_cut(shared_ray, tmp_path):
+    save(tmp_path / "street/gate.mp4", street(190, [(165, 168)]))
+    whole, cut = tmp_path / "whole", tmp_path / "cut"
+    vad.scan(tmp_path / "street", whole, recipe="novelty")
+    vad.scan(tmp_path / "street", cut, recipe="novelty", settings={"chunk_s": 60})
+    assert_same_rows(whole, cut, ignoring=["heat"])
+    (event,) = vad.events(whole).itertuples()
+    heat = np.stack(event.heat)
+    assert 164 <= event.peak_s <= 168 and event.box["y1"] < 0.7
+    assert heat.shape == (12, 18) and heat[2:6].max() == heat.max() > 127
+
+
+def test_novelty_learns_each_view_from_normal_footage_and_is_measured_on_masks(
+    shared_ray, tmp_path
+):
+    for name, seed in (("a", 0), ("b", 0), ("c", 1)):
+        save(tmp_path / f"site/Train/{name}.mp4", street(36, seed=seed))
+    for name, seed in (("known", 1), ("unknown", 4)):
+        save(tmp_path / f"site/Test/{name}.mp4", street(12, [(6, 9)], seed))
+    masks = np.array([p[..., 0] == 255 for p in crossing(12, [(6, 9)], (96, 64), 5, lane=0.2)])
+    np.savez(tmp_path / "masks.npz", known=masks)
+    vad.extract(tmp_path / "site", store := tmp_path / "store", recipe="novelty")
+    trained = vad.train(store, recipe="novelty", name="site")
+    assert trained.metrics["views"] == 2
+    vad.score(store, model="site", camera="Test")
+    assert vad.events(store).path.tolist() == ["Test/known.mp4"]  # The other has no past yet.
+    figures = vad.evaluate(store, masks=tmp_path / "masks.npz").results[0].metrics
+    assert min(figures["frame_auc"].value, figures["pixel_auc"].value) > 0.85
+
+
+def test_decord_finds_the_same_and_leaves_what_it_refuses_to_pyav(tiny, shared_ray, tmp_path):
+    pytest.importorskip("decord", reason="decord has no wheel for this machine")
+    save(tmp_path / "site/a.mp4", encode())
+    save(tmp_path / "site/b.avi", encode(form="avi"))
+    source, store = tmp_path / "site", tmp_path / "store"
+    summary = vad.extract(source, store, settings=["decoder=decord"])
+    assert [(p.path, p.kind) for p in summary.problems] == [("b.avi", "not finished")]
+    assert vad.extract(source, store).exit_code == 0
+    sql = "SELECT list(start_s ORDER BY start_s) AS steps FROM motion GROUP BY sampler, video_id"
+    steps = pd.Series(map(tuple, vad.query(store, sql).steps))
+    assert len(steps) == 3 and steps.nunique() == 1

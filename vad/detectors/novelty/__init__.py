@@ -1,0 +1,1 @@
+"""What a camera has seldom shown in this part of its picture."""

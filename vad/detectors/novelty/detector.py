@@ -1,0 +1,71 @@
+"""The `novelty` detector: every cell of the encoder's vectors is watched."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from vad.detectors.base import UNUSUAL, Evidence, Pictures, StepScores
+from vad.detectors.learnt import Weighted
+from vad.detectors.novelty.examples import Examples, RangeQuery
+from vad.detectors.novelty.watch import Memory, Novelty, Rarity, Sightings
+from vad.encoders.base import Encoder, Grid
+from vad.samplers.motion_grid import Motion
+from vad.samplers.view import is_same_view
+
+
+class NoveltyDetector(Weighted):
+    """A view that it was trained on is judged by the normal footage alone. Any other starts from
+    nothing, and is judged by its camera's past."""
+
+    watches_vectors = True
+
+    name: Literal["novelty"] = "novelty"
+    novelty: Novelty = Novelty(history_hours=6)
+    query: RangeQuery = RangeQuery()
+
+    def history(self) -> Novelty:
+        return self.novelty
+
+    def memory(self, encoder: Encoder, step_s: float) -> Memory:
+        return Examples(self.query, encoder.grids())
+
+    def sightings(self, encoder: Encoder, motion: Motion, pictures: Pictures) -> Sightings:
+        descriptors = by_cell(pictures.vectors[:], encoder.grids())
+        return Sightings(pictures.first_step, pictures.end_step, descriptors)
+
+    def trained_memory(self, encoder: Encoder, view: str | None) -> Memory | None:
+        for number, known in enumerate(self._arrays()["views"] if self.weights else []):
+            if not view or not known.any() or is_same_view(known.tobytes().hex(), view):
+                return _filled(self, tuple(encoder.grids()), number)
+        return None
+
+    def score(self, evidence: Evidence) -> StepScores:
+        return scores_of(evidence.rarities, evidence.step_count)
+
+    def labels(self) -> list[str]:
+        return [UNUSUAL]
+
+
+def by_cell(vectors: np.ndarray, grids: Sequence[Grid]) -> np.ndarray:
+    cells = sum(rows * columns for rows, columns in grids)
+    return vectors.reshape(len(vectors), cells, vectors.shape[1] // cells)
+
+
+def scores_of(rarities: Sequence[Rarity], step_count: int) -> StepScores:
+    scores = StepScores.quiet(step_count)
+    for rarity in rarities:
+        for step in rarity.steps:
+            if step < step_count and rarity.finding.score > scores.score[step]:
+                scores.score[step] = rarity.finding.score
+                scores.explain(step, rarity.finding)
+    scores.motion = scores.score
+    return scores
+
+
+@lru_cache(maxsize=2)
+def _filled(detector: NoveltyDetector, grids: tuple[Grid, ...], view: int) -> Examples:
+    memory = Examples(detector.query, grids)
+    memory.fill(detector._arrays()[f"examples.{view}"])
+    return memory

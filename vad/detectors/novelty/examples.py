@@ -1,0 +1,157 @@
+"""A memory for descriptors of any length: a bounded set of examples in each cell."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Annotated
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from vad import wording
+from vad.detectors.novelty.watch import Finding
+from vad.encoders.base import Grid
+from vad.options import Options
+
+# A third of the room holds the latest examples, a third one in 8, and a third one in 64, so that
+# a busy cell still remembers what it showed an hour ago.
+RARER_SHELVES = (8, 64)
+PROBES = 24  # Examples in each cell whose own neighbours give its radius.
+LEAST_RADIUS = 0.05  # Of the length of the descriptor that is judged.
+MOST_USUAL = 0.8
+NEW_RADII_EVERY_S = 15.0
+WARM_UP_S = 120.0  # With less past than this, scores are held down in proportion.
+EVEN_RADII, STEEPNESS = 2.0, 3.0  # This many radii from its neighbours, a cuboid scores 0.5.
+BOXED_SHARE = 0.7  # Of the peak's distance.
+
+
+class RangeQuery(Options):
+    examples: Annotated[int, Field(ge=12, le=4096)] = 384  # In each cell.
+    neighbours: Annotated[int, Field(ge=1, le=50)] = 10  # With fewer in range, it is anomalous.
+    quantile: Annotated[float, Field(gt=0, le=1)] = 0.99
+
+
+class Examples:
+    def __init__(self, options: RangeQuery, grids: Sequence[Grid]) -> None:
+        self._options, self._grids = options, grids
+        self._around = _neighbourhoods(grids)
+        cells, self._shelf_size = len(self._around), options.examples // (1 + len(RARER_SHELVES))
+        # The last cell is always empty, and stands for those beyond the edge.
+        self._points = np.zeros((cells + 1, options.examples, 0), np.float32)
+        self._squares = np.full((cells + 1, options.examples), np.inf, np.float32)
+        self._videos = np.zeros((cells + 1, options.examples), np.int32)
+        self._ages = np.zeros((cells + 1, options.examples), np.int64)
+        self._written = np.zeros((cells, 1 + len(RARER_SHELVES)), int)
+        self._moments = 0
+        self._radii: np.ndarray | None = None
+        self._usual, self._radii_period = 0.0, 0.0
+
+    def fill(self, points: np.ndarray) -> None:
+        """With examples that were chosen elsewhere, by cell. Those that are all zero are none."""
+        self._points = np.concatenate([points, np.zeros_like(points[:1])], dtype=np.float32)
+        squares = np.square(self._points).sum(axis=2)
+        self._squares = np.where(squares > 0, squares, np.inf).astype(np.float32)
+        self._ages = np.broadcast_to(np.arange(squares.shape[1]), squares.shape)
+
+    def begin(self) -> None:
+        self._radii = None
+
+    def add(self, descriptors: np.ndarray, video: int) -> None:
+        self._make_room(descriptors.shape[-1])
+        for moment in descriptors:
+            cells, luck = np.flatnonzero(moment.any(axis=1)), zlib.crc32(moment.tobytes())
+            shelf = sum(luck % one_in == 0 for one_in in RARER_SHELVES)
+            slots = cells, shelf * self._shelf_size + self._written[cells, shelf] % self._shelf_size
+            self._written[cells, shelf] += 1
+            self._moments += 1
+            self._points[slots], self._squares[slots] = moment[cells], (moment[cells] ** 2).sum(1)
+            self._videos[slots], self._ages[slots] = video, self._moments
+
+    def forget(self, video: int) -> None:
+        self._squares[self._videos == video] = np.inf
+
+    def query(self, descriptors: np.ndarray, watched_s: float) -> Finding | None:
+        if not descriptors.any():
+            return None
+        self._make_room(descriptors.shape[-1])
+        period = min(watched_s, 1e12) // NEW_RADII_EVERY_S
+        if self._radii is None or period != self._radii_period:
+            (self._radii, self._usual), self._radii_period = self._cell_radii(), period
+        least = LEAST_RADIUS * np.linalg.norm(descriptors, axis=1) + 1e-9
+        distances = self._distances(descriptors, self._options.neighbours)
+        # Long descriptors are all about as far apart, so only what exceeds the usual tells.
+        excess = (distances / np.maximum(self._radii, least) - self._usual) / (1 - self._usual)
+        radii = self._over_the_picture(np.maximum(excess, 0))
+        radii *= min(1.0, watched_s / WARM_UP_S)
+        if not (peak := radii.max()):
+            return None
+        parts = cv2.connectedComponents((radii >= BOXED_SHARE * peak).view(np.uint8))[1]
+        scores = radii**STEEPNESS / (radii**STEEPNESS + EVEN_RADII**STEEPNESS)
+        past = f"the {wording.duration(watched_s)} before"
+        past = past if np.isfinite(watched_s) else "the normal footage"
+        reason = f"unlike what was seen here in {past}: {peak:.1f} times the normal range"
+        return Finding.of(float(scores.max()), reason, scores, parts == parts.flat[radii.argmax()])
+
+    def _make_room(self, width: int) -> None:
+        if not self._points.shape[2]:
+            self._points = np.zeros((*self._points.shape[:2], width), np.float32)
+
+    def _distances(self, descriptors: np.ndarray, neighbour: int) -> np.ndarray:
+        """For each cell, how wide a range must be to hold that many examples of its own and of
+        the cells around it. Stillness is always normal, so none is further than from that."""
+        cells, distances = np.flatnonzero(descriptors.any(axis=1)), np.zeros(len(descriptors))
+        padded = np.concatenate([descriptors, np.zeros_like(descriptors[:1])])
+        # Each cell meets its nine askers in one product. A neighbour sees it from the far side.
+        products = padded[self._around] @ self._points[:-1].swapaxes(1, 2)
+        around = self._around[cells]
+        dots = products[np.minimum(around, len(products) - 1), np.arange(8, -1, -1)]
+        gaps = (self._squares[around] - 2 * dots).reshape(len(cells), 9 * dots.shape[2])
+        gap = np.partition(gaps, neighbour - 1, axis=1)[:, neighbour - 1]
+        squares = np.square(descriptors[cells]).sum(axis=1)
+        distances[cells] = np.sqrt(np.maximum(squares + np.minimum(gap, 0), 0))
+        return distances
+
+    def _cell_radii(self) -> tuple[np.ndarray, float]:
+        """A quantile of the distances among a cell's own examples, and at least the usual one at
+        its scale: a cell with few examples knows little of how they vary. And the share of
+        its radius that the median example lies at."""
+        is_held = np.isfinite(self._squares[:-1])
+        counts, cells = is_held.sum(axis=1), np.arange(len(is_held))
+        order = np.argsort(np.where(is_held, self._ages[:-1], np.inf), axis=1)
+        distances = []
+        for probe in range(PROBES):
+            points = self._points[cells, order[cells, counts * probe // PROBES]]
+            distances.append(
+                self._distances(points * (counts > 0)[:, None], self._options.neighbours + 1)
+            )
+        radii = np.quantile(distances, self._options.quantile, axis=0)
+        for its in self._by_scale(radii):
+            its[:] = np.maximum(its, np.median(its[its > 0]) if its.any() else 0)
+        shares = (np.array(distances) / np.maximum(radii, 1e-9))[:, counts > 0]
+        return radii, min(float(np.median(shares)), MOST_USUAL) if shares.size else 0.0
+
+    def _by_scale(self, values: np.ndarray) -> list[np.ndarray]:
+        ends = np.cumsum([rows * columns for rows, columns in self._grids])
+        return list(map(np.reshape, np.split(values, ends[:-1]), self._grids))
+
+    def _over_the_picture(self, values: np.ndarray) -> np.ndarray:
+        """Each part of the picture takes the mean of the cuboids that cover it, and the scales
+        multiply."""
+        height, width = max(self._grids)
+        product = np.ones((height + 1, width + 1))
+        for grid in self._by_scale(values):
+            edged = np.pad(grid, 1, mode="edge")
+            halves = (edged[:-1, :-1] + edged[1:, :-1] + edged[:-1, 1:] + edged[1:, 1:]) / 4
+            product *= cv2.resize(halves, product.shape[::-1], interpolation=cv2.INTER_LINEAR)
+        return product ** (1 / len(self._grids))
+
+
+def _neighbourhoods(grids: Sequence[Grid]) -> np.ndarray:
+    """For each cell, the nine in and around it at its own scale."""
+    beyond, first, parts = sum(rows * columns for rows, columns in grids), 0, []
+    for rows, columns in grids:
+        numbers = first + np.arange(rows * columns).reshape(rows, columns)
+        padded = np.pad(numbers, 1, constant_values=beyond)
+        parts.append(np.lib.stride_tricks.sliding_window_view(padded, (3, 3)).reshape(-1, 9))
+        first += rows * columns
+    return np.concatenate(parts)

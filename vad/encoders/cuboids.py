@@ -1,0 +1,142 @@
+"""Encoders that describe each small block of space and time, at several scales, with no weights."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+import cv2
+import numpy as np
+from pydantic import Field, field_validator
+
+from vad.encoders.base import Encoder, Grid
+from vad.options import digest
+
+WIDTH, HEIGHT = 360, 240  # Every picture is squashed to this.
+BLOCK = 4  # Flow is measured in blocks of this many pixels.
+LEAST_CHANGE = 4.0  # Grey levels in a block, over a clip. Less is noise.
+LEAST_SPEED = 0.1  # Pixels a frame.
+LEAST_MOVING_SHARE = 0.02
+SPATIAL_BINS, TEMPORAL_BINS = 8, 4
+
+
+class Cuboids(Encoder):
+    """A vector is the descriptors of every cuboid, by scale, row and column. One in which nothing
+    moves is all zero."""
+
+    seconds_per_frame = 0.004
+
+    # In pixels of the squashed picture. Each cuboid overlaps half of the next.
+    sides: Annotated[tuple[int, ...], Field(min_length=1, max_length=4)] = (40, 80)
+
+    @field_validator("sides")
+    @classmethod
+    def _tile_the_picture(cls, sides: tuple[int, ...]) -> tuple[int, ...]:
+        if any(side not in (16, 24, 40, 48, 80, 120) for side in sides):
+            raise ValueError("each should be 16, 24, 40, 48, 80 or 120")
+        return tuple(sorted(set(sides)))
+
+    def hop_frames(self) -> int:
+        return 4
+
+    def grids(self) -> list[Grid]:
+        return [(2 * HEIGHT // side - 1, 2 * WIDTH // side - 1) for side in self.sides]
+
+    def identity(self) -> str:
+        return digest(self.name, self.sides)
+
+    def can_use_gpu(self) -> bool:
+        return False
+
+    def tower(self) -> Self:
+        return self
+
+    def encode(self, clips: Sequence[np.ndarray]) -> np.ndarray:
+        vectors = []
+        for clip in clips:
+            lumas = np.stack([_luma(picture) for picture in clip])
+            vectors.append(np.concatenate([d.ravel() for d in self._describe(lumas)]))
+        return np.round(np.array(vectors, np.float32) * 256) / 256  # So that they store small.
+
+    def _describe(self, lumas: np.ndarray) -> list[np.ndarray]:
+        raise NotImplementedError
+
+
+class Flow(Cuboids):
+    """The fastest that anything in the cuboid moves: at all, and right, left, down and up."""
+
+    name: Literal["flow"] = "flow"
+
+    def clip_frames(self) -> int:
+        return 5
+
+    def _describe(self, lumas: np.ndarray) -> list[np.ndarray]:
+        flow = np.zeros((HEIGHT // BLOCK, WIDTH // BLOCK, 2), np.float32)
+        if (has_changed := _changed_blocks(lumas)).any():
+            method = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+            method.setFinestScale(1)
+            method.setGradientDescentIterations(8)
+            pairs = zip(lumas[:-2:2], lumas[2::2], strict=True)
+            flows = [_blocks(method.calc(a, b, None)) / 2 for a, b in pairs]  # type: ignore[call-overload]
+            flow = np.mean(flows, axis=0) * has_changed[..., None]
+        across, down = (cv2.medianBlur(flow[..., axis], 3) for axis in (0, 1))
+        speed = np.hypot(across, down)
+        ways = np.maximum([across, -across, down, -down], 0) / 2
+        planes = np.dstack([speed, *ways]) * (speed > LEAST_SPEED)[..., None]
+        return [_quarters(planes, side // BLOCK).max(axis=(2, 3, 4, 5)) for side in self.sides]
+
+
+class Gradients(Cuboids):
+    """In each quarter of the cuboid, histograms of the direction of the gradient in space and in
+    time, weighted by its size (Bertini, Del Bimbo and Seidenari 2012)."""
+
+    name: Literal["gradients"] = "gradients"
+
+    def clip_frames(self) -> int:
+        return 8
+
+    def _describe(self, lumas: np.ndarray) -> list[np.ndarray]:
+        smooth = np.stack([cv2.GaussianBlur(luma, (3, 3), 0) for luma in lumas]).astype(np.float32)
+        blocks = np.zeros(((HEIGHT // BLOCK) * (WIDTH // BLOCK), SPATIAL_BINS + TEMPORAL_BINS))
+        rows, columns = np.indices((HEIGHT, WIDTH)) // BLOCK
+        block_of = (rows * (WIDTH // BLOCK) + columns) * blocks.shape[1]
+        for before, now, after in zip(smooth[:-2], smooth[1:-1], smooth[2:], strict=True):
+            across, down = (cv2.Sobel(now, -1, *axis, ksize=1) for axis in ((1, 0), (0, 1)))
+            in_space, heading = cv2.cartToPolar(across, down)
+            size, rise = cv2.cartToPolar(in_space, np.abs(after - before))
+            spatial = np.minimum(heading * (SPATIAL_BINS / 2 / np.pi), SPATIAL_BINS - 1)
+            temporal = np.minimum(rise * (2 * TEMPORAL_BINS / np.pi), TEMPORAL_BINS - 1)
+            for bins in (spatial, SPATIAL_BINS + temporal):
+                places = (block_of + bins.astype(int)).ravel()
+                blocks += np.bincount(places, size.ravel(), blocks.size).reshape(blocks.shape)
+        planes = blocks.reshape(HEIGHT // BLOCK, WIDTH // BLOCK, -1)
+        has_changed, descriptors = _changed_blocks(lumas)[..., None], []
+        for side in self.sides:
+            sums = _quarters(planes, side // BLOCK).sum(axis=(3, 5))
+            shares = sums / np.maximum(sums.sum(axis=(2, 3, 4), keepdims=True), 1e-9)
+            moving = _quarters(has_changed, side // BLOCK).mean(axis=(2, 3, 4, 5, 6))
+            descriptors.append(
+                np.sqrt(shares) * (moving > LEAST_MOVING_SHARE)[..., None, None, None]
+            )
+        return descriptors
+
+
+def _luma(picture: np.ndarray) -> np.ndarray:
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    return cv2.resize(grey, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
+
+
+def _blocks(pixels: np.ndarray) -> np.ndarray:
+    return cv2.resize(pixels, (WIDTH // BLOCK, HEIGHT // BLOCK), interpolation=cv2.INTER_AREA)
+
+
+def _changed_blocks(lumas: np.ndarray) -> np.ndarray:
+    """Where the picture changed by more than its noise, which most of the picture shows."""
+    spread = _blocks(np.ptp(lumas, axis=0))
+    return spread > LEAST_CHANGE + 1.5 * min(np.median(spread), 2 * LEAST_CHANGE)
+
+
+def _quarters(planes: np.ndarray, side: int) -> np.ndarray:
+    """Overlapping squares, as (row, column, half, y, half, x, plane)."""
+    half = side // 2
+    windows = np.lib.stride_tricks.sliding_window_view(planes, (side, side), axis=(0, 1))
+    squares = np.moveaxis(windows[::half, ::half], 2, -1)
+    return squares.reshape(*squares.shape[:2], 2, half, 2, half, -1)

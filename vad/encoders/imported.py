@@ -1,0 +1,28 @@
+"""Stands for vectors that were made elsewhere and brought in with `vad import`."""
+
+from typing import Literal
+
+from vad.encoders.base import Encoder, Tower
+from vad.errors import VadError
+from vad.options import digest
+
+DEFAULT_SET = "features"
+
+
+class Imported(Encoder):
+    name: Literal["imported"] = "imported"
+    model: str = DEFAULT_SET  # The name that they were imported under.
+
+    @property
+    def key(self) -> str:
+        """What they are stored under, whatever the recipe's sampler."""
+        return f"imported-{digest(self.model, length=8)}"
+
+    def identity(self) -> str:
+        return digest(self.name, self.model)
+
+    def can_use_gpu(self) -> bool:
+        return False
+
+    def tower(self) -> Tower:
+        raise VadError(f"{self.model}: some of these features are gone; import them again")

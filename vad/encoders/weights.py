@@ -1,0 +1,33 @@
+"""Encoders whose weights are one file. Nothing here imports torch."""
+
+from pathlib import Path
+from typing import Self
+
+from vad.encoders.base import Encoder, sha256_of
+from vad.errors import InputError
+from vad.storage.weights_file import WeightsFile
+
+PRETRAINED, RANDOM = "pretrained", "random"
+
+
+class WeightedEncoder(Encoder):
+    weights: str | WeightsFile = PRETRAINED  # Or "random", or the path of a file.
+
+    @property
+    def weights_identity(self) -> str:
+        return self.weights if isinstance(self.weights, str) else self.weights.sha256
+
+    def anchored(self, base: Path) -> Self:
+        if not isinstance(self.weights, str) or self.weights in (PRETRAINED, RANDOM):
+            return self
+        if not (path := base / Path(self.weights).expanduser()).is_file():
+            return self
+        file = WeightsFile(uri=path.absolute().as_posix(), sha256=sha256_of(path))
+        return self.model_copy(update={"weights": file})
+
+    def check_weights(self) -> None:
+        if isinstance(self.weights, str) and self.weights not in (PRETRAINED, RANDOM):
+            raise InputError(
+                f"encoder.weights: {self.weights}: no such file; give a file, "
+                f"`{PRETRAINED}` or `{RANDOM}`"
+            )

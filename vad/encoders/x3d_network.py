@@ -1,0 +1,132 @@
+"""X3D-S (Feichtenhofer 2020) without its head. Layers bear the names that pytorchvideo gives
+them, so that its weights load as they are."""
+
+import io
+import socket
+from collections import OrderedDict
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from vad.encoders import devices
+from vad.encoders.network_tower import AutocastTower
+from vad.encoders.weights import PRETRAINED
+from vad.encoders.x3d import X3d
+from vad.errors import InputError, first_line
+from vad.options import digest
+from vad.storage.weights_file import WeightsFile
+
+SIDE, MEAN, STD = 182, 0.45, 0.225
+STAGES = [(24, 3), (48, 5), (96, 11), (192, 7)]  # Channels and blocks.
+EXPANSION = 2.25
+PATIENCE_S = 30
+
+
+def _named(**layers: nn.Module) -> nn.Sequential:
+    return nn.Sequential(OrderedDict(layers))
+
+
+class _Gate(nn.Module):
+    """Squeeze and excitation."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        narrow = 8 * -(-width // 128)  # A sixteenth, rounded up to eights.
+        self.block = nn.Sequential(
+            nn.Conv3d(width, narrow, 1), nn.ReLU(), nn.Conv3d(narrow, width, 1), nn.Sigmoid()
+        )
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return features * self.block(features.mean(dim=(2, 3, 4), keepdim=True))
+
+
+class _Block(nn.Module):
+    def __init__(self, before: int, after: int, number: int) -> None:
+        super().__init__()
+        inner, stride = int(after * EXPANSION), (1, 1, 1) if number else (1, 2, 2)
+        self.branch1_conv = (
+            nn.Identity() if number else nn.Conv3d(before, after, 1, stride, bias=False)
+        )
+        self.branch1_norm = nn.Identity() if before == after else nn.BatchNorm3d(after)
+        self.branch2 = _named(
+            conv_a=nn.Conv3d(before, inner, 1, bias=False),
+            norm_a=nn.BatchNorm3d(inner),
+            act_a=nn.ReLU(),
+            conv_b=nn.Conv3d(inner, inner, 3, stride, 1, groups=inner, bias=False),
+            norm_b=nn.Sequential(
+                nn.BatchNorm3d(inner), nn.Identity() if number % 2 else _Gate(inner)
+            ),
+            act_b=nn.SiLU(),
+            conv_c=nn.Conv3d(inner, after, 1, bias=False),
+            norm_c=nn.BatchNorm3d(after),
+        )
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return torch.relu(self.branch1_norm(self.branch1_conv(features)) + self.branch2(features))
+
+
+class X3dNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        width = STAGES[0][0]
+        stem = _named(
+            conv=_named(
+                conv_t=nn.Conv3d(3, width, (1, 3, 3), (1, 2, 2), (0, 1, 1), bias=False),
+                conv_xy=nn.Conv3d(width, width, (5, 1, 1), 1, (2, 0, 0), groups=width, bias=False),
+            ),
+            norm=nn.BatchNorm3d(width),
+            activation=nn.ReLU(),
+        )
+        self.blocks = nn.Sequential(stem)
+        for after, count in STAGES:
+            blocks = [_Block(after if number else width, after, number) for number in range(count)]
+            self.blocks.append(_named(res_blocks=nn.Sequential(*blocks)))
+            width = after
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        clips = (pixels.transpose(1, 2) / 255 - MEAN) / STD
+        return self.blocks(clips).mean(dim=(2, 3, 4))
+
+
+def x3d_tower(encoder: X3d) -> AutocastTower:
+    encoder.check_weights()
+    with devices.same_random_weights():
+        network = X3dNetwork()
+    if isinstance(encoder.weights, WeightsFile):
+        _load(network, encoder.weights.read(), encoder.weights.uri)
+    elif encoder.weights == PRETRAINED:
+        path = _downloaded(encoder.url)
+        try:
+            _load(network, path.read_bytes(), encoder.url)
+        except InputError:
+            path.unlink(missing_ok=True)  # A proxy's error page must not stay in the cache.
+            raise
+    return AutocastTower(encoder, SIDE, network)
+
+
+def _downloaded(url: str) -> Path:
+    path = Path(torch.hub.get_dir(), "checkpoints", f"x3d-s-{digest(url, length=8)}.pyth")
+    if not path.exists():
+        patience_s = socket.getdefaulttimeout()
+        try:
+            socket.setdefaulttimeout(PATIENCE_S)  # torch would wait for ever.
+            path.parent.mkdir(parents=True, exist_ok=True)
+            torch.hub.download_url_to_file(url, str(path), progress=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"encoder.weights: could not download {url}: {first_line(error)}; give a copy "
+                "with --set encoder.weights=FILE, or use --set encoder.name=xclip"
+            ) from error
+        finally:
+            socket.setdefaulttimeout(patience_s)
+    return path
+
+
+def _load(network: nn.Module, data: bytes, origin: str) -> None:
+    try:
+        saved = torch.load(io.BytesIO(data), "cpu", weights_only=True)
+        state = saved.get("model_state", saved)
+    except Exception as error:  # Unpickling fails in many ways.
+        raise InputError(f"{origin}: not a file of weights: {first_line(error)[:80]}") from error
+    devices.load_whole(network, state, origin, "X3D-S")

@@ -1,0 +1,63 @@
+"""The parts that a recipe can name."""
+
+import importlib
+import re
+from typing import Any
+
+from vad.detectors.ensemble import Ensemble
+from vad.detectors.fused import Fused
+from vad.detectors.neural import BiLstm, ClassHead, MultipleInstance
+from vad.detectors.novelty.detector import NoveltyDetector
+from vad.detectors.probe import Probe
+from vad.detectors.svm import Svm
+from vad.encoders.base import Encoder
+from vad.encoders.cuboids import Flow, Gradients
+from vad.encoders.hub import Siglip, Xclip
+from vad.encoders.imported import Imported
+from vad.encoders.timm_model import Timm
+from vad.encoders.x3d import X3d
+from vad.errors import first_line
+from vad.options import Options
+from vad.samplers.dfpicker import DFPicker
+from vad.samplers.small_copy import SmallCopy
+
+IMPORT_PATH = re.compile(r"(\w+(?:\.\w+)*)[:.](\w+)")
+
+
+def _by_name(*parts: type[Options]) -> dict[str, type[Options]]:
+    return {part.model_fields["name"].default: part for part in parts}
+
+
+PARTS = {
+    "sampler": _by_name(DFPicker, SmallCopy),
+    "encoder": _by_name(Siglip, Timm, X3d, Xclip, Flow, Gradients, Imported),
+    "detector": _by_name(
+        Fused, Probe, ClassHead, BiLstm, MultipleInstance, Svm, NoveltyDetector, Ensemble
+    ),
+}
+
+
+def part_named(kind: str, name: Any) -> type[Options]:
+    """Raise ValueError if there is none."""
+    if isinstance(name, str) and name in PARTS[kind]:
+        return PARTS[kind][name]
+    if kind == "encoder" and (path := IMPORT_PATH.fullmatch(str(name))):
+        return _users_encoder(*path.groups())
+    own = " or an import path, as in my_module:MyEncoder" * (kind == "encoder")
+    raise ValueError(f"name should be one of {', '.join(PARTS[kind])}{own}, not {name!r}")
+
+
+def _users_encoder(module: str, name: str) -> type[Encoder]:
+    try:
+        found = getattr(importlib.import_module(module), name)
+    except Exception as error:  # Whatever the module raises.
+        is_absent = isinstance(error, ModuleNotFoundError) and module.startswith(error.name or "")
+        advice = "; install it, or put its folder on PYTHONPATH" * is_absent
+        raise ValueError(
+            f"could not import {module}:{name}: {first_line(error)}{advice}"
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, Encoder)):
+        raise ValueError(f"{module}:{name} should be a subclass of vad.encoders.base.Encoder")
+    if found.tower is Encoder.tower:
+        raise ValueError(f"{module}:{name} needs a `tower` method")
+    return found

@@ -1,0 +1,116 @@
+"""Keeps frames at a steady rate, shrunk and coded as video, for methods that need them all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from vad.samplers.base import KeptFrame, MotionTap, Sampler, Side
+from vad.samplers.dfpicker import DFPicker
+from vad.samplers.pairs import tick
+
+if TYPE_CHECKING:
+    from vad.video.frame import Frame
+    from vad.video.packing import Packer
+    from vad.video.spans import Chunk
+
+PERIOD_S = 60.0
+MOTION = DFPicker()  # Its pairs of frames tell where things moved, as in every recipe.
+SMALLEST_SIDE = 32  # The codecs refuse less.
+USUAL_FPS, USUAL_LONGEST_SIDE, BYTES_PER_PIXEL = 25.0, 1920, 0.01
+
+
+class SmallCopy(Sampler):
+    name: Literal["copy"] = "copy"
+    every: Annotated[int, Field(ge=1, le=1000)] = 1  # Of the source's frames.
+    most_fps: Annotated[float, Field(ge=0.1)] | None = None
+    scale: Annotated[float, Field(gt=0, le=1)] = 1.0
+    longest_side: Side = 1920
+    codec: Literal["h265", "h264"] = "h265"
+    crf: Annotated[int, Field(ge=0, le=51)] = 28  # Zero loses nothing.
+
+    @property
+    def margin_s(self) -> float:
+        return MOTION.margin_s
+
+    @property
+    def period_s(self) -> float:
+        return PERIOD_S
+
+    @property
+    def motion_every_s(self) -> float:
+        return MOTION.stride_s
+
+    def sample(self, frames: Iterable[Frame], chunk: Chunk, tap: MotionTap) -> Iterator[KeptFrame]:
+        periods: dict[int, _Period] = {}
+
+        def copied() -> Iterator[Frame]:
+            period, number = None, None
+            for frame in frames:
+                if chunk.holds(frame.time_s):
+                    if number != (number := tick(frame.time_s, PERIOD_S)) or not period:
+                        if period:
+                            period.close()
+                        period = periods[number] = _Period(self, frame, (number + 1) * PERIOD_S)
+                    period.offer(frame)
+                yield frame
+
+        for _ in tap(MOTION.scored_pairs(copied())):
+            pass
+        for period in periods.values():
+            yield from period.kept
+
+    def frames_per_s(self) -> tuple[float, float]:
+        rate = min(USUAL_FPS / self.every, self.most_fps or USUAL_FPS)
+        return rate, rate
+
+    def bytes_per_frame(self) -> float:
+        side = min(USUAL_LONGEST_SIDE * self.scale, self.longest_side)
+        return side**2 * 9 / 16 * BYTES_PER_PIXEL * 2 ** ((28 - self.crf) / 6) * self.every**0.5
+
+    def pictures(self, stored: Iterable[bytes]) -> Iterator[np.ndarray]:
+        from vad.video.packing import unpack
+
+        return unpack(stored, self.codec)
+
+
+class _Period:
+    """The copy starts afresh in each, so it is the same wherever the file was cut."""
+
+    def __init__(self, options: SmallCopy, first: Frame, end_s: float) -> None:
+        from vad.video.packing import Packer
+
+        self.kept: list[KeptFrame] = []
+        self._options, self._end_s = options, end_s
+        scale = min(options.scale, options.longest_side / max(first.size))
+        width, height = (max(SMALLEST_SIDE, 2 * round(s * scale / 2)) for s in first.upright_size)
+        self._size = width, height
+        self._packer: Packer | None = Packer(options.codec, options.crf, width, height)
+        self._passed = 0
+
+    def offer(self, frame: Frame) -> None:
+        assert self._packer
+        options, time_s = self._options, frame.time_s
+        if self.kept:
+            self._passed += 1
+            last = self.kept[-1]
+            is_soon = options.most_fps and (time_s - last.time_s) * options.most_fps < 0.99
+            is_kept = self._passed >= options.every and not is_soon
+            # A frame stands for the time up to the next that is kept.
+            end_s = time_s if is_kept else time_s + (time_s - last.time_s) / self._passed
+            self.kept[-1] = replace(last, window=(last.time_s, min(end_s, self._end_s)))
+            if not is_kept:
+                return
+        interval_s = (time_s - self.kept[-1].time_s) / self._passed if self.kept else 1 / USUAL_FPS
+        packet = self._packer.pack(options.enhanced(frame.rgb(*self._size)))
+        window = time_s, min(time_s + interval_s, self._end_s)
+        self.kept.append(KeptFrame(time_s, window, None, "copy", packet=packet))
+        self._passed = 0
+
+    def close(self) -> None:
+        """Let go of the codec's buffers."""
+        self._packer = None

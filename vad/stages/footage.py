@@ -1,0 +1,115 @@
+"""Reads back what was stored of one video, a chunk at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from vad.archive.placement import Place
+from vad.detectors.base import Pictures
+from vad.samplers.motion_grid import Box, Motion
+from vad.stages.job import Job
+from vad.store import paths, rows, schemas
+from vad.store.records import Extraction, VideoRecord
+
+TIMES = ["time_s", "start_s", "end_s", "kept_for"]
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A chunk. Steps count from its start, except in the boxes."""
+
+    first_step: int
+    watched_s: np.ndarray  # The footage in each step.
+    motion: Motion
+    boxes: dict[int, Box]
+    pictures: Pictures
+
+
+@dataclass(frozen=True)
+class Footage:
+    """A video whose extraction is complete."""
+
+    video_id: str
+    extraction: Extraction
+    place: Place
+
+    @classmethod
+    def of(cls, job: Job, record: VideoRecord) -> "Footage":
+        return cls(record.video_id, record.extractions[job.keys.sampler], record.place)
+
+    @property
+    def view(self) -> str | None:
+        return next(filter(None, (chunk.first_view for chunk in self.extraction.in_order)), None)
+
+    def step_edges(self, step_s: float) -> np.ndarray:
+        """Where each step starts, and where the last one ends."""
+        duration_s = self.extraction.duration_s
+        count = max(1, int(np.ceil(duration_s / step_s - 1e-6)))
+        return np.append(np.round(np.arange(count) * step_s, 6), duration_s)
+
+    def watched_s(self, step_s: float) -> np.ndarray:
+        """How much footage each step holds."""
+        edges = self.step_edges(step_s)
+        watched = np.diff(edges)
+        for start_s, end_s in self.extraction.missing:
+            first, last = int(start_s / step_s), int(end_s / step_s) + 2
+            watched[first : last - 1] -= np.diff(np.clip(edges[first:last], start_s, end_s))
+        return np.maximum(watched, 0)
+
+    def stretches(self, job: Job, with_vectors: bool) -> Iterator[Stretch]:
+        step_s = job.recipe.step_s
+        watched, features = self.watched_s(step_s), self._feature_files(job)
+        for index, chunk in enumerate(self.extraction.plan.chunks):
+            first = round(chunk.start_s / step_s)
+            end = len(watched) if chunk.end_s is None else round(chunk.end_s / step_s)
+            motion, boxes = Motion.none(), dict[int, Box]()
+            if self.extraction.chunks[index].moving_steps:
+                path = paths.chunk("motion", job.keys.sampler, self.video_id, index)
+                motion, boxes = rows.motion_from(job.store.read_table(path), step_s)
+            table = schemas.FEATURES.empty_table()
+            if with_vectors and index in features:
+                table = job.store.read_table(features[index])
+            pictures = rows.pictures_from(table, step_s, rows.vectors_from(table)).shifted(-first)
+            motion = motion.between(first, end).shifted(-first)
+            yield Stretch(first, watched[first:end], motion, boxes, pictures)
+
+    def vectors(self, job: Job) -> "StoredVectors":
+        return StoredVectors(job, list(self._feature_files(job).values()))
+
+    def pictures(self, job: Job) -> Pictures:
+        vectors = self.vectors(job)
+        return rows.pictures_from(vectors.times, job.recipe.step_s, vectors)
+
+    def _feature_files(self, job: Job) -> dict[int, str]:
+        counts = self.extraction.encoded.get(job.keys.encoder, {})
+        return {
+            index: paths.chunk("features", job.keys.encoder, self.video_id, index)
+            for index in sorted(counts)
+            if counts[index]
+        }
+
+
+class StoredVectors:
+    """`Rows` that hold no more than two chunks at once."""
+
+    def __init__(self, job: Job, files: list[str]) -> None:
+        self._read = lru_cache(maxsize=2)(job.store.read_table)
+        self._files = files
+        tables = [self._read(file).select(TIMES) for file in files]
+        self.times = pa.concat_tables([schemas.FEATURES.empty_table().select(TIMES), *tables])
+        self._starts = np.cumsum([0, *map(len, tables)])
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, wanted: slice) -> np.ndarray:
+        first, end, _ = wanted.indices(len(self))
+        parts = [
+            rows.vectors_from(self._read(file))[max(0, first - start) : end - start]
+            for file, start, stop in zip(self._files, self._starts, self._starts[1:], strict=False)
+            if start < end and first < stop
+        ]
+        return np.concatenate(parts) if parts else np.zeros((0, 0), np.float32)

@@ -1,0 +1,151 @@
+"""Ready-made features to the `features` table, as if they had been extracted and encoded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from vad.archive.feature_files import Features, read_features
+from vad.encoders.imported import Imported
+from vad.errors import InputError
+from vad.options import digest
+from vad.stages.catalogue import Catalogue, stored_cameras_file
+from vad.stages.publish import publish
+from vad.storage import storage_for
+from vad.storage.base import FileInfo
+from vad.store import paths, schemas
+from vad.store.ledger import Ledger
+from vad.store.records import ChunkRecord, Extraction, Origin, VideoRecord
+from vad.store.store import Store
+from vad.video.spans import MAX_DURATION_S, Chunk, Coverage, Plan
+
+CHUNK_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Import:
+    store: str
+    name: str
+    videos: int
+    new_videos: int
+    hours: float
+    width: int
+
+
+@dataclass(frozen=True)
+class Timing:
+    fps: float
+    frames_per_vector: int | None
+
+    def frames(self, features: Features) -> int:
+        frames = features.frames
+        if self.frames_per_vector:
+            frames = len(features.vectors) * self.frames_per_vector
+        if frames is None:
+            raise InputError(
+                f"{features.uri}: does not say how long its video is; give --frames-per-vector, "
+                "which is 16 for most I3D and C3D features"
+            )
+        if not 0 < frames <= MAX_DURATION_S * self.fps:
+            raise InputError(f"{features.uri}: a video of {frames:,} frames is not believable")
+        return int(frames)
+
+
+def import_features(source: str, store: Store, name: str, timing: Timing, suffix: str) -> Import:
+    """Everything is checked before anything is written."""
+    encoder, ledger = Imported(model=name), Ledger(store)
+    if any(record.header or record.refusal for record in ledger):
+        raise InputError(f"{store.root}: holds footage; give the features a store of their own")
+    sets = imported_sets(store)
+    width, seconds, seen, new = sets.get(name), 0.0, dict[str, str](), 0
+    for features in read_features(source, suffix):
+        width = width or features.vectors.shape[1]
+        if features.vectors.shape[1] != width:
+            raise InputError(
+                f"{features.uri}: its vectors have {features.vectors.shape[1]} values, and the "
+                f"others of {name!r} have {width}"
+            )
+        if features.path in seen:
+            raise InputError(f"{features.uri}: has the same name as {seen[features.path]}")
+        seen[features.path] = features.uri
+        seconds += timing.frames(features) / timing.fps
+        new += not _is_stored(store, ledger, encoder, features, timing)
+    if not width:
+        raise InputError(f"{source}: holds no arrays")
+    store.create()
+    store.write_json(paths.IMPORTED, sets | {name: width})
+    root = storage_for(source).resolve(source)
+    origin = Origin(root, root.rpartition("/")[2].partition(".")[0] or name)
+    for features in read_features(source, suffix) if new else ():
+        video_id = _video_id(features)
+        # The name stands for the content, so a model knows its videos in any set of features.
+        file = FileInfo(features.uri, features.vectors.nbytes, "")
+        record = ledger.get(video_id) or VideoRecord(
+            video_id, file, origin, features.path, is_wanted=True, content=video_id
+        )
+        if encoder.key not in record.extractions:
+            record.extractions[encoder.key] = _write(store, encoder, features, timing)
+            ledger.put(record)
+    Catalogue(ledger, [], stored_cameras_file(store), store)
+    ledger.compact()
+    publish(store, ledger)
+    return Import(store.root, name, len(seen), new, seconds / 3600, width)
+
+
+def imported_sets(store: Store) -> dict[str, int]:
+    """The length of the vectors under each name."""
+    return store.read_json(paths.IMPORTED) if store.has(paths.IMPORTED) else {}
+
+
+def _video_id(features: Features) -> str:
+    return digest("imported", features.path)
+
+
+def _is_stored(
+    store: Store, ledger: Ledger, encoder: Imported, features: Features, timing: Timing
+) -> bool:
+    """Models and timelines rest on what is stored, so it is never replaced."""
+    record = ledger.get(video_id := _video_id(features))
+    if not record or not (extraction := record.extractions.get(encoder.key)):
+        return False
+    files = [paths.chunk("features", encoder.key, video_id, index) for index in extraction.chunks]
+    stored = pa.concat_tables(map(store.read_table, files))
+    if stored.to_pydict() != _table(encoder, features, timing).to_pydict():
+        raise InputError(
+            f"{features.uri}: {encoder.model!r} already holds other vectors or times of "
+            f"{features.path}; give another --name"
+        )
+    return True
+
+
+def _table(encoder: Imported, features: Features, timing: Timing) -> pa.Table:
+    count = len(features.vectors)
+    edges_s = np.linspace(0, timing.frames(features) / timing.fps, count + 1).round(6)
+    columns = {
+        "video_id": [_video_id(features)] * count,
+        "encoder": [encoder.key] * count,
+        "time_s": (edges_s[:-1] + edges_s[1:]) / 2,
+        "start_s": edges_s[:-1],
+        "end_s": edges_s[1:],
+        "kept_for": ["import"] * count,
+        "vector": list(features.vectors),
+    }
+    return pa.table(columns, schemas.FEATURES)
+
+
+def _write(store: Store, encoder: Imported, features: Features, timing: Timing) -> Extraction:
+    table, frames = _table(encoder, features, timing), timing.frames(features)
+    firsts = range(0, len(table), CHUNK_ROWS)
+    starts_s = [table["start_s"][first].as_py() for first in firsts]
+    extraction = Extraction(
+        Plan(list(map(Chunk, starts_s, [*starts_s[1:], None])), frames / timing.fps)
+    )
+    for index, first in enumerate(firsts):
+        part = table.slice(first, CHUNK_ROWS)
+        store.write_table(paths.chunk("features", encoder.key, _video_id(features), index), part)
+        count = frames * (first + len(part)) // len(table) - frames * first // len(table)
+        extraction.chunks[index] = ChunkRecord(
+            Coverage(count, part["end_s"][-1].as_py()), len(part)
+        )
+        extraction.encoded.setdefault(encoder.key, {})[index] = len(part)
+    return extraction

@@ -1,0 +1,57 @@
+"""A folder of numbered pictures, which is one video."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from vad.errors import SourceChanged
+from vad.storage import storage_for
+from vad.storage.base import FileInfo
+from vad.storage.source_file import PEEK_BLOCK_BYTES, SourceFile
+
+NUMBERED = re.compile(r"(?!\._)(.*?)(?<!\d)(\d{1,9})\.(jpe?g|png|bmp|tiff?|webp|pgm|ppm)", re.I)
+# Fewer, or with wider gaps in their numbers, they are more likely a camera's snapshots.
+FEWEST_PICTURES, LEAST_DENSITY = 8, 0.8
+
+
+@dataclass(frozen=True)
+class ImageFolder:
+    info: FileInfo
+    pictures: dict[int, FileInfo]  # In order, by frame, counted from 0. Some may be absent.
+
+    @classmethod
+    def among(cls, folder: str, files: Iterable[FileInfo]) -> Self | None:
+        """The longest run of these files whose names differ only in their last number."""
+        matches = [(m, f) for f in files if (m := NUMBERED.fullmatch(f.uri.rpartition("/")[2]))]
+        kinds = Counter((m[1].lower(), m[3].lower()) for m, _ in matches).most_common(1)
+        run = {int(m[2]): f for m, f in matches if (m[1].lower(), m[3].lower()) == kinds[0][0]}
+        if len(run) < FEWEST_PICTURES or len(run) < LEAST_DENSITY * (max(run) - min(run) + 1):
+            return None
+        first = min(run)
+        pictures = {number - first: run[number] for number in sorted(run)}
+        versions = repr([(n, file.size, file.version) for n, file in pictures.items()])
+        size = sum(file.size for file in run.values())
+        version = hashlib.sha256(versions.encode()).hexdigest()[:24]
+        return cls(FileInfo(folder, size, version, is_folder=True), pictures)
+
+    @classmethod
+    def open(cls, info: FileInfo) -> Self:
+        found = storage_for(info.uri).walk(info.uri, lambda _: False, by_folder=True)
+        folder = cls.among(info.uri, (file for file in found if isinstance(file, FileInfo)))
+        if not folder or folder.info != info:
+            raise SourceChanged("it changed while it was being read")
+        return folder
+
+    @property
+    def frame_count(self) -> int:
+        return max(self.pictures) + 1
+
+    def content_digest(self) -> str:
+        digest = hashlib.sha256(str(self.info.size).encode())
+        for frame in (0, self.frame_count - 1):
+            with SourceFile(self.pictures[frame], PEEK_BLOCK_BYTES) as file:
+                digest.update(file.content_digest().encode())
+        return digest.hexdigest()[:24]
