@@ -1,8 +1,9 @@
-"""How well the default recipe ranks incidents, measured through `vad.scan`.
+"""How well the default recipe ranks incidents, and each published method beside its paper.
 
-    python benchmarks/accuracy.py FOOTAGE WORK [--sets mixed deck-fire fights]
+    python benchmarks/accuracy.py FOOTAGE WORK [--sets mixed deck-fire fights ped2 ...]
 
-docs/benchmarks.md says what FOOTAGE must hold. WORK keeps the copies and the stores.
+Needs the `ffmpeg` command. docs/benchmarks.md says what FOOTAGE must hold. WORK keeps the
+copies and the stores.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import random
 import shutil
 from pathlib import Path
 
+import methods
 import numpy as np
 import pandas as pd
 
@@ -86,12 +88,30 @@ def find_the_fire(folder: Path, work: Path) -> None:
         )
 
 
-if __name__ == "__main__":
-    sets = {"mixed": rank_videos, "fights": rank_videos, "deck-fire": find_the_fire}
+def main() -> None:
+    untrained = {"mixed": rank_videos, "fights": rank_videos, "deck-fire": find_the_fire}
+    published = {
+        "ped2": [("ped2", methods.on_ped2)],
+        "ped2-speed": [("ped2", methods.ped2_speed)],
+        "ucf-crime": [("ucf-crime", methods.on_ucf_crime)],
+        "fights-trained": [("fights", methods.on_fights)],
+        "copies": [("fights", methods.copy_size), ("deck-fire", methods.copy_size)],
+    }
+    names = [*untrained, *published]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("footage", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--sets", nargs="+", choices=sets, default=list(sets))
+    parser.add_argument("--sets", nargs="+", choices=names, default=names)
     arguments = parser.parse_args()
+    rows = []
     for name in arguments.sets:
-        sets[name](arguments.footage / name, arguments.work / name)
+        if name in untrained:
+            untrained[name](arguments.footage / name, arguments.work / name)
+        for folder, run in published.get(name, []):
+            rows += run(arguments.footage / folder, arguments.work / name / folder)
+    if rows:
+        print(methods.as_table(rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -16,6 +16,6 @@ detector:
   name: bilstm
 
 training:
-  epochs: 40
+  epochs: 60
   patience: 10
   batch_size: 60

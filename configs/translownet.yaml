@@ -13,6 +13,6 @@ detector:
   name: mil
 
 training:
-  epochs: 40
+  epochs: 60
   patience: 10
   batch_size: 60

@@ -58,7 +58,7 @@ def walking(speed, frames, noise=2):
         yield (picture + rng.normal(0, noise, picture.shape)).clip(0, 255).astype(np.uint8)
 
 
-@pytest.mark.parametrize("encoder", [Flow(), Gradients()], ids=["flow", "gradients"])
+@pytest.mark.parametrize("encoder", [Flow(sides=(40, 80)), Gradients()], ids=["flow", "gradients"])
 def test_only_the_cuboids_around_a_mover_are_described(encoder):
     clips = [np.stack(list(walking(speed, encoder.clip_frames()))) for speed in (0, 2)]
     still, moving = by_cell(encoder.encode(clips), encoder.grids())

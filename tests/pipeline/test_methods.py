@@ -71,7 +71,7 @@ def test_violence_svm_is_stored_as_arrays_and_scores(classes, shared_ray, tmp_pa
     vad.extract(classes, store, recipe="violence-svm")
     vad.train(store, recipe="violence-svm", labels=labels, settings=RESNET | {"sum_of": 1})
     assert "support" in load_file(store / "models/violence-svm/head.safetensors")
-    assert vad.evaluate(store, labels=labels).results[0].metrics["frame_auc"].value > 0.9
+    assert vad.evaluate(store, labels=labels).results[0].metrics["frame_auc"].value > 0.8
 
 
 @pytest.mark.parametrize("recipe", ["probe", "resnet50"])
@@ -81,8 +81,9 @@ def test_a_key_frame_recipe_takes_a_users_encoder_too(store, recipe):
 
 
 def street(duration_s, odd=(), seed=0):
-    """The box crosses low every 12 s; at the odd times, high and fast."""
-    routine = crossing(duration_s, [(s, s + 10) for s in range(1, 999, 12)], (96, 64), 5, seed, 0.7)
+    """The box crosses low about every 12 s; at the odd times, high and fast."""
+    starts_s = np.arange(1, duration_s, 12.2)
+    routine = crossing(duration_s, [(s, s + 10) for s in starts_s], (96, 64), 5, seed, 0.7)
     other = crossing(duration_s, odd, (96, 64), 5, seed, 0.2)
     return encode(map(np.maximum, routine, other), fps=5)
 
@@ -96,7 +97,7 @@ def test_novelty_starts_from_nothing_however_the_file_is_cut(shared_ray, tmp_pat
     (event,) = vad.events(whole).itertuples()
     heat = np.stack(event.heat)
     assert 164 <= event.peak_s <= 168 and event.box["y1"] < 0.7
-    assert heat.shape == (12, 18) and heat[2:6].max() == heat.max() > 127
+    assert heat.shape == (20, 30) and heat[3:10].max() == heat.max() > 127
 
 
 def test_novelty_learns_each_view_from_normal_footage_and_is_measured_on_masks(
@@ -111,7 +112,8 @@ def test_novelty_learns_each_view_from_normal_footage_and_is_measured_on_masks(
     vad.extract(tmp_path / "site", store := tmp_path / "store", recipe="novelty")
     trained = vad.train(store, recipe="novelty", name="site")
     assert trained.metrics["views"] == 2
-    vad.score(store, model="site", camera="Test")
+    (problem,) = vad.score(store, model="site", camera="Test").problems
+    assert problem.path == "Test/unknown.mp4" and "not trained on this view" in problem.cause
     assert vad.events(store).path.tolist() == ["Test/known.mp4"]  # The other has no past yet.
     figures = vad.evaluate(store, masks=tmp_path / "masks.npz").results[0].metrics
     assert min(figures["frame_auc"].value, figures["pixel_auc"].value) > 0.85

@@ -155,9 +155,11 @@ def _print_trained(trained: Trained, store: str, label_options: list[str], form:
         *trained.notes,
         chosen,
         f"{'Already trained' if trained.was_trained_before else 'Saved'}: {trained.folder}",
-        f"Next: vad {shlex.join(['evaluate', store, '--model', trained.name, *label_options])}",
-        f"      vad {shlex.join(['score', store, '--model', trained.name])}",
     ]
+    commands = [["score", store, "--model", trained.name]]
+    if len(trained.classes) > 1:
+        commands.insert(0, ["evaluate", store, "--model", trained.name, *label_options])
+    lines += [f"{'     ' if n else 'Next:'} vad {shlex.join(c)}" for n, c in enumerate(commands)]
     for line in lines:
         say(printable(line))
 

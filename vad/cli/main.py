@@ -51,7 +51,7 @@ def demo(folder: Annotated[str, Argument(metavar="[DIR]")] = "vad-demo") -> None
     raise typer.Exit(summary.exit_code)
 
 
-@app.command("extract", help="The first half of a scan: store key frames and motion.")
+@app.command("extract", help="The first half of a scan: store frames and motion.")
 @app.command("scan", help="Find the events in an archive. A rerun does only what is missing.")
 def scan_or_extract(
     context: typer.Context,
@@ -92,7 +92,8 @@ def scan_or_extract(
         return
     with ShownProgress() as given["progress"]:
         summary = (api.scan if scores else api.extract)(source, store, **given)
-    _finish(summary, form)
+    again = [f"--recipe={recipe}"] * bool(recipe) + [f"--model={model}" for model in models or ()]
+    _finish(summary, form, again + [f"--set={setting}" for setting in settings or ()])
 
 
 @app.command()
@@ -199,8 +200,8 @@ def recipe(
     print(yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, width=100), end="")
 
 
-def _finish(summary: Summary, form: Format) -> NoReturn:
-    print_summary(summary, form)
+def _finish(summary: Summary, form: Format, recipe_options: Sequence[str] = ()) -> NoReturn:
+    print_summary(summary, form, recipe_options)
     raise typer.Exit(summary.exit_code)
 
 

@@ -38,7 +38,9 @@ Sets = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a recipe key; repeatable.")
 ]
 Form = Annotated[Format, Option("--format", help="How to print the result.")]
-Fps = Annotated[float | None, Option(help="The frame rate of raw streams that record none.")]
+Fps = Annotated[
+    float | None, Option(help="Of folders of pictures, and of raw streams that record none.")
+]
 Retry = Annotated[
     bool, Option("--retry-unreadable", help="Read partial and unreadable files again.")
 ]

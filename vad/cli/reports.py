@@ -20,7 +20,7 @@ MOST_MINOR_SHOWN = 100  # A recorder may keep a snapshot beside every clip.
 ORDER = ["not finished", "unreadable", "partial", "warning", "left out", "not video"]
 
 
-def print_summary(summary: Summary, form: Format) -> None:
+def print_summary(summary: Summary, form: Format, recipe_options: Sequence[str] = ()) -> None:
     if form is Format.json:
         print_json(asdict(summary))
         return
@@ -39,7 +39,8 @@ def print_summary(summary: Summary, form: Format) -> None:
     if summary.exit_code == 1:
         print("Some footage was not scanned. Run again to finish it.")
     if summary.events is None:
-        print(f"Next: vad score {store}")
+        command = "train" if summary.awaits_training else "score"
+        print(printable(f"Next: vad {shlex.join([command, summary.store, *recipe_options])}"))
     else:
         option = "--model" if summary.is_trained else "--recipe"
         recipe = "" if summary.recipe == "default" else f" {option} {summary.recipe}"

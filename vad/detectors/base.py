@@ -110,8 +110,12 @@ class Detector(Options):
         """Of one chunk."""
         raise NotImplementedError
 
-    def trained_memory(self, encoder: Encoder, view: str | None) -> Memory | None:
-        """What stands in for the camera's past, if it was trained on this view."""
+    def trained_memory(self, encoder: Encoder, views: Sequence[str]) -> Memory | None:
+        """What stands in for the camera's past, if it was trained on the video's view."""
+        return None
+
+    def doubt(self, views: Sequence[str]) -> str | None:
+        """Why its scores of a video with these views deserve less trust."""
         return None
 
     def consults(self) -> dict[str, str]:

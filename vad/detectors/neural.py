@@ -20,7 +20,7 @@ Dropout = Annotated[float, Field(ge=0, lt=1)]
 class Neural(Learnt):
     training_keys = Learnt.training_keys | {
         *("pooling", "bag_frames", "epochs", "patience", "batch_size"),
-        *("head_learning_rate", "weight_decay"),
+        *("head_learning_rate", "weight_decay", "place_noise"),
     }
 
     @property

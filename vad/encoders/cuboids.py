@@ -1,11 +1,12 @@
 """Encoders that describe each small block of space and time, at several scales, with no weights."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
 
 import cv2
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from vad.encoders.base import Encoder, Grid
 from vad.options import digest
@@ -16,6 +17,17 @@ LEAST_CHANGE = 4.0  # Grey levels in a block, over a clip. Less is noise.
 LEAST_SPEED = 0.1  # Pixels a frame.
 LEAST_MOVING_SHARE = 0.02
 SPATIAL_BINS, TEMPORAL_BINS = 8, 4
+FLOW_MARGIN = 8  # Blocks around what changed.
+
+
+def _tiling(sides: tuple[int, ...]) -> tuple[int, ...]:
+    if any(side not in (16, 24, 40, 48, 80, 120) for side in sides):
+        raise ValueError("each should be 16, 24, 40, 48, 80 or 120")
+    return tuple(sorted(set(sides)))
+
+
+# In pixels of the squashed picture. Each cuboid overlaps half of the next.
+Sides = Annotated[tuple[int, ...], Field(min_length=1, max_length=4), AfterValidator(_tiling)]
 
 
 class Cuboids(Encoder):
@@ -24,15 +36,7 @@ class Cuboids(Encoder):
 
     seconds_per_frame = 0.004
 
-    # In pixels of the squashed picture. Each cuboid overlaps half of the next.
-    sides: Annotated[tuple[int, ...], Field(min_length=1, max_length=4)] = (40, 80)
-
-    @field_validator("sides")
-    @classmethod
-    def _tile_the_picture(cls, sides: tuple[int, ...]) -> tuple[int, ...]:
-        if any(side not in (16, 24, 40, 48, 80, 120) for side in sides):
-            raise ValueError("each should be 16, 24, 40, 48, 80 or 120")
-        return tuple(sorted(set(sides)))
+    sides: Sides
 
     def hop_frames(self) -> int:
         return 4
@@ -64,6 +68,7 @@ class Flow(Cuboids):
     """The fastest that anything in the cuboid moves: at all, and right, left, down and up."""
 
     name: Literal["flow"] = "flow"
+    sides: Sides = (24, 48)
 
     def clip_frames(self) -> int:
         return 5
@@ -71,17 +76,15 @@ class Flow(Cuboids):
     def _describe(self, lumas: np.ndarray) -> list[np.ndarray]:
         flow = np.zeros((HEIGHT // BLOCK, WIDTH // BLOCK, 2), np.float32)
         if (has_changed := _changed_blocks(lumas)).any():
-            method = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-            method.setFinestScale(1)
-            method.setGradientDescentIterations(8)
-            pairs = zip(lumas[:-2:2], lumas[2::2], strict=True)
-            flows = [_blocks(method.calc(a, b, None)) / 2 for a, b in pairs]  # type: ignore[call-overload]
-            flow = np.mean(flows, axis=0) * has_changed[..., None]
+            rows, columns = (_around(has_changed.any(axis=axis)) for axis in (1, 0))
+            pixels = [slice(BLOCK * part.start, BLOCK * part.stop) for part in (rows, columns)]
+            flow[rows, columns] = _mean_flow(np.ascontiguousarray(lumas[::2, *pixels]), apart=2)
+            flow *= has_changed[..., None]
         across, down = (cv2.medianBlur(flow[..., axis], 3) for axis in (0, 1))
         speed = np.hypot(across, down)
         ways = np.maximum([across, -across, down, -down], 0) / 2
         planes = np.dstack([speed, *ways]) * (speed > LEAST_SPEED)[..., None]
-        return [_quarters(planes, side // BLOCK).max(axis=(2, 3, 4, 5)) for side in self.sides]
+        return [_peaks(planes, side // BLOCK) for side in self.sides]
 
 
 class Gradients(Cuboids):
@@ -89,6 +92,7 @@ class Gradients(Cuboids):
     time, weighted by its size (Bertini, Del Bimbo and Seidenari 2012)."""
 
     name: Literal["gradients"] = "gradients"
+    sides: Sides = (40, 80)
 
     def clip_frames(self) -> int:
         return 8
@@ -125,13 +129,33 @@ def _luma(picture: np.ndarray) -> np.ndarray:
 
 
 def _blocks(pixels: np.ndarray) -> np.ndarray:
-    return cv2.resize(pixels, (WIDTH // BLOCK, HEIGHT // BLOCK), interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, None, fx=1 / BLOCK, fy=1 / BLOCK, interpolation=cv2.INTER_AREA)
+
+
+def _around(is_marked: np.ndarray) -> slice:
+    marked = np.flatnonzero(is_marked)
+    return slice(max(0, marked[0] - FLOW_MARGIN), min(len(is_marked), marked[-1] + 1 + FLOW_MARGIN))
+
+
+def _mean_flow(lumas: np.ndarray, apart: int) -> np.ndarray:
+    """By block, in pixels a frame."""
+    method: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    method.setFinestScale(1)
+    method.setGradientDescentIterations(8)
+    method.setVariationalRefinementIterations(5)  # Without it a stray match looks like a runner.
+    return np.mean([_blocks(method.calc(*pair, None)) for pair in pairwise(lumas)], axis=0) / apart
 
 
 def _changed_blocks(lumas: np.ndarray) -> np.ndarray:
     """Where the picture changed by more than its noise, which most of the picture shows."""
     spread = _blocks(np.ptp(lumas, axis=0))
     return spread > LEAST_CHANGE + 1.5 * min(np.median(spread), 2 * LEAST_CHANGE)
+
+
+def _peaks(planes: np.ndarray, side: int) -> np.ndarray:
+    """The largest value of each plane in each overlapping square."""
+    square, starts = np.ones((side, side), np.uint8), slice(None, 1 - side, side // 2)
+    return cv2.dilate(planes, square, anchor=(0, 0))[starts, starts]
 
 
 def _quarters(planes: np.ndarray, side: int) -> np.ndarray:

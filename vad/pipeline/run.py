@@ -59,6 +59,7 @@ class _Run:
         self._summary = Summary(
             job.store.root, job.store.zone.key, job.recipe.name, bool(job.models)
         )
+        self._summary.awaits_training = job.recipe.detector.awaits_training
         self._ledger = ledger = Ledger(job.store)
         self._backlog = Backlog(job, ledger)
         self._known_files = {record.video_id: record.file for record in ledger}
@@ -106,6 +107,9 @@ class _Run:
                 if record.video_id not in unreadable and not self._backlog.footage(record)
             ]
         if self._has_results:
+            for footage, record in ((self._backlog.footage(r), r) for r in records):
+                if footage and (doubt := self._job.recipe.detector.doubt(footage.views)):
+                    summary.problems.append(Problem(record.path, "warning", doubt))
             ranked = select_events(self._job.store, selection, self._job.recipe.name)
             summary.events = len(ranked.events)
         summary.elapsed_s = round(time.monotonic() - self._started, 1)

@@ -13,8 +13,12 @@ def view_of(luma: np.ndarray) -> str:
 
 
 def is_same_view(one: str, other: str) -> bool:
+    return likeness(one, other) >= SAME_VIEW_CORRELATION
+
+
+def likeness(one: str, other: str) -> float:
     """Correlation ignores brightness and contrast, which change while the view does not."""
     pictures = np.array([list(bytes.fromhex(view)) for view in (one, other)], float)
     if (flat := pictures.std(axis=1) < FEATURELESS).any():
-        return bool(flat.all())
-    return bool(np.corrcoef(pictures)[0, 1] >= SAME_VIEW_CORRELATION)
+        return float(flat.all())
+    return float(np.corrcoef(pictures)[0, 1])

@@ -15,6 +15,7 @@ from vad.store import paths, rows, schemas
 from vad.store.records import Extraction, VideoRecord
 
 TIMES = ["time_s", "start_s", "end_s", "kept_for"]
+MOST_VIEWS = 4
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,12 @@ class Footage:
         return cls(record.video_id, record.extractions[job.keys.sampler], record.place)
 
     @property
-    def view(self) -> str | None:
-        return next(filter(None, (chunk.first_view for chunk in self.extraction.in_order)), None)
+    def views(self) -> list[str]:
+        """Signatures of a few of its pictures."""
+        ends = [
+            view for c in self.extraction.in_order for view in (c.first_view, c.last_view) if view
+        ]
+        return ends[:: max(1, len(ends) // MOST_VIEWS)]
 
     def step_edges(self, step_s: float) -> np.ndarray:
         """Where each step starts, and where the last one ends."""

@@ -44,7 +44,7 @@ class History:
             yield from ((stretch, []) for stretch in self._stretches(footage))
             return
         recipe = self._job.recipe
-        trained = recipe.detector.trained_memory(recipe.encoder, footage.view)
+        trained = recipe.detector.trained_memory(recipe.encoder, footage.views)
         watch.begin(footage.extraction.duration_s)
         for stretch in self._stretches(footage):
             sightings, first = self._sightings(stretch), stretch.first_step

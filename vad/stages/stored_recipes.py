@@ -17,7 +17,7 @@ def note_recipe(job: Job) -> None:
         "set": job.settings,
         "key": job.keys.scores,
     }
-    job.store.write_json(paths.recipe(job.recipe.name), job.recipe.model_dump() | extras)
+    job.store.write_json(paths.recipe(job.recipe.name), job.recipe.model_dump(mode="json") | extras)
 
 
 def stored_jobs(store: Store, name: str) -> list[Job]:

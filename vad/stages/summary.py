@@ -28,6 +28,7 @@ class Summary:
     timezone: str
     recipe: str
     is_trained: bool = False
+    awaits_training: bool = False
     times: str | None = None  # The range asked for.
     videos: int = 0  # Selected in the source; for `score`, in the store.
     hours: float = 0.0

@@ -8,10 +8,10 @@ import safetensors.numpy
 
 from vad import wording
 from vad.detectors.base import in_blocks
-from vad.detectors.novelty.detector import NoveltyDetector, by_cell
+from vad.detectors.novelty.detector import NoveltyDetector, by_cell, nearest_view
 from vad.detectors.novelty.examples import Examples
 from vad.errors import InputError
-from vad.samplers.view import SIZE, is_same_view
+from vad.samplers.view import SIZE
 from vad.stages.footage import Footage
 from vad.stages.models import Model, save_model
 from vad.stages.training_plan import TrainingPlan
@@ -22,6 +22,7 @@ from vad.training.normal_examples import NormalExamples
 from vad.training.segments import segments_of
 
 MOST_VIEWS = 200
+NO_VIEW = "00" * SIZE[0] * SIZE[1]
 MOST_JUDGED = 2000  # Moments of each video that is held back.
 FLAGGED_SHARE = 0.001  # Of those, at the threshold.
 THRESHOLDS = 0.05, 0.9  # A few odd moments in the normal footage must not blind it.
@@ -29,7 +30,7 @@ THRESHOLDS = 0.05, 0.9  # A few odd moments in the normal footage must not blind
 
 @dataclass
 class _View:
-    signature: str | None
+    signature: str
     videos: list[Labelled] = field(default_factory=list)
 
 
@@ -63,10 +64,7 @@ def train_novelty(plan: TrainingPlan) -> Model:
         if not sample.points.size:
             raise InputError(f"{view.videos[0].video.path}: its normal spans hold no whole clip")
         arrays[f"examples.{number}"] = np.ascontiguousarray(sample.points)
-    unknown = "00" * SIZE[0] * SIZE[1]
-    arrays["views"] = np.array(
-        [list(bytes.fromhex(v.signature or unknown)) for v in views], np.uint8
-    )
+    arrays["views"] = np.array([list(bytes.fromhex(v.signature)) for v in views], np.uint8)
     threshold = job.recipe.events.threshold
     if scores:
         threshold = float(np.clip(np.quantile(scores, 1 - FLAGGED_SHARE), *THRESHOLDS))
@@ -83,11 +81,10 @@ def _by_view(plan: TrainingPlan, ledger: Ledger) -> list[_View]:
     for video in plan.labels.videos:
         if video.split == "test":
             continue
-        own = Footage.of(plan.job, ledger[video.video.video_id]).view
-        alike = (v for v in views if not own or not v.signature or is_same_view(v.signature, own))
-        if not (view := next(alike, None)):
-            views.append(view := _View(own))
-        view.videos.append(video)
+        own = Footage.of(plan.job, ledger[video.video.video_id]).views
+        if (number := nearest_view([view.signature for view in views], own)) is None:
+            views.append(_View(own[0] if own else NO_VIEW))
+        views[-1 if number is None else number].videos.append(video)
         if len(views) > MOST_VIEWS:
             raise InputError(
                 f"{plan.labels.origin}: the normal footage shows over {MOST_VIEWS} views, and "

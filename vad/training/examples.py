@@ -61,6 +61,5 @@ def averaged(rows: Rows, parts: int) -> np.ndarray:
 
 
 def scaling(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A mean and a spread for each value. A value that hardly varies is not blown up."""
-    variance = rows.var(axis=0)
-    return rows.mean(axis=0), np.sqrt((variance + variance.mean()) / 2 + 1e-12)
+    """A mean for each value and one spread for all, so that faint values stay faint."""
+    return rows.mean(axis=0), np.sqrt(rows.var(axis=0).mean(keepdims=True) + 1e-12)

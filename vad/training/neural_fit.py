@@ -33,11 +33,16 @@ class Bags:
         labels = torch.tensor([segment.label for segment in segments])
         return cls(rows, labels, torch.tensor([s.is_weak or not s.label for s in segments]))
 
-    def logits(self, network: Network, chosen: Sequence[int]) -> tuple[torch.Tensor, torch.Tensor]:
+    def logits(
+        self, network: Network, chosen: Sequence[int], noise: float = 0.0
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         """And the length of each bag; what lies beyond it is padding."""
         rows = [self.rows[number] for number in chosen]
         lengths = torch.tensor(list(map(len, rows)))
-        return network(pad_sequence(rows, batch_first=True), lengths), lengths
+        bags = pad_sequence(rows, batch_first=True)
+        if noise:  # A whole bag shifts alike, which hides its place and keeps what happens there.
+            bags = bags + noise * torch.randn_like(bags[:, :1])
+        return network(bags, lengths), lengths
 
 
 def fit_neural(detector: Neural, examples: Examples, options: Training) -> Fitted:
@@ -107,7 +112,7 @@ def _loss(
     options: Training,
 ) -> torch.Tensor:
     """The first half of the bags hold incidents, and the second half are normal."""
-    logits, lengths = bags.logits(network, chosen)
+    logits, lengths = bags.logits(network, chosen, options.place_noise)
     half, labels = len(chosen) // 2, bags.labels[chosen]
     is_real = torch.arange(logits.shape[1]) < lengths[:, None]
     alarms = logits[..., 1:].logsumexp(dim=-1) - logits[..., 0]

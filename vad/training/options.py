@@ -29,6 +29,7 @@ class Training(Options):
     learning_rate: Rate = 1e-4
     head_learning_rate: Rate = 1e-3
     weight_decay: NonNegativeFloat = 0.01
+    place_noise: Annotated[float, Field(ge=0, le=10)] = 1.0
     warm_up: Annotated[float, Field(ge=0, lt=1)] = 0.1
     frozen_layers: NonNegativeInt | Literal["all"] = 0
     batch_norm: Literal["frozen", "train"] = "frozen"

@@ -12,7 +12,10 @@ from vad.detectors.novelty.examples import Examples, RangeQuery
 from vad.detectors.novelty.watch import Memory, Novelty, Rarity, Sightings
 from vad.encoders.base import Encoder, Grid
 from vad.samplers.motion_grid import Motion
-from vad.samplers.view import is_same_view
+from vad.samplers.view import likeness
+
+# Stricter than what joins two files: another camera's memory would judge wrongly.
+SAME_VIEW = 0.8
 
 
 class NoveltyDetector(Weighted):
@@ -35,17 +38,32 @@ class NoveltyDetector(Weighted):
         descriptors = by_cell(pictures.vectors[:], encoder.grids())
         return Sightings(pictures.first_step, pictures.end_step, descriptors)
 
-    def trained_memory(self, encoder: Encoder, view: str | None) -> Memory | None:
-        for number, known in enumerate(self._arrays()["views"] if self.weights else []):
-            if not view or not known.any() or is_same_view(known.tobytes().hex(), view):
-                return _filled(self, tuple(encoder.grids()), number)
-        return None
+    def trained_memory(self, encoder: Encoder, views: Sequence[str]) -> Memory | None:
+        number = nearest_view(self._views(), views)
+        return None if number is None else _filled(self, tuple(encoder.grids()), number)
+
+    def doubt(self, views: Sequence[str]) -> str | None:
+        if not self.weights or nearest_view(self._views(), views) is not None:
+            return None
+        return "the model was not trained on this view, so only its camera's past judged it"
+
+    def _views(self) -> list[str]:
+        return [view.tobytes().hex() for view in self._arrays()["views"]] if self.weights else []
 
     def score(self, evidence: Evidence) -> StepScores:
         return scores_of(evidence.rarities, evidence.step_count)
 
     def labels(self) -> list[str]:
         return [UNUSUAL]
+
+
+def nearest_view(known: Sequence[str], views: Sequence[str]) -> int | None:
+    """Of a video's several pictures one need match, since a lorry may fill another. Imported
+    features have none, and are all one view."""
+    if not views:
+        return 0 if known else None
+    matches = [max(likeness(one, view) for view in views) for one in known]
+    return int(np.argmax(matches)) if max(matches, default=0) >= SAME_VIEW else None
 
 
 def by_cell(vectors: np.ndarray, grids: Sequence[Grid]) -> np.ndarray:

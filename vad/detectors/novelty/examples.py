@@ -21,7 +21,7 @@ LEAST_RADIUS = 0.05  # Of the length of the descriptor that is judged.
 MOST_USUAL = 0.8
 NEW_RADII_EVERY_S = 15.0
 WARM_UP_S = 120.0  # With less past than this, scores are held down in proportion.
-EVEN_RADII, STEEPNESS = 2.0, 3.0  # This many radii from its neighbours, a cuboid scores 0.5.
+STEEPNESS = 3.0
 BOXED_SHARE = 0.7  # Of the peak's distance.
 
 
@@ -86,7 +86,8 @@ class Examples:
         if not (peak := radii.max()):
             return None
         parts = cv2.connectedComponents((radii >= BOXED_SHARE * peak).view(np.uint8))[1]
-        scores = radii**STEEPNESS / (radii**STEEPNESS + EVEN_RADII**STEEPNESS)
+        even = _even_radii(descriptors.shape[1])
+        scores = radii**STEEPNESS / (radii**STEEPNESS + even**STEEPNESS)
         past = f"the {wording.duration(watched_s)} before"
         past = past if np.isfinite(watched_s) else "the normal footage"
         reason = f"unlike what was seen here in {past}: {peak:.1f} times the normal range"
@@ -135,15 +136,22 @@ class Examples:
         return list(map(np.reshape, np.split(values, ends[:-1]), self._grids))
 
     def _over_the_picture(self, values: np.ndarray) -> np.ndarray:
-        """Each part of the picture takes the mean of the cuboids that cover it, and the scales
-        multiply."""
+        """Each part of the picture is as odd as the least odd cuboid that covers it, which
+        draws the heat in to the thing itself. The scales multiply."""
         height, width = max(self._grids)
         product = np.ones((height + 1, width + 1))
         for grid in self._by_scale(values):
             edged = np.pad(grid, 1, mode="edge")
-            halves = (edged[:-1, :-1] + edged[1:, :-1] + edged[:-1, 1:] + edged[1:, 1:]) / 4
+            halves = np.min(
+                [edged[:-1, :-1], edged[1:, :-1], edged[:-1, 1:], edged[1:, 1:]], axis=0
+            )
             product *= cv2.resize(halves, product.shape[::-1], interpolation=cv2.INTER_LINEAR)
         return product ** (1 / len(self._grids))
+
+
+def _even_radii(width: int) -> float:
+    """How far out a cuboid scores 0.5. The shorter a descriptor, the further a normal one strays."""
+    return min(max(1 + 5 / width, 1.1), 2.0)
 
 
 def _neighbourhoods(grids: Sequence[Grid]) -> np.ndarray:
