@@ -150,7 +150,7 @@ class Examples:
 
 
 def _even_radii(width: int) -> float:
-    """How far out a cuboid scores 0.5. The shorter a descriptor, the further a normal one strays."""
+    """How far out a cuboid scores 0.5. Normal descriptors stray further if they are short."""
     return min(max(1 + 5 / width, 1.1), 2.0)
 
 
