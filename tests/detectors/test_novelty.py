@@ -7,12 +7,14 @@ from vad.detectors.novelty.examples import Examples, RangeQuery
 from vad.detectors.novelty.watch import Novelty, Sightings, Watch
 from vad.training.normal_examples import NormalExamples
 
-GRIDS = [(7, 7), (3, 3)]
+GRIDS = [(11, 11), (5, 5)]
 
 
 def moment(row, column, speed, rng):
-    fine, coarse = np.zeros((7, 7, 2), np.float32), np.zeros((3, 3, 2), np.float32)
-    fine[row, column] = coarse[min(row // 2, 2), min(column // 2, 2)] = rng.normal(speed, 0.05, 2)
+    fine, coarse = np.zeros((11, 11, 2), np.float32), np.zeros((5, 5, 2), np.float32)
+    descriptor = rng.normal(speed, 0.05, 2)  # Cuboids overlap, so four of each scale hold it.
+    fine[row : row + 2, column : column + 2] = descriptor
+    coarse[max(0, row - 1) // 2 :][:2, max(0, column - 1) // 2 :][:, :2] = descriptor
     return np.concatenate([fine.reshape(-1, 2), coarse.reshape(-1, 2)])
 
 
@@ -41,7 +43,7 @@ ROUTINE = [(1, 1, 1.0)] * 200
 
 @pytest.mark.parametrize(
     ("move", "is_rare"),
-    [((1, 1, 1), False), ((2, 2, 1), False), ((1, 1, 3), True), ((5, 5, 1), True)],
+    [((1, 1, 1), False), ((2, 2, 1), False), ((1, 1, 3), True), ((8, 8, 1), True)],
     ids=["the routine", "next to it", "far faster", "somewhere new"],
 )
 def test_a_cell_is_judged_by_its_own_examples_and_its_neighbours(move, is_rare):
@@ -49,15 +51,21 @@ def test_a_cell_is_judged_by_its_own_examples_and_its_neighbours(move, is_rare):
     assert found[150:200].max() < 0.5 and (found[200] > 0.5) == is_rare
 
 
+def test_a_fast_road_does_not_hide_a_walker_beside_it():
+    rng = np.random.default_rng(0)
+    traffic = [(1, number % 7, rng.uniform(20, 40)) for number in range(400)]
+    assert scores(judge(watch(), [*traffic, (8, 8, 1)]), 401)[400] > 0.5
+
+
 def test_the_box_and_the_heat_lie_on_the_odd_cell():
-    finding = judge(watch(), [*ROUTINE, (5, 2, 1)])[200]
+    finding = judge(watch(), [*ROUTINE, (8, 2, 1)])[200]
     left, top, right, bottom = finding.box
-    assert left <= 3 / 8 <= right < 0.7 and 0.5 < top <= 6 / 8 <= bottom
+    assert left <= 3.5 / 12 <= right < 0.5 and 0.6 < top <= 9.5 / 12 <= bottom
     assert finding.heat.max() == round(finding.score * 255) and not finding.heat[:4].any()
 
 
 def test_what_keeps_recurring_becomes_normal_but_not_at_once():
-    found = scores(judge(watch(), ROUTINE + [(5, 5, 2)] * 100), 300)
+    found = scores(judge(watch(), ROUTINE + [(8, 8, 2)] * 100), 300)
     assert found[200:230].min() > 0.9 and found[270:].max() < 0.5
 
 
@@ -86,5 +94,5 @@ def test_training_keeps_an_even_sample_of_bounded_size():
     sample = NormalExamples(room=200, seed=0)
     for speed in (1, 2, 3, 4):
         sample.add(sightings([(1, 1, speed)] * 500).descriptors)
-    kept = np.bincount(np.rint(sample.points[8, :, 0]).astype(int))[1:]
-    assert sample.points.shape == (58, 200, 2) and kept.min() > 35
+    kept = np.bincount(np.rint(sample.points[12, :, 0]).astype(int))[1:]
+    assert sample.points.shape == (146, 200, 2) and kept.min() > 35

@@ -71,5 +71,5 @@ def test_only_the_cuboids_around_a_mover_are_described(encoder):
 def test_flow_tells_speed_and_direction(speed):
     cells = by_cell(Flow().encode([np.stack(list(walking(speed, 5)))]), Flow().grids())[0]
     fastest, right, left, *_ = cells[cells[:, 0].argmax()]
-    assert fastest == pytest.approx(abs(speed), rel=0.25)
+    assert fastest**0.5 == pytest.approx(abs(speed), rel=0.25)
     assert (right > left) == (speed > 0)

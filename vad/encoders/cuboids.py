@@ -65,7 +65,8 @@ class Cuboids(Encoder):
 
 
 class Flow(Cuboids):
-    """The fastest that anything in the cuboid moves: at all, and right, left, down and up."""
+    """The fastest that anything in the cuboid moves: at all, and right, left, down and up.
+    Speeds are squared, so that a runner is further from a walker than a walker is from nobody."""
 
     name: Literal["flow"] = "flow"
     sides: Sides = (24, 48)
@@ -83,7 +84,7 @@ class Flow(Cuboids):
         across, down = (cv2.medianBlur(flow[..., axis], 3) for axis in (0, 1))
         speed = np.hypot(across, down)
         ways = np.maximum([across, -across, down, -down], 0) / 2
-        planes = np.dstack([speed, *ways]) * (speed > LEAST_SPEED)[..., None]
+        planes = np.dstack([speed, *ways]) * (speed * (speed > LEAST_SPEED))[..., None]
         return [_peaks(planes, side // BLOCK) for side in self.sides]
 
 

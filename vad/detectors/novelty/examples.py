@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
 import cv2
@@ -17,9 +18,11 @@ from vad.options import Options
 # a busy cell still remembers what it showed an hour ago.
 RARER_SHELVES = (8, 64)
 PROBES = 24  # Examples in each cell whose own neighbours give its radius.
+POOL = 1024
+FAINTEST = 0.02
 LEAST_RADIUS = 0.05  # Of the length of the descriptor that is judged.
 MOST_USUAL = 0.8
-NEW_RADII_EVERY_S = 15.0
+NEW_SURVEY_EVERY_S = 15.0
 WARM_UP_S = 120.0  # With less past than this, scores are held down in proportion.
 STEEPNESS = 3.0
 BOXED_SHARE = 0.7  # Of the peak's distance.
@@ -29,6 +32,25 @@ class RangeQuery(Options):
     examples: Annotated[int, Field(ge=12, le=4096)] = 384  # In each cell.
     neighbours: Annotated[int, Field(ge=1, le=50)] = 10  # With fewer in range, it is anomalous.
     quantile: Annotated[float, Field(gt=0, le=1)] = 0.99
+    # How much it counts that something ordinary for the view is in an unusual part of it.
+    place_weight: Annotated[float, Field(ge=0, le=1)] = 0.4
+
+
+@dataclass(frozen=True)
+class _Survey:
+    radii: np.ndarray  # By cell.
+    median_radii: np.ndarray  # By cell: that of its scale.
+    median_share: float  # Of a radius, against the length of the cell's examples.
+    usual: float  # The share of its radius that the median example lies at.
+    pools: list[np.ndarray]  # By scale: examples from all over the picture.
+
+    def radii_for(self, lengths: np.ndarray) -> np.ndarray:
+        """A cell with few examples knows little of how they vary, and borrows the median radius.
+        For a faint descriptor that shrinks, or a fast road would hide a walker beside it."""
+        borrowed = np.clip(
+            self.median_share * lengths, self.median_radii * FAINTEST, self.median_radii
+        )
+        return np.maximum(np.maximum(self.radii, borrowed), LEAST_RADIUS * lengths + 1e-9)
 
 
 class Examples:
@@ -43,8 +65,8 @@ class Examples:
         self._ages = np.zeros((cells + 1, options.examples), np.int64)
         self._written = np.zeros((cells, 1 + len(RARER_SHELVES)), int)
         self._moments = 0
-        self._radii: np.ndarray | None = None
-        self._usual, self._radii_period = 0.0, 0.0
+        self._survey: _Survey | None = None
+        self._survey_period = 0.0
 
     def fill(self, points: np.ndarray) -> None:
         """With examples that were chosen elsewhere, by cell. Those that are all zero are none."""
@@ -54,7 +76,7 @@ class Examples:
         self._ages = np.broadcast_to(np.arange(squares.shape[1]), squares.shape)
 
     def begin(self) -> None:
-        self._radii = None
+        self._survey = None
 
     def add(self, descriptors: np.ndarray, video: int) -> None:
         self._make_room(descriptors.shape[-1])
@@ -74,13 +96,16 @@ class Examples:
         if not descriptors.any():
             return None
         self._make_room(descriptors.shape[-1])
-        period = min(watched_s, 1e12) // NEW_RADII_EVERY_S
-        if self._radii is None or period != self._radii_period:
-            (self._radii, self._usual), self._radii_period = self._cell_radii(), period
-        least = LEAST_RADIUS * np.linalg.norm(descriptors, axis=1) + 1e-9
-        distances = self._distances(descriptors, self._options.neighbours)
+        period = min(watched_s, 1e12) // NEW_SURVEY_EVERY_S
+        if not (survey := self._survey) or period != self._survey_period:
+            survey = self._survey = self._surveyed()
+            self._survey_period = period
+        here = self._distances(descriptors, self._options.neighbours)
+        anywhere = np.minimum(here, self._distances_anywhere(descriptors, survey))
+        distances = anywhere + self._options.place_weight * (here - anywhere)
+        excess = distances / survey.radii_for(np.linalg.norm(descriptors, axis=1))
         # Long descriptors are all about as far apart, so only what exceeds the usual tells.
-        excess = (distances / np.maximum(self._radii, least) - self._usual) / (1 - self._usual)
+        excess = (excess - survey.usual) / (1 - survey.usual)
         radii = self._over_the_picture(np.maximum(excess, 0))
         radii *= min(1.0, watched_s / WARM_UP_S)
         if not (peak := radii.max()):
@@ -112,24 +137,41 @@ class Examples:
         distances[cells] = np.sqrt(np.maximum(squares + np.minimum(gap, 0), 0))
         return distances
 
-    def _cell_radii(self) -> tuple[np.ndarray, float]:
-        """A quantile of the distances among a cell's own examples, and at least the usual one at
-        its scale: a cell with few examples knows little of how they vary. And the share of
-        its radius that the median example lies at."""
+    def _distances_anywhere(self, descriptors: np.ndarray, survey: _Survey) -> np.ndarray:
+        """To the nearest of the examples that stand for the whole view, at the same scale."""
+        distances = np.zeros(len(descriptors))
+        for cells, pool in zip(
+            self._by_scale(np.arange(len(descriptors))), survey.pools, strict=True
+        ):
+            cells = cells[descriptors[cells].any(axis=-1)]
+            gaps = np.square(pool).sum(axis=1) - 2 * descriptors[cells] @ pool.T
+            squares = np.square(descriptors[cells]).sum(axis=1) + gaps.min(axis=1, initial=0)
+            distances[cells] = np.sqrt(np.maximum(squares, 0))
+        return distances
+
+    def _surveyed(self) -> _Survey:
+        """A radius is a quantile of the distances among a cell's own examples."""
         is_held = np.isfinite(self._squares[:-1])
         counts, cells = is_held.sum(axis=1), np.arange(len(is_held))
         order = np.argsort(np.where(is_held, self._ages[:-1], np.inf), axis=1)
-        distances = []
-        for probe in range(PROBES):
-            points = self._points[cells, order[cells, counts * probe // PROBES]]
-            distances.append(
-                self._distances(points * (counts > 0)[:, None], self._options.neighbours + 1)
-            )
+        ranks = counts * np.arange(PROBES)[:, None] // PROBES
+        probes = self._points[cells, order[cells, ranks]] * (counts > 0)[:, None]
+        distances = np.array([self._distances(p, self._options.neighbours + 1) for p in probes])
         radii = np.quantile(distances, self._options.quantile, axis=0)
-        for its in self._by_scale(radii):
-            its[:] = np.maximum(its, np.median(its[its > 0]) if its.any() else 0)
-        shares = (np.array(distances) / np.maximum(radii, 1e-9))[:, counts > 0]
-        return radii, min(float(np.median(shares)), MOST_USUAL) if shares.size else 0.0
+        medians, is_known = radii.copy(), (counts > 0) & (radii > 0)
+        for its in self._by_scale(medians):
+            its[:] = _median(its[its > 0])
+        share = _median(radii[is_known] / np.linalg.norm(probes, axis=2).max(axis=0)[is_known])
+        usual = min(
+            _median(distances[:, is_known] / np.maximum(radii, medians)[is_known]), MOST_USUAL
+        )
+        pools = [
+            probes[:, its[counts[its] > 0]].reshape(-1, probes.shape[2])
+            for its in self._by_scale(cells)
+        ]
+        return _Survey(
+            radii, medians, share, usual, [pool[:: len(pool) // POOL + 1] for pool in pools]
+        )
 
     def _by_scale(self, values: np.ndarray) -> list[np.ndarray]:
         ends = np.cumsum([rows * columns for rows, columns in self._grids])
@@ -147,6 +189,10 @@ class Examples:
             )
             product *= cv2.resize(halves, product.shape[::-1], interpolation=cv2.INTER_LINEAR)
         return product ** (1 / len(self._grids))
+
+
+def _median(values: np.ndarray) -> float:
+    return float(np.median(values)) if values.size else 0.0
 
 
 def _even_radii(width: int) -> float:
