@@ -53,7 +53,7 @@ def test_a_heat_map_must_cover_two_fifths_of_the_mask(boxes, hot_columns, auc):
     [
         "Boxes\n\nFile;Frame;XMin;YMin;XMax;YMax\nA.MP4;3;20,0;20;100;60\n",
         "video\ttime_s\tx\ty\tw\th\tlabel\nyard/a\t0:02\t20\t20\t80\t40\tTheft\n",
-        "video,frame,x1,y1,x2,y2\na.mp4,3,0.1,0.2,0.5,0.6\n",
+        "video,frame,x1,y1,x2,y2\na.mp4,3,1.0E-01,0.2,0.5,0.6\n",
     ],
 )
 def test_a_table_of_boxes_is_read_as_people_save_it(boxes, text):
@@ -69,6 +69,7 @@ def test_a_table_of_boxes_is_read_as_people_save_it(boxes, text):
         ("a.mp4,3,20,20,400,60", "row 2: the box lies outside the picture, of 200 by 100"),
         ("a.mp4,3,120,20,80,40", "row 2: the box has no area"),
         ("a.mp4,3,20,20,,60", "row 2: '' is not a number"),
+        ('a.mp4,3,0,20,"1,100",60', "row 2: the comma in '1,100' may mark thousands"),
         ("b.mp4,3,20,20,100,60", "no video named 'b.mp4'"),
         ("", "holds no boxes"),
     ],

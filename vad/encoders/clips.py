@@ -49,8 +49,11 @@ def _stacked(clips: Sequence[Clip], pictures: Iterator[np.ndarray]) -> Iterator[
         held = {frame: picture for frame, picture in held.items() if frame >= clip.seen[0]}
         while read <= clip.seen[-1]:
             held[read], read = next(pictures), read + 1
-        size = held[clip.seen[0]].shape[1::-1]
-        yield np.stack([cv2.resize(held[frame], size) for frame in clip.seen])
+        first, *rest = (held[frame] for frame in clip.seen)
+        size = first.shape[1::-1]  # A camera can change its resolution between two key frames.
+        yield np.stack(
+            [first, *(p if p.shape == first.shape else cv2.resize(p, size) for p in rest)]
+        )
 
 
 def _encode(encoder: Encoder, tower: Tower, samples: Iterable[np.ndarray], held: int) -> np.ndarray:

@@ -127,12 +127,15 @@ class Examples:
         the cells around it. Stillness is always normal, so none is further than from that."""
         cells, distances = np.flatnonzero(descriptors.any(axis=1)), np.zeros(len(descriptors))
         padded = np.concatenate([descriptors, np.zeros_like(descriptors[:1])])
-        # Each cell meets its nine askers in one product. A neighbour sees it from the far side.
-        products = padded[self._around] @ self._points[:-1].swapaxes(1, 2)
         around = self._around[cells]
-        dots = products[np.minimum(around, len(products) - 1), np.arange(8, -1, -1)]
-        gaps = (self._squares[around] - 2 * dots).reshape(len(cells), 9 * dots.shape[2])
-        gap = np.partition(gaps, neighbour - 1, axis=1)[:, neighbour - 1]
+        asked, which = np.unique(np.minimum(around, len(descriptors) - 1), return_inverse=True)
+        # Each cell meets its nine askers in one product. A neighbour sees it from the far side.
+        products = -2 * padded[self._around[asked]] @ self._points[asked].swapaxes(1, 2)
+        dots = products[which.reshape(around.shape), np.arange(8, -1, -1)]
+        dots += self._squares[around]
+        gaps = dots.reshape(len(cells), 9 * dots.shape[2])
+        gaps.partition(neighbour - 1, axis=1)
+        gap = gaps[:, neighbour - 1]
         squares = np.square(descriptors[cells]).sum(axis=1)
         distances[cells] = np.sqrt(np.maximum(squares + np.minimum(gap, 0), 0))
         return distances

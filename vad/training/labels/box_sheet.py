@@ -53,13 +53,17 @@ def _row(
     at = (sheet.frame_number if in_frames else sheet.seconds)(moment, where)
     if in_frames and not at:
         raise InputError(f"{where}: frames count from 1; if yours count from 0, add 1 to each")
-    if wrong := [
-        text for text in typed if not re.fullmatch(rf"-?(?:{sheet.NUMBER})(e-\d+)?", text)
-    ]:
-        raise InputError(f"{where}: {wrong[0]!r} is not a number")
-    left, top, right, bottom = (float(text.replace(",", ".")) for text in typed)
+    left, top, right, bottom = (_number(text, where) for text in typed)
     if has_size:
         right, bottom = left + right, top + bottom
     if right <= max(left, 0) or bottom <= max(top, 0):
         raise InputError(f"{where}: the box has no area; if it gives a size, call that x, y, w, h")
     return BoxRow(where, video, at, in_frames, (left, top, right, bottom))
+
+
+def _number(text: str, where: str) -> float:
+    if not re.fullmatch(rf"-?(?:{sheet.NUMBER})(e[-+]?\d\d?)?", text, re.I | re.A):
+        raise InputError(f"{where}: {text!r} is not a number")
+    if re.fullmatch(r"[1-9],\d{3}", text):
+        raise InputError(f"{where}: the comma in {text!r} may mark thousands; leave it out")
+    return float(text.replace(",", "."))
