@@ -118,6 +118,8 @@ def ped2_speed(folder: Path, work: Path) -> Iterator[Row]:
 def on_ucf_crime(folder: Path, work: Path) -> Iterator[Row]:
     vad.import_features(folder / "i3d.npz", store := work / "store")
     test = [folder / "Anomaly_Test.txt", folder / "Temporal_Anomaly_Annotation.txt"]
+    # With the test list, training leaves out its copies of test videos.
+    lists = [folder / "Anomaly_Train.txt", test[0]]
     papers = {
         "bilstm": ("AUC 0.902, probably by video", "I3D features of 32 segments, not ResNet50's"),
         "translownet": (
@@ -130,7 +132,7 @@ def on_ucf_crime(folder: Path, work: Path) -> Iterator[Row]:
         runs = []
         for seed in range(SEEDS):
             settings = {"encoder.name": "imported", "step_s": 0.1, "training.seed": seed}
-            train = {"recipe": recipe, "labels": folder / "Anomaly_Train.txt", "settings": settings}
+            train = {"recipe": recipe, "labels": lists, "settings": settings}
             runs.append(_measure(store, f"{recipe}-{seed}", train, {"labels": test}))
         titles = {
             "frame AUC": "frame_auc",

@@ -89,3 +89,6 @@ def test_masks_give_boxes_and_labels_and_must_fit_the_video(tmp_path):
     np.savez(tmp_path / "masks.npz", a=masks[:3])
     with pytest.raises(InputError, match=r"3 masks of yard/a\.mp4, for 6 frames"):
         list(read_masks(str(tmp_path / "masks.npz"), [VIDEO], False)["a"]())
+    np.savez(tmp_path / "masks.npz", a=masks.swapaxes(1, 2))
+    with pytest.raises(InputError, match="are 10 wide and 20 high, and its picture 200 and 100"):
+        list(read_masks(str(tmp_path / "masks.npz"), [VIDEO], False)["a"]())

@@ -114,6 +114,9 @@ def test_novelty_learns_each_view_from_normal_footage_and_is_measured_on_masks(
     assert trained.metrics["views"] == 2
     (problem,) = vad.score(store, model="site", camera="Test").problems
     assert problem.path == "Test/unknown.mp4" and "not trained on this view" in problem.cause
+    assert "only 24 s of footage" in problem.cause
+    with pytest.raises(InputError, match=r"recipe novelty; .* made with --set step_s=1\.0"):
+        vad.train(store, recipe="novelty", name="other", settings=["step_s=0.5"])
     assert vad.events(store).path.tolist() == ["Test/known.mp4"]  # The other has no past yet.
     figures = vad.evaluate(store, masks=tmp_path / "masks.npz").results[0].metrics
     assert min(figures["frame_auc"].value, figures["pixel_auc"].value) > 0.85

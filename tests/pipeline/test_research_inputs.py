@@ -57,6 +57,14 @@ def test_a_folder_of_pictures_is_timed_by_its_numbers(tiny, shared_ray, tmp_path
     assert summary.decoded_hours * 3600 == pytest.approx(16)  # Only the folder that changed.
 
 
+def test_each_folder_of_pictures_has_its_own_events(tiny, shared_ray, tmp_path):
+    for name in ("Test001", "Test002"):
+        pictures(tmp_path / "site/Test" / name, duration_s=2)
+    settings = {"events.threshold": 1e-6}
+    vad.scan(tmp_path / "site", store := tmp_path / "store", recipe=tiny, fps=5, settings=settings)
+    assert sorted(vad.events(store).path) == ["Test/Test001", "Test/Test002"]
+
+
 def test_a_folder_of_pictures_is_read_from_s3(s3, new_bucket, shared_ray, tmp_path):
     bucket = new_bucket()
     for path in pictures(tmp_path / "clip", duration_s=2).iterdir():
@@ -98,6 +106,8 @@ def test_imported_features_train_score_and_evaluate(features, shared_ray, tmp_pa
     assert evaluation.videos == 8 and evaluation.results[0].metrics["frame_auc"].value > 0.99
     with pytest.raises(InputError, match="already holds other vectors or times"):
         vad.import_features(features, store, **timing | {"fps": 30})
+    with pytest.raises(InputError, match="is in the store as Arson/Arson1;"):
+        vad.import_features(features, store, frames_per_vector=16)
 
 
 def test_a_stacked_archive_gives_each_video_its_own_length(tmp_path):

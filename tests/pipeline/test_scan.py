@@ -75,7 +75,7 @@ def test_extract_then_score_is_a_scan_and_score_needs_no_footage(archive, scanne
     shutil.rmtree(source)
     vad.score(store, recipe=tiny)
     assert_same_rows(scanned, store, ignoring=["uri"])
-    with pytest.raises(vad.InputError, match="no frames made with this recipe"):
+    with pytest.raises(vad.InputError, match=r"no frames .* made with --set sampler\.keep=1"):
         vad.score(store, recipe=tiny, settings=["sampler.keep=2"])
 
 

@@ -147,6 +147,7 @@ def _print_trained(trained: Trained, store: str, label_options: list[str], form:
             f"Validation AUC {metrics['validation']['auc']:.3f}{epoch}; {chosen.lower()}. "
             "Both were chosen there, so quote the figures of `vad evaluate`."
         )
+        chosen += " It did no better than chance." * (metrics["validation"]["auc"] <= 0.5)
     elif metrics["held_back_moments"]:
         chosen += ", from the validation videos, which were then learnt too."
     else:

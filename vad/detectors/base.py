@@ -114,8 +114,8 @@ class Detector(Options):
         """What stands in for the camera's past, if it was trained on the video's view."""
         return None
 
-    def doubt(self, views: Sequence[str]) -> str | None:
-        """Why its scores of a video with these views deserve less trust."""
+    def doubt(self, views: Sequence[str], camera_s: float) -> str | None:
+        """Why its scores of a video deserve less trust. `camera_s` is all its camera's footage."""
         return None
 
     def consults(self) -> dict[str, str]:

@@ -77,7 +77,7 @@ class Flow(Cuboids):
     def _describe(self, lumas: np.ndarray) -> list[np.ndarray]:
         flow = np.zeros((HEIGHT // BLOCK, WIDTH // BLOCK, 2), np.float32)
         if (has_changed := _changed_blocks(lumas)).any():
-            rows, columns = (_around(has_changed.any(axis=axis)) for axis in (1, 0))
+            rows, columns = map(_around, np.nonzero(has_changed))
             pixels = [slice(BLOCK * part.start, BLOCK * part.stop) for part in (rows, columns)]
             flow[rows, columns] = _mean_flow(np.ascontiguousarray(lumas[::2, *pixels]), apart=2)
             flow *= has_changed[..., None]
@@ -133,9 +133,8 @@ def _blocks(pixels: np.ndarray) -> np.ndarray:
     return cv2.resize(pixels, None, fx=1 / BLOCK, fy=1 / BLOCK, interpolation=cv2.INTER_AREA)
 
 
-def _around(is_marked: np.ndarray) -> slice:
-    marked = np.flatnonzero(is_marked)
-    return slice(max(0, marked[0] - FLOW_MARGIN), min(len(is_marked), marked[-1] + 1 + FLOW_MARGIN))
+def _around(places: np.ndarray) -> slice:
+    return slice(max(0, places.min() - FLOW_MARGIN), places.max() + 1 + FLOW_MARGIN)
 
 
 def _mean_flow(lumas: np.ndarray, apart: int) -> np.ndarray:

@@ -128,5 +128,5 @@ def _load(network: nn.Module, data: bytes, origin: str) -> None:
         saved = torch.load(io.BytesIO(data), "cpu", weights_only=True)
         state = saved.get("model_state", saved)
     except Exception as error:  # Unpickling fails in many ways.
-        raise InputError(f"{origin}: not a file of weights: {first_line(error)[:80]}") from error
+        raise InputError(f"{origin}: not a file of weights that torch has saved") from error
     devices.load_whole(network, state, origin, "X3D-S")

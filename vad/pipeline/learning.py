@@ -43,9 +43,9 @@ def run_training(
         used = [video for video in plan.labels.videos if video.split != "test"]
         _complete(plan.job, used, workers, progress, scores=False)
         progress.say(f"Fitting to {wording.count(len(used), 'video')}")
-        return Trained.of(
-            (train_frozen if isinstance(detector, Learnt) else train_novelty)(plan), plan
-        )
+        if isinstance(detector, Learnt):
+            return Trained.of(train_frozen(plan, progress.say), plan)
+        return Trained.of(train_novelty(plan), plan)
 
 
 def run_evaluation(

@@ -17,13 +17,20 @@ from vad.stages.encode import encode_chunk, prepare_sentences
 from vad.stages.extract import FileWork, extract_chunk, open_file, survey_file
 from vad.stages.inventory import note_listing, start_over, sweep, take_inventory
 from vad.stages.job import Job
-from vad.stages.labelled import lacks_frames
 from vad.stages.publish import publish
 from vad.stages.request import Request
 from vad.stages.restamp import restamp
 from vad.stages.results import select_events
 from vad.stages.stored_recipes import note_recipe
-from vad.stages.summary import Problem, Summary, hours_of, problems_of, problems_of_request
+from vad.stages.stored_samplers import lacks_frames, note_sampler
+from vad.stages.summary import (
+    Problem,
+    Summary,
+    doubts_of,
+    hours_of,
+    problems_of,
+    problems_of_request,
+)
 from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
@@ -107,9 +114,7 @@ class _Run:
                 if record.video_id not in unreadable and not self._backlog.footage(record)
             ]
         if self._has_results:
-            for footage, record in ((self._backlog.footage(r), r) for r in records):
-                if footage and (doubt := self._job.recipe.detector.doubt(footage.views)):
-                    summary.problems.append(Problem(record.path, "warning", doubt))
+            summary.problems += doubts_of(self._job, records, self._ledger)
             ranked = select_events(self._job.store, selection, self._job.recipe.name)
             summary.events = len(ranked.events)
         summary.elapsed_s = round(time.monotonic() - self._started, 1)
@@ -126,6 +131,7 @@ class _Run:
             store.update(paths.CAMERAS, request.new_cameras_text)
         if request.listing:
             note_listing(store, request.listing)
+            note_sampler(job)
         redone = [record for record in self._listed if record.stale]
         self._summary.problems += [
             Problem(record.path, "warning", REPLACED)

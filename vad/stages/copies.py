@@ -9,8 +9,8 @@ from vad.archive.selection import Selection
 from vad.errors import InputError
 from vad.samplers.small_copy import SmallCopy
 from vad.stages.job import Job
-from vad.stages.labelled import lacks_frames
 from vad.stages.results import select_videos
+from vad.stages.stored_samplers import lacks_frames
 from vad.storage import storage_for
 from vad.store import paths
 from vad.store.records import VideoRecord

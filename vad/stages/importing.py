@@ -1,5 +1,6 @@
 """Ready-made features to the `features` table, as if they had been extracted and encoded."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,7 +57,7 @@ def import_features(source: str, store: Store, name: str, timing: Timing, suffix
     encoder, ledger = Imported(model=name), Ledger(store)
     if any(record.header or record.refusal for record in ledger):
         raise InputError(f"{store.root}: holds footage; give the features a store of their own")
-    sets = imported_sets(store)
+    sets, known = imported_sets(store), {record.file.uri: record.path for record in ledger}
     width, seconds, seen, new = sets.get(name), 0.0, dict[str, str](), 0
     for features in read_features(source, suffix):
         width = width or features.vectors.shape[1]
@@ -67,6 +68,11 @@ def import_features(source: str, store: Store, name: str, timing: Timing, suffix
             )
         if features.path in seen:
             raise InputError(f"{features.uri}: has the same name as {seen[features.path]}")
+        if known.get(features.uri, features.path) != features.path:
+            raise InputError(
+                f"{features.uri}: is in the store as {known[features.uri]}; give the same folder "
+                "and --drop-suffix as before"
+            )
         seen[features.path] = features.uri
         seconds += timing.frames(features) / timing.fps
         new += not _is_stored(store, ledger, encoder, features, timing)
@@ -78,10 +84,10 @@ def import_features(source: str, store: Store, name: str, timing: Timing, suffix
     origin = Origin(root, root.rpartition("/")[2].partition(".")[0] or name)
     for features in read_features(source, suffix) if new else ():
         video_id = _video_id(features)
-        # The name stands for the content, so a model knows its videos in any set of features.
+        content = hashlib.sha256(features.vectors.tobytes()).hexdigest()[:24]
         file = FileInfo(features.uri, features.vectors.nbytes, "")
         record = ledger.get(video_id) or VideoRecord(
-            video_id, file, origin, features.path, is_wanted=True, content=video_id
+            video_id, file, origin, features.path, is_wanted=True, content=content
         )
         if encoder.key not in record.extractions:
             record.extractions[encoder.key] = _write(store, encoder, features, timing)

@@ -6,10 +6,9 @@ from functools import cache
 
 import numpy as np
 
-from vad.encoders.imported import DEFAULT_SET, Imported
 from vad.errors import InputError, VadError
-from vad.stages.importing import imported_sets
 from vad.stages.job import Job
+from vad.stages.stored_samplers import lacks_frames
 from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
@@ -31,6 +30,8 @@ class LabelRequest:
 
     def read(self, store: Store, ledger: Ledger) -> Labels:
         videos = _videos(store, ledger)
+        if self.boxes and not self.files:
+            raise InputError("--boxes: needs --labels too, which say what is normal")
         if self.masks and not self.files:
             labels = labels_from_masks(self.regions(store, ledger), videos, self.masks)
         else:
@@ -114,22 +115,3 @@ class FrameShelf:
         count = self.chunk_ends[video_id][-1]
         column = cache(lambda name: np.array(self.read(video_id, range(count), name)))
         return segments_of(video, classes, count, column)
-
-
-def lacks_frames(job: Job, what: str = "no frames") -> str:
-    if sets := imported_sets(job.store):
-        return (
-            f"{job.store.root}: holds imported features ({', '.join(sets)}), and {what} for "
-            f"{job.recipe.encoder.title}; train a recipe with --set encoder.name=imported"
-            + " --set encoder.model=NAME"
-            * (list(sets) != [DEFAULT_SET])
-        )
-    if isinstance(job.recipe.encoder, Imported):
-        return f"{job.store.root}: holds no imported features; `vad import` brings them in"
-    if not job.models:
-        advice = "run `vad extract` with the same --recipe and --set"
-        return f"{job.store.root}: holds {what} made with this recipe's sampler settings; {advice}"
-    return (
-        f"{job.store.root}: holds {what} made with the sampler settings that the model "
-        f"{job.recipe.name} needs; run `vad extract SOURCE STORE --model {job.models[0]}`"
-    )

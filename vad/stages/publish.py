@@ -91,7 +91,7 @@ def _between_pauses(record: VideoRecord, recipe: str) -> Iterator[Recording]:
 
 def _unbroken_runs(records: list[VideoRecord], recipe: str) -> list[list[Recording]]:
     """An undated file carries on from the one before if it opens on the view that that one
-    closed on, and their paths give no different days."""
+    closed on, and their paths give no different days. A folder of pictures is a clip of its own."""
     runs: list[list[Recording]] = []
     closing_view, day = None, None
     for record in records:
@@ -100,6 +100,7 @@ def _unbroken_runs(records: list[VideoRecord], recipe: str) -> list[list[Recordi
             closing_view = None
             continue
         opening_view = reading.in_order[0].first_view if record.place.day == day else None
+        opening_view = None if record.file.is_folder else opening_view
         if not (closing_view and opening_view and is_same_view(closing_view, opening_view)):
             runs.append([])
         starts = runs[-1][-1].ends if runs[-1] else 0.0

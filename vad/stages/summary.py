@@ -1,6 +1,6 @@
 """What a run did, and what went wrong in it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,6 +9,8 @@ from vad import wording
 from vad.archive.formats import is_packed
 from vad.stages.catalogue import Catalogue, by_camera
 from vad.stages.choose import Choice
+from vad.stages.footage import Footage
+from vad.stages.job import Job
 from vad.stages.request import Request
 from vad.store.records import VideoRecord
 
@@ -56,6 +58,22 @@ def problems_of(records: Iterable[VideoRecord]) -> list[Problem]:
             problems.append(Problem(record.path, record.status, record.error))
         if record.warning:
             problems.append(Problem(record.path, "warning", record.warning))
+    return problems
+
+
+def doubts_of(job: Job, records: list[VideoRecord], known: Iterable[VideoRecord]) -> list[Problem]:
+    """Where the detector's silence would mean little."""
+    camera_s: dict[str, float] = defaultdict(float)
+    for record in known:
+        camera_s[record.place.camera] += record.duration_s or 0.0
+    problems = []
+    for record in records:
+        if (
+            scoring := record.scorings.get(job.recipe.name)
+        ) and scoring.settings == job.keys.scores:
+            views = Footage.of(job, record).views
+            if doubt := job.recipe.detector.doubt(views, camera_s[record.place.camera]):
+                problems.append(Problem(record.path, "warning", doubt))
     return problems
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
 from typing import Any
 
@@ -38,10 +38,10 @@ FITS: dict[type[Learnt], Callable[[Any, Examples, Training], Fitted]] = {
 }
 
 
-def train_frozen(plan: TrainingPlan) -> Model:
+def train_frozen(plan: TrainingPlan, say: Callable[[str], None]) -> Model:
     job, options, detector = plan.job, plan.options, plan.job.recipe.detector
     assert isinstance(detector, Learnt)
-    examples = _examples(plan, detector)
+    examples = replace(_examples(plan, detector), say=say)
     fit = next(fit for kind, fit in FITS.items() if isinstance(detector, kind))
     fitted = fit(detector, examples, options)
     # The threshold comes from the very scores that the saved model gives.

@@ -17,6 +17,7 @@ class Examples:
     units: Mapping[str, int]  # By video: a number that it shares with those of its group.
     vector_width: int
     read: Callable[[Sequence[Segment]], Iterator[Rows]]  # The inputs of each segment.
+    say: Callable[[str], None] = lambda _: None  # Tells of progress.
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Fits a small network to bags of frozen vectors, of which only the label of the whole is known."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,9 +54,8 @@ def fit_neural(detector: Neural, examples: Examples, options: Training) -> Fitte
     mean, spread = map(torch.from_numpy, scaling(torch.cat(train.rows).numpy()))
     for rows in train.rows + validation.rows:
         rows.sub_(mean).div_(spread)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(options.seed)
-        network, best_epoch, epochs = _learn(detector, train, validation, options)
+    with _seeded_on_one_thread(options.seed):
+        network, best_epoch, epochs = _learn(detector, train, validation, options, examples.say)
     with torch.no_grad():
         for layer in network.first_layers():
             layer.weight.div_(spread)
@@ -64,8 +64,22 @@ def fit_neural(detector: Neural, examples: Examples, options: Training) -> Fitte
     return Fitted(arrays, {"best_epoch": best_epoch, "epochs": epochs})
 
 
+@contextmanager
+def _seeded_on_one_thread(seed: int) -> Iterator[None]:
+    """These layers are so small that threads mostly wait for each other, and on a busy machine
+    for many times longer than the work."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def _learn(
-    detector: Neural, train: Bags, validation: Bags, options: Training
+    detector: Neural, train: Bags, validation: Bags, options: Training, say: Callable[[str], None]
 ) -> tuple[Network, int, list[dict[str, float]]]:
     network = detector.network(train.rows[0].shape[1])
     steady = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(AVERAGING))
@@ -98,6 +112,7 @@ def _learn(
                 "validation_auc": result.auc,
             }
         )
+        say(f"Epoch {len(epochs)} of at most {options.epochs}: validation AUC {result.auc:.3f}")
         if result.merit > best_merit:
             best, best_epoch, best_merit = copy.deepcopy(steady.module), len(epochs), result.merit  # type: ignore[assignment]
     return best, best_epoch, epochs

@@ -6,9 +6,10 @@ from typing import Literal
 
 import numpy as np
 
+from vad import wording
 from vad.detectors.base import UNUSUAL, Evidence, Pictures, StepScores
 from vad.detectors.learnt import Weighted
-from vad.detectors.novelty.examples import Examples, RangeQuery
+from vad.detectors.novelty.examples import WARM_UP_S, Examples, RangeQuery
 from vad.detectors.novelty.watch import Memory, Novelty, Rarity, Sightings
 from vad.encoders.base import Encoder, Grid
 from vad.samplers.motion_grid import Motion
@@ -42,10 +43,17 @@ class NoveltyDetector(Weighted):
         number = nearest_view(self._views(), views)
         return None if number is None else _filled(self, tuple(encoder.grids()), number)
 
-    def doubt(self, views: Sequence[str]) -> str | None:
-        if not self.weights or nearest_view(self._views(), views) is not None:
+    def doubt(self, views: Sequence[str], camera_s: float) -> str | None:
+        if nearest_view(self._views(), views) is not None:
             return None
-        return "the model was not trained on this view, so only its camera's past judged it"
+        doubts = ["the model was not trained on this view, so only its camera's past judged it"]
+        doubts *= bool(self.weights)
+        if camera_s < 2 * (warm_up_s := WARM_UP_S + self.novelty.learn_after_s):
+            doubts.append(
+                f"its camera has only {wording.duration(camera_s)} of footage, and scores are held "
+                f"down for the first {warm_up_s:.0f} s; train on normal footage of this view"
+            )
+        return "; ".join(doubts) or None
 
     def _views(self) -> list[str]:
         return [view.tobytes().hex() for view in self._arrays()["views"]] if self.weights else []

@@ -135,9 +135,14 @@ def _of_masks(
     masks, frames = load(), round(video.duration_s * video.fps)
     if abs(len(masks) - frames) > FRAME_SLACK:
         raise InputError(f"{origin}: has {len(masks)} masks of {video.path}, for {frames} frames")
+    height, width = masks[0].shape if masks else (1, 1)
+    if masks and video.size and not 0.9 < width / height * video.size[1] / video.size[0] < 1.1:
+        raise InputError(
+            f"{origin}: the masks of {video.path} are {width} wide and {height} high, and its "
+            f"picture {video.size[0]} and {video.size[1]}"
+        )
     for frame, given in enumerate(masks[:frames]):
         mask = np.ascontiguousarray(given > 0)
-        height, width = mask.shape
         parts = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:].tolist()
         boxes = [
             (x / width, y / height, (x + w) / width, (y + h) / height) for x, y, w, h, _ in parts
