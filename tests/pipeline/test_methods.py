@@ -9,7 +9,7 @@ import pytest
 from safetensors.numpy import load_file
 
 import vad
-from tests.support.scenes import clip, crossing, encode, save
+from tests.support.scenes import backdrop, clip, crossing, encode, save
 from tests.support.tools import assert_same_rows
 from vad.errors import InputError
 
@@ -81,11 +81,16 @@ def test_a_key_frame_recipe_takes_a_users_encoder_too(store, recipe):
 
 
 def street(duration_s, odd=(), seed=0):
-    """The box crosses low about every 12 s; at the odd times, high and fast."""
-    starts_s = np.arange(1, duration_s, 12.2)
-    routine = crossing(duration_s, [(s, s + 10) for s in starts_s], (96, 64), 5, seed, 0.7)
-    other = crossing(duration_s, odd, (96, 64), 5, seed, 0.2)
-    return encode(map(np.maximum, routine, other), fps=5)
+    """A patterned band slides along the bottom; at the odd times, a box crosses high and fast."""
+    still, band = backdrop(96, 64, seed), backdrop(96, 64, seed=9)[46:60]
+    routine = (
+        np.vstack([still[:46], np.roll(band, number, axis=1), still[60:]])
+        for number in range(5 * duration_s)
+    )
+    boxes = (picture == 255 for picture in crossing(duration_s, odd, (96, 64), 5, seed, 0.2))
+    return encode(
+        (np.maximum(p, box * np.uint8(255)) for p, box in zip(routine, boxes, strict=True)), fps=5
+    )
 
 
 def test_novelty_starts_from_nothing_however_the_file_is_cut(shared_ray, tmp_path):
@@ -115,11 +120,12 @@ def test_novelty_learns_each_view_from_normal_footage_and_is_measured_on_masks(
     (problem,) = vad.score(store, model="site", camera="Test").problems
     assert problem.path == "Test/unknown.mp4" and "not trained on this view" in problem.cause
     assert "only 24 s of footage" in problem.cause
-    with pytest.raises(InputError, match=r"recipe novelty; .* made with --set step_s=1\.0"):
+    with pytest.raises(InputError, match=r"It has frames made with --set step_s=1\.0"):
         vad.train(store, recipe="novelty", name="other", settings=["step_s=0.5"])
     assert vad.events(store).path.tolist() == ["Test/known.mp4"]  # The other has no past yet.
     figures = vad.evaluate(store, masks=tmp_path / "masks.npz").results[0].metrics
-    assert min(figures["frame_auc"].value, figures["pixel_auc"].value) > 0.85
+    assert figures["frame_auc"].value > 0.95
+    assert figures["pixel_auc"].value > 0.6  # Only the edges of a plain box are seen to move.
 
 
 def test_decord_finds_the_same_and_leaves_what_it_refuses_to_pyav(tiny, shared_ray, tmp_path):

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from tests.support.labels import labelled
 from vad.training.batches import epoch_batches
 from vad.training.options import Training
-from vad.training.segments import Segment, by_spans
+from vad.training import segments as sorting
+from vad.training.segments import Segment
 
 
 def segments_of(sizes):
@@ -43,7 +44,9 @@ def test_an_incident_video_is_one_bag_that_covers_it_and_changes_by_epoch():
 
 def test_spans_label_their_own_frames_and_the_rest_is_normal():
     video = labelled("a", "Theft", spans=[(2, 6), (8.1, 8.4)], duration_s=12)
-    segments = by_spans(video, ["normal", "Theft"], np.array([1.0, 3, 5, 7, 9, 11]), window_s=2)
+    times_s = np.array([1.0, 3, 5, 7, 9, 11])
+    columns = {"time_s": times_s, "start_s": times_s - 1, "end_s": times_s + 1}
+    segments = sorting.segments_of(video, ["normal", "Theft"], 6, columns.get)
     assert [(s.label, s.frames.tolist()) for s in segments] == [
         (0, [0, 3, 5]),
         (1, [1, 2]),

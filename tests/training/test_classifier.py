@@ -4,7 +4,7 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from vad.detectors.learnt import ClassHead
+from vad.detectors.neural import ClassHead
 from vad.encoders.backbone import Backbone
 from vad.encoders.timm_model import Timm
 from vad.errors import InputError

@@ -36,7 +36,7 @@ def lacks_frames(job: Job, what: str = "no frames") -> str:
     notes = [store.read_json(f"{paths.SAMPLERS}/{file}") for file in files if file[0] != "."]
     others = ", or ".join(sorted(_options_for(note, job) for note in notes))
     return (
-        f"{store.root}: holds {what} made with the sampler settings of the recipe {name}; run "
+        f"{store.root}: holds {what} made with the sampler settings of {name}; run "
         "`vad extract` with the same --recipe and --set"
         + f". It has frames made with {others}"
         * bool(others)
@@ -56,5 +56,4 @@ def _options_for(note: dict[str, Any], job: Job) -> str:
         for key, value in note["settings"].items()
         if wanted.get(key) != value
     ]
-    is_near = note["recipe"] == job.recipe.name and len(changes) <= MOST_DIFFERENCES
-    return " ".join(changes) if is_near else f"the recipe {note['recipe']}"
+    return " ".join(changes) if len(changes) <= MOST_DIFFERENCES else f"the recipe {note['recipe']}"
