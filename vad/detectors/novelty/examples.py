@@ -18,13 +18,13 @@ from vad.options import Options
 # a busy cell still remembers what it showed an hour ago.
 RARER_SHELVES = (8, 64)
 PROBES = 24  # Examples in each cell whose own neighbours give its radius.
-POOL = 1024
-FAINTEST = 0.02
+POOL = 1024  # Examples that stand for the whole view, at each scale.
+FAINTEST = 0.02  # Of the median radius: the least that a cell borrows.
 LEAST_RADIUS = 0.05  # Of the length of the descriptor that is judged.
-MOST_USUAL = 0.8
+MOST_USUAL = 0.8  # Examples that are all equally far apart must still leave a range.
 NEW_SURVEY_EVERY_S = 15.0
 WARM_UP_S = 120.0  # With less past than this, scores are held down in proportion.
-STEEPNESS = 3.0
+STEEPNESS = 3.0  # The odds grow with this power of the distance.
 BOXED_SHARE = 0.7  # Of the peak's distance.
 
 
