@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.labels import labelled
+from vad.training import segments as sorting
 from vad.training.batches import epoch_batches
 from vad.training.options import Training
-from vad.training import segments as sorting
 from vad.training.segments import Segment
 
 
