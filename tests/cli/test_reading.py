@@ -85,7 +85,7 @@ def test_every_table_prints_in_every_format(cli, store, table, form):
         (["scan", "{store}/../typo", "{store}"], "no such file or folder"),
         (["scan", "{store}/../source", "{store}/../source"], "holds other files"),
         (["scan", "{store}/../source", "{store}", "--set", "x=1"], "x: no such key"),
-        (["scan", "{store}/../source", "{store}", "--recipe", "x"], "built in: default"),
+        (["scan", "{store}/../source", "{store}", "--recipe", "x"], "built in: bilstm, default"),
         (["scan", "https://127.0.0.1/a.mp4", "{store}"], "only paths and s3://"),
     ],
 )

@@ -15,6 +15,7 @@ def events_of(files, rules):
         text = ["x"] * len(scores)
         timeline = {"start_s": steps, "end_s": steps + 1, "score": np.array(scores, float)}
         timeline |= {"label": text, "reason": text, "box": [None] * len(scores)}
+        timeline["heat"] = timeline["box"]
         starts = recordings[-1].ends if recordings else 0
         span = Span(str(number), 0, len(scores))
         recordings.append(Recording(span, starts, rules.bursts(timeline)))

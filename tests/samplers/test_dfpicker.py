@@ -149,8 +149,8 @@ def test_pairs_follow_the_stride_and_the_dilation(stride_s, dilation_s):
 
 
 def test_only_kept_frames_are_converted_to_colour(monkeypatch):
-    converted, jpeg = [], Frame.jpeg
-    monkeypatch.setattr(Frame, "jpeg", lambda *args: converted.append(1) or jpeg(*args))
+    converted, rgb = [], Frame.rgb
+    monkeypatch.setattr(Frame, "rgb", lambda *args: converted.append(1) or rgb(*args))
     assert len(pick(encode())) == len(converted) == 3
 
 
