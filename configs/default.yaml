@@ -18,7 +18,8 @@ detector:
   name: fused
   prompts: prompts/crime.yaml
 
+sensitivity: 0.5
+
 events:
-  threshold: 0.5
-  merge_gap_s: 10.0
+  merge_gap_s: 30.0
   pad_s: 3.0

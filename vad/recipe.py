@@ -49,6 +49,7 @@ class Recipe(Options):
     encoder: SerializeAsAny[Encoder]
     sum_of: Annotated[int, Field(ge=1, le=1000)] = 1  # Vectors of single pictures, for a sample.
     detector: SerializeAsAny[Detector]
+    sensitivity: Annotated[float, Field(gt=0, lt=1)] = 0.5
     events: EventRules
     training: Training | None = None
 
@@ -74,6 +75,10 @@ class Recipe(Options):
             raise InputError("decoder: decord is not installed; run pip install 'vad[decord]'")
 
     @property
+    def rules(self) -> EventRules:
+        return self.events.at(self.sensitivity)
+
+    @property
     def cut_every_s(self) -> float:
         """`chunk_s`, rounded up to where both the sampler and the timeline start afresh."""
         if self.decoder == "decord":  # It is right only when it reads a file in order.
@@ -89,7 +94,7 @@ class Recipe(Options):
             sampler = f"{self.sampler.name}-{made_by}"
             weights = (self.encoder.identity(), self.encoder.precision, self.sum_of)
             encoder = f"{name_from(self.encoder.name)}-{digest(sampler, *weights, length=8)}"
-        scores = digest(encoder, self.step_s, self.detector.identity(), self.events)
+        scores = digest(encoder, self.step_s, self.detector.identity(), self.rules)
         return Keys(sampler=sampler, encoder=encoder, scores=scores)
 
 

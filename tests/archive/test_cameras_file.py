@@ -4,7 +4,7 @@ import pytest
 
 from vad.archive.cameras_file import CamerasFile
 from vad.archive.placement import Clues, Placer
-from vad.archive.zones import zone_named
+from vad.archive.time_zones import zone_named
 from vad.errors import InputError
 
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from vad.archive.cameras_file import CamerasFile
 from vad.archive.placement import Clues, Placer
 from vad.archive.selection import Selection
+from vad.archive.time_zones import instants, reading
 from vad.archive.typed_times import parse_bound
-from vad.archive.zones import instants, reading
 from vad.errors import InputError
 
 at = datetime.fromisoformat

@@ -29,10 +29,10 @@ def copy(archive, scanned, tiny, tmp_path):
 def test_the_same_motion_is_routine_at_one_camera_and_one_event_at_another(scanned):
     (event,) = vad.events(scanned).itertuples()
     assert (event.camera, event.label) == ("yard", "unusual")
-    assert "no such motion" in event.reason
+    assert "usually empty: never seen in 6 min" in event.reason
     paths = vad.query(scanned, "FROM videos").set_index("video_id").path
     assert [(paths[s["video_id"]], s["start_s"], s["end_s"]) for s in event.spans] == [
-        ("yard/part10.mp4", 94, 100),
+        ("yard/part10.mp4", 95, 100),
         ("yard/part11.mp4", 0, 6),
     ]
     assert event.start_s <= event.peak_s < event.end_s

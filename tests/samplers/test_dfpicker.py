@@ -151,12 +151,12 @@ def test_pairs_follow_the_stride_and_the_dilation(stride_s, dilation_s):
 def test_only_kept_frames_are_converted_to_colour(monkeypatch):
     converted, rgb = [], Frame.rgb
     monkeypatch.setattr(Frame, "rgb", lambda *args: converted.append(1) or rgb(*args))
-    assert len(pick(encode())) == len(converted) == 3
+    assert len(pick(encode(), close_ups=False)) == len(converted) == 3
 
 
 def test_the_grid_knows_where_and_how_fast():
     def middle_step(crossing_s):
-        grid = MotionGrid(step_s=1)
+        grid = MotionGrid(step_s=1, period_s=60)
         data = encode(crossing(6, [(3 - crossing_s / 2, 3 + crossing_s / 2)], lane=0.7))
         for pair in DFPicker().scored_pairs(frames_of(data)):
             grid.add(pair)

@@ -11,8 +11,10 @@ from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from vad.archive.patterns import PathPattern
+from vad.archive.time_zones import zone_named
 from vad.archive.typed_times import parse_date_and_time, parse_length
-from vad.archive.zones import zone_named
+from vad.archive.weekly_hours import Hours
+from vad.archive.zones import MOST_ZONES, WHOLE_PICTURE, Zone, parse_polygon, parse_use
 from vad.errors import InputError
 from vad.yaml_file import parse_mapping
 
@@ -26,6 +28,7 @@ class CameraSettings:
     timezone: ZoneInfo | None = None
     clock_correction: timedelta | None = None
     start: dict[str, datetime] | None = None  # By file, or under FIRST_FILE.
+    zones: tuple[Zone, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class CamerasFile:
             try:
                 for camera in cameras_called(key if key in found else former.get(key, key), found):
                     given = {name: v for name, v in vars(entry).items() if v is not None}
+                    zones = (*(settings[camera].zones or ()), *(entry.zones or ()))
+                    given["zones"] = tuple({zone.name: zone for zone in zones}.values()) or None
                     settings[camera] = replace(settings[camera], **given)
             except ValueError as error:
                 complaints.append(str(error))
@@ -110,7 +115,29 @@ def _settings(camera: str, entry: Any) -> CameraSettings:
         values["start"] = {
             plain_name(file): _value(_start, text, f"{where}start") for file, text in starts.items()
         }
+    if zones := _mapping(given.get("zones") or {}, f"{where}zones: "):
+        if len(zones) > MOST_ZONES:
+            raise ValueError(f"{where}zones: over {MOST_ZONES} of them")
+        values["zones"] = tuple(_zone(n, zone, f"{where}zones: {n}: ") for n, zone in zones.items())
     return CameraSettings(**values)
+
+
+def _zone(name: str, entry: Any, where: str) -> Zone:
+    given = _keyed(entry, ["polygon", "use", "alert"], where)
+    use = _value(parse_use, given["use"], f"{where}use") if given.get("use") else None
+    texts = given.get("alert") or []
+    texts = texts if isinstance(texts, list) else [texts]
+    alert = tuple(_value(Hours.parse, text, f"{where}alert") for text in texts)
+    if not use and not alert:
+        raise ValueError(f"{where}does nothing; add `use: watch`, `use: ignore` or `alert: HOURS`")
+    if use == "ignore" and alert:
+        raise ValueError(f"{where}an ignored zone can give no alert; drop `use` or `alert`")
+    if "polygon" not in given and not use:
+        return Zone(name, WHOLE_PICTURE, use, alert)
+    try:
+        return Zone(name, parse_polygon(given.get("polygon") or ""), use, alert)
+    except ValueError as error:
+        raise ValueError(f"{where}polygon: {error}") from error
 
 
 def _start(text: str) -> datetime:

@@ -7,12 +7,16 @@ from datetime import date, datetime, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
 from vad.archive.cameras_file import FIRST_FILE, CameraSettings, CamerasFile, plain_name
 from vad.archive.layouts import PathFacts
 from vad.archive.listing import natural_order
 from vad.archive.repeated_hour import Ambiguous, resolve
 from vad.archive.siblings import read_paths
-from vad.archive.zones import first_instant, instants, reading
+from vad.archive.time_zones import first_instant, instants, reading
+from vad.archive.zones import Zone
+from vad.options import digest
 
 REPEATED = "it starts in the hour that repeats when clocks go back, and may be an hour later"
 SKIPPED = "its time does not exist in {}; the recorder may keep winter time or another zone"
@@ -45,6 +49,13 @@ class Place:
     day: date | None = None  # In the store's zone. It may be known when the time is not.
     is_sub_stream: bool = False
     doubt: str | None = None
+    timezone: str = "UTC"  # Of the camera's own clock.
+    zones: tuple[Zone, ...] = ()
+
+    @property
+    def zones_key(self) -> str | None:
+        """Changes whenever the zones would give other scores."""
+        return digest(repr(self.zones), self.timezone, length=8) if self.zones else None
 
     @property
     def start(self) -> float | None:
@@ -57,6 +68,11 @@ class Place:
     def time_at(self, offset_s: float) -> float:
         at, unix = max(anchor for anchor in self.anchors if anchor[0] <= max(0, offset_s))
         return unix + offset_s - at
+
+    def times_at(self, offsets_s: np.ndarray) -> np.ndarray:
+        at, unix = np.array(self.anchors).T
+        latest = np.searchsorted(at, offsets_s, side="right") - 1
+        return unix[latest] + offsets_s - at[latest]
 
 
 @dataclass
@@ -154,6 +170,8 @@ class Placer:
             day=file.facts.day,
             is_sub_stream=file.facts.is_sub_stream,
             doubt=file.doubt,
+            timezone=(settings.timezone or self._zone).key,
+            zones=settings.zones or (),
         )
         if not file.start:
             return place

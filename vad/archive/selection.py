@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 from vad.archive.cameras_file import CamerasFile, cameras_called
 from vad.archive.layouts import read_folders
 from vad.archive.placement import Place
+from vad.archive.time_zones import first_instant
 from vad.archive.typed_times import parse_bound
-from vad.archive.zones import first_instant
 from vad.errors import InputError
 
 Bound = str | datetime | date | None

@@ -5,7 +5,7 @@ from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from vad.archive.stamps import find_clock, find_stamp
-from vad.archive.zones import first_instant, instants, reading
+from vad.archive.time_zones import first_instant, instants, reading
 
 UNITS_S = {
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1),

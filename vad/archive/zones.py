@@ -1,52 +1,59 @@
-"""Local clock readings to instants, across the two days a year when that is not simple."""
+"""Parts of a camera's picture that the user has marked. Each parser raises ValueError."""
 
-import difflib
-from datetime import UTC, datetime
-from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
 
-import tzlocal
+from vad.archive.weekly_hours import Hours
+
+MOST_ZONES, MOST_CORNERS = 100, 500
+EXAMPLE = "as in [[0.1, 0.5], [0.9, 0.5], [0.5, 1]]"
+
+Polygon = tuple[tuple[float, float], ...]  # From the top left, as shares of the picture.
+Use = Literal["watch", "ignore"]
+WHOLE_PICTURE: Polygon = ((0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0))
 
 
-def machine_zone() -> ZoneInfo:
-    """Raise ValueError if the machine's zone has no name to keep."""
-    try:
-        tzlocal.reload_localzone()
-        return ZoneInfo(tzlocal.get_localzone_name() or "UTC")
-    except (LookupError, OSError, ValueError) as error:
+@dataclass(frozen=True)
+class Zone:
+    name: str
+    polygon: Polygon
+    use: Use | None = None
+    alert: tuple[Hours, ...] = ()  # When any activity in it is an event.
+
+
+def parse_use(text: str) -> Use:
+    uses: dict[str, Use] = {"watch": "watch", "ignore": "ignore"}
+    if (word := text.strip().lower()) not in uses:
+        raise ValueError(f"should be watch or ignore, not {text!r}")
+    return uses[word]
+
+
+def parse_polygon(given: Any) -> Polygon:
+    """Corners in any brackets or none. Two are the opposite corners of a rectangle."""
+    is_flat = isinstance(given, str) or all(isinstance(corner, str) for corner in given)
+    if isinstance(given, dict) or not (is_flat or all(_is_pair(corner) for corner in given)):
+        raise ValueError(f"should be a list of corners, each x then y, {EXAMPLE}")
+    words = re.findall(r"[^\s,;()\[\]']+", str(given).replace(" %", "%"))
+    if not all(re.fullmatch(r"-?(\d+\.?\d*|\.\d+)%?", word) for word in words):
+        raise ValueError(f"should hold only numbers, {EXAMPLE}")
+    numbers = [float(word.rstrip("%")) / (100 if "%" in word else 1) for word in words]
+    if not all(0 <= number <= 1 for number in numbers):
         raise ValueError(
-            "this machine's zone has no name; give one such as Europe/London"
-        ) from error
+            "corners are shares of the picture's width and height, from 0 to 1 with a decimal "
+            f"point, and not pixels, {EXAMPLE}"
+        )
+    if len(numbers) % 2 or not 4 <= len(numbers) <= 2 * MOST_CORNERS:
+        raise ValueError(f"needs 2 to {MOST_CORNERS} corners, each x then y, {EXAMPLE}")
+    corners = list(zip(numbers[::2], numbers[1::2], strict=True))
+    if len(corners) == 2:
+        (left, top), (right, bottom) = corners
+        corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
+    sides = zip(corners, corners[1:] + corners[:1], strict=True)
+    if abs(sum(x * next_y - next_x * y for (x, y), (next_x, next_y) in sides)) < 1e-6:
+        raise ValueError("encloses nothing; list its corners in order around its edge")
+    return tuple(corners)
 
 
-def zone_named(name: str) -> ZoneInfo:
-    """Raise ValueError, with a suggestion."""
-    zones, key = _zones(), name.strip().replace(" ", "_").casefold()
-    # An abbreviation such as EST names a zone too, but one that never changes its clocks.
-    if key in zones and ("/" in key or key == "utc"):
-        return ZoneInfo(zones[key])
-    cities = {other.rpartition("/")[2]: zone for other, zone in zones.items() if "/" in other}
-    close = difflib.get_close_matches(key.rpartition("/")[2], cities, n=1, cutoff=0.87)
-    hint = f"did you mean {cities[close[0]]}?" if close else "give one such as Europe/London"
-    raise ValueError(f"{name!r} is not a time zone's full name; {hint}")
-
-
-@cache
-def _zones() -> dict[str, str]:
-    return {name.casefold(): name for name in sorted(available_timezones())}
-
-
-def instants(local: datetime, zone: ZoneInfo) -> list[datetime]:
-    """When a clock in this zone read this: twice in the hour that repeats, never in the one
-    that is skipped. All are in UTC, since Python does arithmetic within a zone on the readings."""
-    both = {local.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1)}
-    return sorted(instant for instant in both if reading(instant, zone) == local)
-
-
-def first_instant(local: datetime, zone: ZoneInfo) -> datetime:
-    """A skipped reading is taken as that of a clock that has not yet been put forward."""
-    return (local if local.tzinfo else local.replace(tzinfo=zone, fold=0)).astimezone(UTC)
-
-
-def reading(instant: datetime, zone: ZoneInfo) -> datetime:
-    return instant.astimezone(zone).replace(tzinfo=None, fold=0)
+def _is_pair(corner: Any) -> bool:
+    return isinstance(corner, list) and len(corner) == 2 and all(isinstance(n, str) for n in corner)

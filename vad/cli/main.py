@@ -164,7 +164,7 @@ def status(
     until: options.Until = None,
     form: options.Form = Format.table,
 ) -> None:
-    """Show each camera's coverage, and every file with a problem."""
+    """Show each camera's coverage and gaps, and every file with a problem."""
     print_status(api.status(store, camera=camera or (), since=since, until=until), form)
 
 
@@ -177,7 +177,7 @@ def query(
     until: options.Until = None,
     form: options.Form = Format.table,
 ) -> None:
-    """Run DuckDB SQL over videos, frames, motion, features, timelines and events."""
+    """Run DuckDB SQL over videos, frames, motion, views, features, timelines and events."""
     from vad.stages.results import select_rows
 
     result = select_rows(*api.open_part(store, camera or (), since, until), sql)

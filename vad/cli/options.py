@@ -17,7 +17,9 @@ Since = Annotated[str | None, Option(metavar="WHEN", help=f"From then. {WHEN}")]
 Until = Annotated[str | None, Option(metavar="WHEN", help="Up to then; a date includes its day.")]
 CamerasFile = Annotated[
     str | None,
-    Option("--cameras", metavar="FILE", help="Names, zones and clocks; the store keeps it."),
+    Option(
+        "--cameras", metavar="FILE", help="Names, clocks, zones and alerts; the store keeps it."
+    ),
 ]
 Timezone = Annotated[
     str | None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, fields
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from vad import wording
@@ -13,10 +14,11 @@ from vad.cli.output import Format, note, print_json, print_rows, printable
 if TYPE_CHECKING:
     from vad.stages.dry_run import Outlook
     from vad.stages.results import RankedEvents
-    from vad.stages.status import Status
+    from vad.stages.status import Gap, Status
     from vad.stages.summary import Problem, Summary
 
 MOST_MINOR_SHOWN = 100  # A recorder may keep a snapshot beside every clip.
+MOST_GAPS_SHOWN = 5  # Of a camera. One that records on motion has thousands.
 ORDER = ["not finished", "unreadable", "partial", "warning", "left out", "not video"]
 
 
@@ -83,6 +85,7 @@ def print_status(status: Status, form: Format) -> None:
     print_rows([asdict(camera) for camera in status.cameras], columns, form)
     if form is Format.table:
         _print_zone(status.timezone)
+        _print_gaps(status.gaps)
         _print_problems(status.problems)
 
 
@@ -98,7 +101,7 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
                 "#": rank,
                 "score": f"{event['score']:.2f}",
                 **({"recipe": event["recipe"]} if several_recipes else {}),
-                "label": event["label"],
+                "label": "resembles " * (event["label"] != "unusual") + event["label"],
                 "camera": event["camera"],
                 **({"starts": event["starts_at"]} if any_dated else {}),
                 "length": wording.duration(event["duration_s"])
@@ -125,11 +128,25 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
         videos = wording.count(ranked.outdated_videos, "video")
         say(f"Scored with earlier settings: {videos}; `vad score` renews them.")
     if 0 < min_score < (threshold := max(ranked.thresholds.values(), default=0)):
-        say(f"Events start at {threshold:g}. For weaker ones: vad score --set events.threshold=…")
+        say(f"Events start at {threshold:g}. For weaker ones: vad score --set sensitivity=0.7")
 
 
 def _print_zone(zone: str, times: str | None = None) -> None:
     print(f"Time zone: {zone}." + (f" Selected {times}." if times else ""))
+
+
+def _print_gaps(gaps: Sequence[Gap]) -> None:
+    for camera, group in groupby(gaps, lambda gap: gap.camera):
+        its_gaps = sorted(group, key=lambda gap: (not gap.is_open, -gap.duration_s))
+        for gap in sorted(its_gaps[:MOST_GAPS_SHOWN], key=lambda gap: gap.starts_at):
+            length, start, end = wording.duration(gap.duration_s), gap.starts_at, gap.ends_at
+            if gap.is_open:
+                what = f"silent: nothing in the {length} from {start}, while others recorded"
+            else:
+                what = f"gap: {length}, from {start} to {end}"
+            print(printable(f"  {camera}: {what}"))
+        if rest := its_gaps[MOST_GAPS_SHOWN:]:
+            print(f"  and {wording.count(len(rest), 'shorter gap')}: add --format json")
 
 
 def _print_problems(problems: Sequence[Problem], for_the_rest: str | None = None) -> None:

@@ -8,12 +8,14 @@ from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
-from vad.detectors.novelty.watch import Finding, Memory, Novelty, Rarity, Sightings
+from vad.detectors.findings import NORMAL as NORMAL
+from vad.detectors.findings import UNUSUAL as UNUSUAL
+from vad.detectors.findings import Rarity
 from vad.encoders.base import Encoder
 from vad.options import Options
+from vad.samplers.glimpses import Glimpse
 from vad.samplers.motion_grid import Box, Motion
 
-NORMAL, UNUSUAL = "normal", "unusual"
 BLOCK_ROWS = 2048
 
 
@@ -53,16 +55,59 @@ class StepScores:
     # The two kinds of evidence alone, where a detector can tell them apart.
     picture: np.ndarray | None = None
     motion: np.ndarray | None = None
-    box: dict[int, Box] = field(default_factory=dict)  # Where it knows better than the motion.
-    heat: dict[int, np.ndarray] = field(default_factory=dict)
+    box: dict[int, Box | None] = field(default_factory=dict)  # If better than the motion's.
+    heat: dict[int, np.ndarray | None] = field(default_factory=dict)
 
     @classmethod
     def quiet(cls, count: int) -> Self:
         return cls(np.zeros(count), np.full(count, UNUSUAL, object), np.full(count, None))
 
-    def explain(self, step: int, finding: Finding) -> None:
-        self.label[step], self.reason[step] = UNUSUAL, finding.reason
-        self.box[step], self.heat[step] = finding.box, finding.heat
+    @classmethod
+    def of(cls, rarities: Sequence[Rarity], count: int) -> Self:
+        """Each step takes its strongest finding."""
+        scores = cls.quiet(count)
+        scores.picture, scores.motion = picture, motion = np.zeros((2, count))
+        for rarity in sorted(rarities, key=lambda rarity: rarity.finding.score):
+            finding = rarity.finding
+            for step in range(max(0, rarity.steps.start), min(rarity.steps.stop, count)):
+                (picture if finding.is_pictured else motion)[step] = finding.score
+                scores.score[step], scores.label[step] = finding.score, finding.label
+                scores.reason[step] = finding.reason
+                scores.box[step], scores.heat[step] = finding.box, finding.heat
+        return scores
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A chunk of a video. Steps count from its start."""
+
+    first_step: int
+    watched_s: np.ndarray  # The footage in each step.
+    local_s: np.ndarray | None  # Each step's start by the camera's clock, in seconds from 1970.
+    motion: Motion  # Without what its zones leave out.
+    boxes: dict[int, Box]  # Around all of each step's motion.
+    pictures: Pictures
+    glimpses: Sequence[Glimpse]
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What is known of a video before its first step."""
+
+    duration_s: float
+    views: Sequence[str]
+    is_dated: bool  # By its recorder.
+
+
+class Lookout(Protocol):
+    """Is shown a camera's footage in order, and judges each part by what came before it."""
+
+    def begin(self, opening: Opening) -> None: ...
+
+    def judge(self, stretch: Stretch) -> list[Rarity]:
+        """And learn."""
+
+    def learn(self, stretch: Stretch) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -78,7 +123,7 @@ class Evidence:
 
 class Detector(Options):
     needs_every_frame: ClassVar[bool] = False
-    watches_vectors: ClassVar[bool] = False  # Whether its `sightings` read the pictures.
+    heeds_zones: ClassVar[bool] = False  # If not, it is overruled when only ignored things move.
 
     name: str
 
@@ -97,21 +142,14 @@ class Detector(Options):
         """The sentences that it needs encoded."""
         return []
 
-    def history(self) -> Novelty | None:
-        """How footage is to be judged against the camera's past, if at all. A detector that says
-        so has a `memory` and `sightings`, and is given `rarities`."""
-        return None
+    def remembered_hours(self) -> float:
+        """How much of a camera's past its `lookout` is shown."""
+        return 0.0
 
-    def memory(self, encoder: Encoder, step_s: float) -> Memory:
-        """An empty one."""
-        raise NotImplementedError
-
-    def sightings(self, encoder: Encoder, motion: Motion, pictures: Pictures) -> Sightings:
-        """Of one chunk."""
-        raise NotImplementedError
-
-    def trained_memory(self, encoder: Encoder, views: Sequence[str]) -> Memory | None:
-        """What stands in for the camera's past, if it was trained on the video's view."""
+    def lookout(
+        self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]
+    ) -> Lookout | None:
+        """One with no past yet, whose findings become the evidence's `rarities`."""
         return None
 
     def doubt(self, views: Sequence[str], camera_s: float) -> str | None:

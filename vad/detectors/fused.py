@@ -1,44 +1,26 @@
-"""The default detector: what the picture resembles, fused with how rare its motion is."""
+"""The default detector: what pictures resemble and how figures move, against each view's past."""
 
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field
 
-from vad.detectors.base import UNUSUAL, Detector, Evidence, Pictures, StepScores
-from vad.detectors.novelty.speeds import SpeedCounts, sightings_of
-from vad.detectors.novelty.watch import Memory, Novelty, Sightings
+from vad.detectors.base import UNUSUAL, Detector, Evidence, Lookout, StepScores
 from vad.detectors.prompts import Prompts
+from vad.detectors.routine.lookout import RoutineLookout
 from vad.encoders.base import Encoder
-from vad.samplers.motion_grid import Motion
-
-# The margin that scores 0.5, and how much more of it multiplies the odds by e.
-EVEN_MARGIN, MARGIN_SCALE = 0.06, 0.012
-ORDINARY_MARGIN = 0.03  # The median of ordinary CCTV pictures.
-RECENT_FRAMES = 30
-BESIDE_THE_FRAME = 0.98  # So that the peak falls on the step that the model really saw.
 
 
 class Fused(Detector):
+    heeds_zones = True
+
     name: Literal["fused"] = "fused"
     prompts: Prompts
-    novelty: Novelty = Novelty()
+    history_hours: Annotated[float, Field(ge=0.1)] = 168.0
 
     def score(self, evidence: Evidence) -> StepScores:
-        count = evidence.step_count
-        scores = StepScores.quiet(count)
-        if len(evidence.pictures.step):
-            self._add_pictures(scores, evidence.pictures, evidence.sentences)
-        picture, motion = scores.score, np.zeros(count)
-        for rarity in evidence.rarities:
-            step = rarity.steps.start
-            motion[step] = rarity.finding.score
-            if motion[step] > picture[step]:
-                scores.explain(step, rarity.finding)
-        scores.picture, scores.motion = picture, motion
-        # Either kind of evidence is enough, and two weak ones add up.
-        scores.score = 1 - (1 - picture) * (1 - motion)
-        return scores
+        return StepScores.of(evidence.rarities, evidence.step_count)
 
     def labels(self) -> list[str]:
         return [*self.prompts.anomalous, UNUSUAL]
@@ -54,34 +36,10 @@ class Fused(Detector):
     def texts(self) -> list[str]:
         return self.prompts.texts()
 
-    def history(self) -> Novelty:
-        return self.novelty
+    def remembered_hours(self) -> float:
+        return self.history_hours
 
-    def memory(self, encoder: Encoder, step_s: float) -> Memory:
-        return SpeedCounts(step_s)
-
-    def sightings(self, encoder: Encoder, motion: Motion, pictures: Pictures) -> Sightings:
-        return sightings_of(motion)
-
-    def _add_pictures(
-        self, scores: StepScores, pictures: Pictures, sentences: Mapping[str, np.ndarray]
-    ) -> None:
-        likeness = self.prompts.compare(pictures.vectors[:], sentences)
-        for row, step in enumerate(pictures.step):
-            margin = likeness.margin[row]
-            if pictures.is_unchanged[row]:
-                # An empty yard may look like a crime scene all night; only a rise is news.
-                usual = np.median(likeness.margin[max(0, row - RECENT_FRAMES) : max(1, row)])
-                margin -= max(0.0, usual - ORDINARY_MARGIN)
-            steps = np.arange(pictures.first_step[row], pictures.end_step[row])
-            steps = steps[steps < len(scores.score)]
-            value = _logistic((margin - EVEN_MARGIN) / MARGIN_SCALE)
-            values = np.where(steps == step, value, value * BESIDE_THE_FRAME)
-            raised = values > scores.score[steps]
-            scores.score[steps[raised]] = values[raised]
-            scores.label[steps[raised]] = likeness.label[row]
-            scores.reason[steps[raised]] = f'resembles "{likeness.sentence[row]}"'
-
-
-def _logistic(evidence: float) -> float:
-    return float(0.5 + 0.5 * np.tanh(evidence / 2))
+    def lookout(
+        self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]
+    ) -> Lookout:
+        return RoutineLookout(self.prompts, sentences, step_s)

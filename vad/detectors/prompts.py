@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import AfterValidator, Field, StringConstraints
@@ -26,11 +26,10 @@ Template = Annotated[str, AfterValidator(_has_a_slot)]
 
 @dataclass(frozen=True)
 class Resemblance:
-    """For each picture, the class that it is most like."""
+    """Of one picture to each class."""
 
-    margin: np.ndarray  # In cosine similarity, over the normal sentences.
-    label: list[str]
-    sentence: list[str]
+    margins: np.ndarray  # In cosine similarity, over the normal sentences.
+    sentences: list[str]  # The nearest.
 
 
 class Prompts(Options):
@@ -38,6 +37,10 @@ class Prompts(Options):
     normal_template: Template = "{}"
     anomalous: Annotated[dict[Text, Sentences], Field(min_length=1, max_length=100)]
     normal: Sentences
+    # The motion without which a class cannot be happening. Any other class needs none.
+    needs: dict[Text, Literal["activity", "change", "impact", "speed"]] = Field(
+        default_factory=dict
+    )
 
     def texts(self) -> list[str]:
         """Every distinct sentence, as the model reads it."""
@@ -46,20 +49,18 @@ class Prompts(Options):
 
     def margins(self, pictures: np.ndarray, vectors: Mapping[str, np.ndarray]) -> np.ndarray:
         """For each picture and class, its lead over the normal sentences."""
+        return np.array([resemblance.margins for resemblance in self.compare(pictures, vectors)])
+
+    def compare(self, pictures: np.ndarray, vectors: Mapping[str, np.ndarray]) -> list[Resemblance]:
         by_class = [_similarities(pictures, vectors, self._class_texts(c)) for c in self.anomalous]
         class_scores = np.stack([_top_mean(s, (s.shape[1] + 1) // 2) for s in by_class], axis=1)
         calm = _top_mean(_similarities(pictures, vectors, self._normal_texts()), CALM_SENTENCES)
-        return class_scores - calm[:, None]
-
-    def compare(self, pictures: np.ndarray, vectors: Mapping[str, np.ndarray]) -> Resemblance:
-        margins, classes = self.margins(pictures, vectors), list(self.anomalous)
-        labels = [classes[index] for index in margins.argmax(axis=1)]
-        nearest = {
-            label: _similarities(pictures, vectors, self._class_texts(label)).argmax(axis=1)
-            for label in set(labels)
-        }
-        sentences = [self.anomalous[label][nearest[label][row]] for row, label in enumerate(labels)]
-        return Resemblance(margins.max(axis=1), labels, sentences)
+        nearest = np.stack([s.argmax(axis=1) for s in by_class], axis=1).tolist()
+        texts = list(self.anomalous.values())
+        return [
+            Resemblance(margins, [own[n] for own, n in zip(texts, numbers, strict=True)])
+            for margins, numbers in zip(class_scores - calm[:, None], nearest, strict=True)
+        ]
 
     def _class_texts(self, label: str) -> list[str]:
         return [self.anomalous_template.replace("{}", text) for text in self.anomalous[label]]

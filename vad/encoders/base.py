@@ -28,6 +28,7 @@ class Encoder(Options):
     """A subclass needs only `tower`. Its fields are its options."""
 
     reads_text: ClassVar[bool] = False
+    reads_close_ups: ClassVar[bool] = False  # Whether a vector is of the frame and its close-up.
     seconds_per_frame: ClassVar[float] = 0.3  # On one core, for estimates.
 
     name: str

@@ -81,6 +81,7 @@ class Siglip(HubEncoder):
     family = "a SigLIP"
     needed_files = ("config.json", "tokenizer_config.json", "*.safetensors")
     reads_text = True
+    reads_close_ups = True
 
     name: Literal["siglip"] = "siglip"
     model: str = "google/siglip-base-patch16-224"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat
@@ -29,6 +29,12 @@ class EventRules(Options):
     threshold: Annotated[float, Field(gt=0, le=1)] = 0.5
     merge_gap_s: NonNegativeFloat = 10.0
     pad_s: NonNegativeFloat = 3.0
+
+    def at(self, sensitivity: float) -> Self:
+        """0.5 leaves the threshold alone. One of 0.5 becomes 1 less the sensitivity."""
+        lowered = self.threshold * (1 - sensitivity)
+        moved = lowered / (lowered + (1 - self.threshold) * sensitivity)
+        return self.model_copy(update={"threshold": round(moved, 12)})
 
     @property
     def reach_s(self) -> float:

@@ -32,6 +32,7 @@ class KeptFrame:
     why: Why
     jpeg: bytes | None = None
     packet: bytes | None = None  # Of video, in place of a JPEG.
+    close_up: bytes | None = None  # A JPEG of what moved.
 
 
 class Sampler(Options):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from vad.samplers.pairs import Look
+from vad.samplers.pairs import HEIGHT, WIDTH, Look
 
 # Contrasts are in grey levels of 255, areas in pixels of the shrunken picture.
 MIN_CONTRAST = 7.0
@@ -17,6 +17,9 @@ MIN_BLOB_AREA = 6
 MIN_BLOB_EXCESS = 4.0  # Summed over its pixels, in thresholds. Specks of noise barely clear one.
 SLOW_CONTRAST = 6.0
 SLOW_SHARE = 0.01
+SHAKEN_BLOBS, SHAKEN_SHARE = 6, 0.05  # Less is no sign of a shake, which shows along every edge.
+SHAKE_PIXELS = (0.15, 12.0)
+LANDMARKS = np.mgrid[16:WIDTH:32, 12:HEIGHT:24].reshape(2, -1).T.astype(np.float32).copy()
 SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -37,6 +40,7 @@ class Change:
     later: Look
     difference: np.ndarray  # Absolute, and zero where nothing moved.
     blobs: list[Blob]
+    steadied: np.ndarray | None = None  # If the camera shook: the earlier frame, put in line.
 
     @property
     def mask(self) -> np.ndarray:
@@ -44,22 +48,48 @@ class Change:
 
 
 def change_between(earlier: Look, later: Look) -> Change:
-    difference = _smooth_difference(earlier.luma, later.luma, 3)
+    change = Change(earlier, later, *_moved(earlier.luma, later.luma))
+    if len(change.blobs) < SHAKEN_BLOBS and change.mask.mean() < SHAKEN_SHARE:
+        return change
+    if (jolt := _jolt(earlier.luma, later.luma)) is None:
+        return change
+    steadied = later.luma.copy()  # Its rim, which the earlier frame lacks, then shows no change.
+    cv2.warpAffine(earlier.luma, jolt, (WIDTH, HEIGHT), steadied, borderMode=cv2.BORDER_TRANSPARENT)
+    steady = Change(earlier, later, *_moved(steadied, later.luma), steadied)
+    # Following a lorry would set the rest of the picture moving instead.
+    return steady if steady.mask.sum() < change.mask.sum() / 2 else change
+
+
+def _jolt(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
+    """The shift and twist that most of the picture made, if it is that of a shake."""
+    ends, tracked, _ = cv2.calcOpticalFlowPyrLK(
+        before, after, LANDMARKS, LANDMARKS.copy(), maxLevel=2
+    )
+    if (is_tracked := tracked.ravel() > 0).sum() < len(LANDMARKS) / 4:
+        return None
+    jolt, _ = cv2.estimateAffinePartial2D(LANDMARKS[is_tracked], ends[is_tracked], method=cv2.LMEDS)
+    if jolt is None:
+        return None
+    furthest = np.abs(LANDMARKS @ jolt[:, :2].T + jolt[:, 2] - LANDMARKS).max()
+    return jolt if SHAKE_PIXELS[0] < furthest < SHAKE_PIXELS[1] else None
+
+
+def _moved(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, list[Blob]]:
+    difference = _smooth_difference(before, after, 3)
     # Three quarters of Gaussian noise lies within 1.15 sigma, and motion seldom fills a quarter.
     sample = difference[::4, ::4].ravel()
     upper_quartile = np.partition(sample, len(sample) * 3 // 4)[len(sample) * 3 // 4]
     contrast = min(max(NOISE_SIGMAS * upper_quartile / 1.15, MIN_CONTRAST), MAX_CONTRAST)
-    kept, blobs = np.zeros_like(difference), []
-    if difference.max() > contrast:
-        shared_edges = cv2.min(_edges(earlier.luma), _edges(later.luma))
-        mask = difference > np.maximum(contrast, EDGE_TOLERANCE * shared_edges)
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-        excess = np.bincount(labels[mask], difference[mask] / contrast - 1, len(stats))
-        is_large = (stats[:, cv2.CC_STAT_AREA] >= MIN_BLOB_AREA) & (excess >= MIN_BLOB_EXCESS)
-        is_large[0] = False
-        kept = difference * is_large[labels]
-        blobs = [Blob(x, y, x + w, y + h) for x, y, w, h, _ in stats[is_large].tolist()]
-    return Change(earlier, later, kept, blobs)
+    if difference.max() <= contrast:
+        return np.zeros_like(difference), []
+    shared_edges = cv2.min(_edges(before), _edges(after))
+    mask = difference > np.maximum(contrast, EDGE_TOLERANCE * shared_edges)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    excess = np.bincount(labels[mask], difference[mask] / contrast - 1, len(stats))
+    is_large = (stats[:, cv2.CC_STAT_AREA] >= MIN_BLOB_AREA) & (excess >= MIN_BLOB_EXCESS)
+    is_large[0] = False
+    blobs = [Blob(x, y, x + w, y + h) for x, y, w, h, _ in stats[is_large].tolist()]
+    return difference * is_large[labels], blobs
 
 
 def has_drifted(before: np.ndarray, after: np.ndarray) -> bool:

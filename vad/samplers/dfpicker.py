@@ -14,6 +14,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from vad.samplers.base import KeptFrame, MotionTap, Sampler, Seconds, Side, Why
 from vad.samplers.burnt_in_clock import CONTEXT_S, without_clock
 from vad.samplers.change import Change, change_between, has_drifted, subject_has_left
+from vad.samplers.close_up import SIDE, square_around
 from vad.samplers.pairs import Look, frame_pairs, tick
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class DFPicker(Sampler):
     drift_every_s: Seconds = 6.0
     still_every_s: Seconds = 60.0
     longest_side: Side = 448
+    close_ups: bool = True  # Of the motion, beside each frame that is kept for it.
     jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 95  # Lower sways SigLIP's scores.
 
     @property
@@ -71,7 +73,7 @@ class DFPicker(Sampler):
         return 1 / self.period_s, self.keep / self.window_s
 
     def bytes_per_frame(self) -> float:
-        return self.longest_side**2 * 9 / 16 * JPEG_BYTES_PER_PIXEL
+        return (self.longest_side**2 * 9 / 16 + self.close_ups * SIDE**2) * JPEG_BYTES_PER_PIXEL
 
     def pictures(self, stored: Iterable[bytes]) -> Iterator[np.ndarray]:
         return map(from_jpeg, stored)
@@ -113,13 +115,22 @@ class DFPicker(Sampler):
             span = (window * self.window_s, (window + 1) * self.window_s)
             for pair in sorted(best, key=lambda pair: pair.look.time_s):
                 jpeg = self._jpeg(pair.look.frame)
-                yield KeptFrame(pair.look.time_s, span, pair.motion, why, jpeg)
+                close_up = self._close_up(pair) if pair.motion and self.close_ups else None
+                yield KeptFrame(pair.look.time_s, span, pair.motion, why, jpeg, close_up=close_up)
                 last_kept = pair.look
 
     def _jpeg(self, frame: Frame) -> bytes:
-        scale = min(1.0, self.longest_side / max(frame.size))
-        width, height = (max(1, round(side * scale)) for side in frame.upright_size)
-        pixels = cv2.cvtColor(self.enhanced(frame.rgb(width, height)), cv2.COLOR_RGB2BGR)
+        return self._compressed(_shrunk(frame, self.longest_side / max(frame.size)))
+
+    def _close_up(self, pair: ScoredPair) -> bytes:
+        frame = pair.look.frame
+        square = square_around(pair.change.difference, frame.upright_size)
+        scale = min(1.0, SIDE / square[2])
+        left, top, side = (int(length * scale) for length in square)
+        return self._compressed(_shrunk(frame, scale)[top : top + side + 1, left : left + side + 1])
+
+    def _compressed(self, picture: np.ndarray) -> bytes:
+        pixels = cv2.cvtColor(self.enhanced(picture), cv2.COLOR_RGB2BGR)
         quality = [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality]
         return cv2.imencode(".jpg", pixels, quality)[1].tobytes()
 
@@ -137,6 +148,10 @@ class DFPicker(Sampler):
 
 def from_jpeg(jpeg: bytes) -> np.ndarray:
     return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))
+
+
+def _shrunk(frame: Frame, scale: float) -> np.ndarray:
+    return frame.rgb(*(max(1, round(side * min(1.0, scale))) for side in frame.upright_size))
 
 
 def _summed_difference(change: Change) -> float:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from vad.samplers.dfpicker import ScoredPair
+from vad.samplers.flow import Flow
 from vad.samplers.pairs import HEIGHT, WIDTH, tick
 
 CELL_PIXELS = 16
@@ -27,6 +28,7 @@ class MotionStep:
     lasting: np.ndarray  # Per cell: the share that moved more than once.
     speed: np.ndarray  # Per cell: the mean speed of those pixels, in picture heights a second.
     reversal: np.ndarray  # Per cell: their mean speed against the way that they went just before.
+    drift: np.ndarray  # Per cell: their mean velocity, rightwards and downwards.
     box: Box
 
 
@@ -38,10 +40,12 @@ class Motion:
     cover: np.ndarray  # Of lasting motion alone.
     speed: np.ndarray
     reversal: np.ndarray
+    right: np.ndarray
+    down: np.ndarray
 
     @classmethod
     def none(cls) -> Self:
-        return cls(np.zeros(0, int), *np.zeros((3, 0, ROWS, COLUMNS), np.float32))
+        return cls(np.zeros(0, int), *np.zeros((5, 0, ROWS, COLUMNS), np.float32))
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
@@ -49,8 +53,10 @@ class Motion:
         return cls(*map(np.concatenate, columns))
 
     def between(self, first: int, end: int) -> Self:
-        rows = slice(*np.searchsorted(self.step, [first, end]))
-        return type(self)(self.step[rows], self.cover[rows], self.speed[rows], self.reversal[rows])
+        return self.rows(slice(*np.searchsorted(self.step, [first, end])))
+
+    def rows(self, rows: slice | np.ndarray) -> Self:
+        return type(self)(*(column[rows] for column in vars(self).values()))
 
     def shifted(self, steps: int) -> Self:
         return replace(self, step=self.step + steps)
@@ -73,20 +79,25 @@ class _Sums:
     shares: list[np.ndarray]
     weighted_speed: np.ndarray
     weighted_reversal: np.ndarray
+    weighted_drift: np.ndarray
     corners: list[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class _Before:
+    period: int  # Nothing is carried into the next, so a file can be cut there.
+    flow: np.ndarray
 
 
 class MotionGrid:
     """Is fed pairs one at a time, so that it can share a decode with the picker."""
 
-    def __init__(self, step_s: float) -> None:
-        self._step_s = step_s
+    def __init__(self, step_s: float, period_s: float) -> None:
+        self._step_s, self._period_s = step_s, period_s
         self._sums: dict[int, _Sums] = {}
         self._pair_counts: Counter[int] = Counter()
-        # The last pair's step and flow. None is carried between steps, so a file can be cut there.
-        self._before: tuple[int, np.ndarray] | None = None
-        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._flow.setFinestScale(1)  # At the preset's quarter size a figure is three pixels tall.
+        self._before: _Before | None = None
+        self._flow = Flow()
 
     def add(self, pair: ScoredPair) -> None:
         step = tick(pair.look.time_s, self._step_s)
@@ -95,15 +106,19 @@ class MotionGrid:
         if not pair.motion:
             return
         earlier, later, mask = pair.change.earlier, pair.change.later, pair.change.mask
-        travel = self._flow.calc(earlier.luma, later.luma, None)  # type: ignore[call-overload]
+        period = tick(pair.look.time_s, self._period_s)
+        before = before if before and before.period == period else None
+        travel = self._flow.within(pair.change, follows_the_last=bool(before))
         flow = travel / (HEIGHT * (later.time_s - earlier.time_s))
-        self._before = step, flow
+        self._before = _Before(period, flow)
         speed, reversal = np.zeros((2, ROWS, COLUMNS), np.float32)
-        sums = self._sums.setdefault(step, _Sums([], speed, reversal, []))
+        drift = np.zeros((2, ROWS, COLUMNS), np.float32)
+        sums = self._sums.setdefault(step, _Sums([], speed, reversal, drift, []))
+        sums.weighted_drift += [_per_cell(flow[..., axis] * mask) for axis in (0, 1)]
         sums.shares.append(_per_cell(mask))
         sums.weighted_speed += _per_cell(np.hypot(flow[..., 0], flow[..., 1]) * mask)
-        if before and before[0] == step:
-            against = -(flow[..., 0] * before[1][..., 0] + flow[..., 1] * before[1][..., 1])
+        if before:
+            against = -(flow[..., 0] * before.flow[..., 0] + flow[..., 1] * before.flow[..., 1])
             sums.weighted_reversal += _per_cell(np.sqrt(np.maximum(against, 0)) * mask)
         x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
         sums.corners += [(x / WIDTH, y / HEIGHT), ((x + width) / WIDTH, (y + height) / HEIGHT)]
@@ -124,6 +139,7 @@ class MotionGrid:
                     lasting=lasting,
                     speed=sums.weighted_speed / moved,
                     reversal=sums.weighted_reversal / moved,
+                    drift=sums.weighted_drift / moved,
                     box=(min(xs), min(ys), max(xs), max(ys)),
                 )
             )

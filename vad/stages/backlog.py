@@ -18,7 +18,7 @@ from vad.video.spans import Plan
 Result = Opened | Surveyed | Refused | ChunkWork | Scored | Setback
 
 # Each work item reads its history anew, so it should score a fair share of footage in return.
-SCORE_ITEM_S = 12 * 3600
+SCORE_ITEM_S = 24 * 3600
 SCORE_ITEM_VIDEOS = 500
 MANY_CLIPS = 12
 
@@ -53,8 +53,7 @@ class Backlog:
         }
 
     def needs_scoring(self, record: VideoRecord, rescore: bool) -> bool:
-        scoring = record.scorings.get(self._job.recipe.name)
-        is_current = scoring and scoring.settings == self._keys.scores and not rescore
+        is_current = record.is_scored_with(self._job.recipe.name, self._keys.scores) and not rescore
         return bool(self.footage(record)) and not is_current
 
     def plan_short_files(self, records: Iterable[VideoRecord]) -> list[FileWork]:
@@ -112,23 +111,21 @@ class Backlog:
             self._ledger.put(record)
         self._ledger.save()
         items = []
-        novelty = self._job.recipe.detector.history()
+        hours = self._job.recipe.detector.remembered_hours()
         cameras = {record.place.camera for record in due}
         for records in by_camera(r for r in self._ledger if r.place.camera in cameras).values():
             videos = [footage for record in records if (footage := self.footage(record))]
-            for first, end in _stretches(videos, timelines):
-                stretch = videos[first:end]
-                ids = [footage.video_id for footage in stretch if footage.video_id in timelines]
-                past = recent_enough(videos[:first], novelty.history_hours) if novelty else []
-                items.append(ScoreWork(past + stretch, {i: timelines[i] for i in ids}, sentences))
+            for block in _blocks(videos):
+                if its_due := [n for n in block if videos[n].video_id in timelines]:
+                    first = block.start if hours else its_due[0]
+                    shown = recent_enough(videos[:first], hours) + videos[first : its_due[-1] + 1]
+                    ids = [videos[n].video_id for n in its_due]
+                    items.append(ScoreWork(shown, {i: timelines[i] for i in ids}, sentences))
         return items
 
     def is_ready_to_score(self, record: VideoRecord) -> bool:
-        detector, scorings = self._job.recipe.detector, record.scorings
-        has_opinions = all(
-            name in scorings and scorings[name].settings == key
-            for name, key in detector.consults().items()
-        )
+        consulted = self._job.recipe.detector.consults().items()
+        has_opinions = all(record.is_scored_with(name, key) for name, key in consulted)
         is_encoded = bool(self.footage(record)) and not self.needs_encoding(record)
         return is_encoded and has_opinions
 
@@ -164,17 +161,13 @@ class Backlog:
         self._ledger.put(record)
 
 
-def _stretches(videos: list[Footage], due: dict[str, str]) -> Iterator[tuple[int, int]]:
-    """Bounded index ranges that start and end on a video that is due."""
-    first, last, seconds = None, 0, 0.0
+def _blocks(videos: list[Footage]) -> Iterator[range]:
+    """History is replayed from the same video for all of a block, whichever of it are due. So a
+    camera that is scanned night by night gets the scores of one that is scanned at once."""
+    first, seconds = 0, 0.0
     for index, footage in enumerate(videos):
-        if first is not None and (seconds >= SCORE_ITEM_S or index - first >= SCORE_ITEM_VIDEOS):
-            yield first, last + 1
-            first = None
-        if footage.video_id in due:
-            if first is None:
-                first, seconds = index, 0.0
-            last = index
+        if seconds >= SCORE_ITEM_S or index - first >= SCORE_ITEM_VIDEOS:
+            yield range(first, index)
+            first, seconds = index, 0.0
         seconds += footage.extraction.duration_s
-    if first is not None:
-        yield first, last + 1
+    yield range(first, len(videos))

@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from vad.detectors.base import NORMAL
+from vad.detectors.base import NORMAL, UNUSUAL, StepScores
 from vad.encoders.imported import Imported
 from vad.errors import VadError
+from vad.recipe import Recipe
 from vad.stages.encode import read_sentences
-from vad.stages.evidence import gather
+from vad.stages.evidence import Activity, gather
 from vad.stages.footage import Footage
 from vad.stages.history import History
 from vad.stages.job import Job, Setback
 from vad.stages.restamp import times_digest, with_times
 from vad.store import schemas
 from vad.store.records import Scoring
+
+ALERT_SCORE = 0.9
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,15 @@ class Scored:
 def score_videos(job: Job, work: ScoreWork) -> list[Scored | Setback]:
     scored: list[Scored | Setback] = []
     try:
-        sentences, history = read_sentences(job, work.sentences), History(job)
+        sentences = read_sentences(job, work.sentences)
+        history = History(job, sentences)
         for footage in work.videos:
             if path := work.timelines.get(footage.video_id):
                 timeline = make_timeline(job, footage, sentences, history)
                 job.store.write_table(path, _as_table(job, footage, timeline))
-                bursts = job.recipe.events.bursts(timeline, footage.extraction.clock_jumps_at_s)
-                scoring = Scoring(path, job.keys.scores, bursts, times_digest(footage.place))
+                bursts = job.recipe.rules.bursts(timeline, footage.extraction.clock_jumps_at_s)
+                times, zones = times_digest(footage.place), footage.place.zones_key
+                scoring = Scoring(path, job.keys.scores, bursts, times, zones=zones)
                 scored.append(Scored(footage.video_id, scoring))
             else:
                 history.remember(footage)
@@ -61,10 +66,11 @@ def make_timeline(
     recipe = job.recipe
     edges = footage.step_edges(recipe.step_s)
     count = len(edges) - 1
-    evidence, boxes = gather(job, footage, sentences, history)
-    scores = recipe.detector.score(evidence)
+    evidence, activity = gather(job, footage, sentences, history)
+    scores, boxes = recipe.detector.score(evidence), activity.boxes
     if not np.isfinite(scores.score).all():  # It would read as a quiet video.
         raise VadError(f"{recipe.name} gave a score that is not a number")
+    _apply_zones(scores, activity, recipe)
     # Imported features tell nothing of motion, so no step of theirs is called still.
     is_active = np.isin(np.arange(count), list(boxes)) | isinstance(recipe.encoder, Imported)
     is_missing = (footage.watched_s(recipe.step_s) <= np.diff(edges) / 2) & ~is_active
@@ -73,7 +79,7 @@ def make_timeline(
         return np.where(is_missing, np.nan, np.nan if values is None else values).astype(np.float32)
 
     score = where_seen(scores.score)
-    is_high = score >= recipe.events.threshold
+    is_high = score >= recipe.rules.threshold
     return {
         "start_s": edges[:-1],
         "end_s": edges[1:],
@@ -83,9 +89,24 @@ def make_timeline(
         "picture_score": where_seen(scores.picture),
         "motion_score": where_seen(scores.motion),
         "reason": [why if high else None for why, high in zip(scores.reason, is_high, strict=True)],
-        "box": [scores.box.get(step, boxes.get(step)) for step in range(count)],
+        "box": [scores.box.get(step) or boxes.get(step) for step in range(count)],
         "heat": [scores.heat.get(step) for step in range(count)],
     }
+
+
+def _apply_zones(scores: StepScores, activity: Activity, recipe: Recipe) -> None:
+    steps, threshold = range(len(scores.score)), recipe.rules.threshold
+    if not recipe.detector.heeds_zones:
+        scores.score = np.where(np.isin(steps, list(activity.ignored)), 0.0, scores.score)
+    for step, reason in activity.alerts.items():
+        if (score := scores.score[step]) >= threshold:
+            scores.reason[step] = f"{reason}; {scores.reason[step]}"
+        else:
+            scores.label[step], scores.reason[step] = UNUSUAL, reason
+            scores.box[step] = scores.heat[step] = None
+        # It is an event at any sensitivity, and what is odd besides ranks higher.
+        least = max(ALERT_SCORE, threshold + 1e-6)
+        scores.score[step] = min(1.0, least + (1 - least) * score)
 
 
 def _as_table(job: Job, footage: Footage, timeline: dict[str, Any]) -> pa.Table:

@@ -81,7 +81,8 @@ def dry_run(job: Job, request: Request) -> Outlook:
     cpus = request.cpus or os.cpu_count() or 1
     frames = estimate.kept_frames(job.recipe, to_do_s * request.scores)
     frame_s = job.recipe.encoder.seconds_per_frame
-    quiet_s, busy_s = (START_UP_S + (decode_s + n * frame_s) / cpus for n in frames)
+    pictures = frames[0], frames[1] * (1 + job.recipe.encoder.reads_close_ups)
+    quiet_s, busy_s = (START_UP_S + (decode_s + n * frame_s) / cpus for n in pictures)
     needed, free = estimate.store_bytes(job.recipe, to_do_s, files), estimate.free_bytes(job.store)
     problems = problems_of(chosen) + problems_of_request(request, catalogue, choice, spare)
     if warning := estimate.disk_warning(needed, free):

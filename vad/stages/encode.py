@@ -9,6 +9,7 @@ from vad.encoders.base import Encoder, Tower
 from vad.encoders.clips import encode_runs
 from vad.errors import VadError
 from vad.options import digest
+from vad.samplers.dfpicker import from_jpeg
 from vad.samplers.pairs import tick
 from vad.stages.extract import ChunkWork
 from vad.stages.job import Job
@@ -55,9 +56,21 @@ def _encode(job: Job, work: ChunkWork) -> int:
         pictures = recipe.sampler.pictures(rows.stored_pictures(frames))
         tower = _towers.of(recipe.encoder, keys.encoder)
         clips, vectors = encode_runs(recipe.encoder, tower, pictures, runs, recipe.sum_of)
+        if recipe.encoder.reads_close_ups and recipe.sum_of == 1:
+            _blend_in(recipe.encoder, tower, frames["close_up"].to_pylist(), vectors)
         table = rows.features_table(frames, keys.encoder, [clip.own for clip in clips], vectors)
         job.store.write_table(paths.chunk("features", keys.encoder, video_id, work.index), table)
     return len(frames)
+
+
+def _blend_in(
+    encoder: Encoder, tower: Tower, close_ups: list[bytes | None], vectors: np.ndarray
+) -> None:
+    """The whole picture tells the place, and the close-up what is done there."""
+    if numbers := [number for number, jpeg in enumerate(close_ups) if jpeg]:
+        pictures = map(from_jpeg, filter(None, close_ups))
+        sums = vectors[numbers] + encode_runs(encoder, tower, pictures, [range(len(numbers))], 1)[1]
+        vectors[numbers] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
 
 def prepare_sentences(job: Job) -> str | None:

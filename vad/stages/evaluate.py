@@ -127,13 +127,15 @@ def evaluate(jobs: Sequence[Job], exam: Exam, out: str | None) -> Evaluation:
     ledger, notes, results = Ledger(store), list(exam.labels.notes), []
     for job in jobs:
         timelines = _timelines(job, ledger, exam)
-        trial = Trial(videos, timelines, job.recipe.events, classes)
+        trial = Trial(videos, timelines, job.recipe.rules, classes)
         placing = Placing(videos, timelines, exam.regions) if exam.regions else None
         results.append(measure(job.recipe.name, trial, placing=placing))
     trivial = baselines(videos, timelines, classes)
     results += [measure(name, trial, is_baseline=True) for name, trial in trivial.items()]
     alone = sum(video.video.video_id in exam.alone for video in videos)
-    names = [job.recipe.name for job in jobs if job.recipe.detector.history() and not job.models]
+    names = [
+        job.recipe.name for job in jobs if job.recipe.detector.remembered_hours() and not job.models
+    ]
     if alone and names:
         notes.append(
             f"For {', '.join(names)}, {wording.count(alone, 'video')} in class folders got no "
@@ -165,7 +167,7 @@ def evaluate(jobs: Sequence[Job], exam: Exam, out: str | None) -> Evaluation:
 
 
 def _timelines(job: Job, ledger: Ledger, exam: Exam) -> list[Timeline]:
-    has_history = job.recipe.detector.history() is not None
+    has_history = job.recipe.detector.remembered_hours() > 0
     sentences = read_sentences(job, prepare_sentences(job)) if has_history else {}
 
     def timeline_of(video: Labelled) -> Timeline:
@@ -173,7 +175,9 @@ def _timelines(job: Job, ledger: Ledger, exam: Exam) -> list[Timeline]:
         columns: dict[str, Any]
         try:
             if has_history and record.video_id in exam.alone:
-                columns = make_timeline(job, Footage.of(job, record), sentences, History(job))
+                columns = make_timeline(
+                    job, Footage.of(job, record), sentences, History(job, sentences)
+                )
             else:
                 table = job.store.read_table(record.scorings[job.recipe.name].path)
                 names = ("start_s", "end_s", "score", "label", "state")

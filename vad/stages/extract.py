@@ -1,4 +1,4 @@
-"""Source footage to the `frames` and `motion` tables."""
+"""Source footage to the `frames`, `motion` and `views` tables."""
 
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -113,6 +113,7 @@ def _store_samples(job: Job, work: ChunkWork, samples: sampling.Samples) -> Chun
     tables = {
         "frames": rows.frames_table(video_id, sampler, samples.frames),
         "motion": rows.motion_table(video_id, sampler, samples.motion),
+        "views": rows.views_table(video_id, sampler, samples.glimpses, job.recipe.step_s),
     }
     for name, table in tables.items():
         if len(table):

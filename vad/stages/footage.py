@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 
 from vad.archive.placement import Place
-from vad.detectors.base import Pictures
+from vad.detectors.base import Opening, Pictures, Stretch
+from vad.events.zoning import Zoning
 from vad.samplers.motion_grid import Box, Motion
 from vad.stages.job import Job
 from vad.store import paths, rows, schemas
@@ -16,17 +19,6 @@ from vad.store.records import Extraction, VideoRecord
 
 TIMES = ["time_s", "start_s", "end_s", "kept_for"]
 MOST_VIEWS = 4
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """A chunk. Steps count from its start, except in the boxes."""
-
-    first_step: int
-    watched_s: np.ndarray  # The footage in each step.
-    motion: Motion
-    boxes: dict[int, Box]
-    pictures: Pictures
 
 
 @dataclass(frozen=True)
@@ -49,6 +41,25 @@ class Footage:
         ]
         return ends[:: max(1, len(ends) // MOST_VIEWS)]
 
+    @property
+    def opening(self) -> Opening:
+        is_dated = self.place.time_source not in (None, "container")
+        return Opening(self.extraction.duration_s, self.views, is_dated)
+
+    def local_s(self, step_s: float) -> np.ndarray | None:
+        if not self.place.anchors:
+            return None
+        unix, zone = (
+            self.place.times_at(self.step_edges(step_s)[:-1]),
+            ZoneInfo(self.place.timezone),
+        )
+        # Clocks change only on a quarter of an hour.
+        quarters, which = np.unique(unix // 900 * 900, return_inverse=True)
+        offsets = (datetime.fromtimestamp(quarter, zone).utcoffset() for quarter in quarters)
+        return (
+            unix + np.array([(offset or timedelta()).total_seconds() for offset in offsets])[which]
+        )
+
     def step_edges(self, step_s: float) -> np.ndarray:
         """Where each step starts, and where the last one ends."""
         duration_s = self.extraction.duration_s
@@ -64,22 +75,39 @@ class Footage:
             watched[first : last - 1] -= np.diff(np.clip(edges[first:last], start_s, end_s))
         return np.maximum(watched, 0)
 
-    def stretches(self, job: Job, with_vectors: bool) -> Iterator[Stretch]:
-        step_s = job.recipe.step_s
-        watched, features = self.watched_s(step_s), self._feature_files(job)
+    def stretches(self, job: Job, for_history: bool) -> Iterator[Stretch]:
+        """Only for history do they hold pictures and glimpses."""
+        step_s, zoning = job.recipe.step_s, Zoning(self.place.zones)
+        watched, local_s = self.watched_s(step_s), self.local_s(step_s)
+        features = self._feature_files(job)
+
+        def read(table: str, index: int) -> pa.Table:
+            return job.store.read_table(paths.chunk(table, job.keys.sampler, self.video_id, index))
+
         for index, chunk in enumerate(self.extraction.plan.chunks):
-            first = round(chunk.start_s / step_s)
+            first, record = round(chunk.start_s / step_s), self.extraction.chunks[index]
             end = len(watched) if chunk.end_s is None else round(chunk.end_s / step_s)
             motion, boxes = Motion.none(), dict[int, Box]()
-            if self.extraction.chunks[index].moving_steps:
-                path = paths.chunk("motion", job.keys.sampler, self.video_id, index)
-                motion, boxes = rows.motion_from(job.store.read_table(path), step_s)
-            table = schemas.FEATURES.empty_table()
-            if with_vectors and index in features:
+            if record.moving_steps:
+                motion, boxes = rows.motion_from(read("motion", index), step_s)
+            table, glimpses = schemas.FEATURES.empty_table(), []
+            if for_history and index in features:
                 table = job.store.read_table(features[index])
-            pictures = rows.pictures_from(table, step_s, rows.vectors_from(table)).shifted(-first)
-            motion = motion.between(first, end).shifted(-first)
-            yield Stretch(first, watched[first:end], motion, boxes, pictures)
+            if for_history and record.first_view:
+                glimpses = rows.glimpses_from(read("views", index), step_s, first)
+            yield Stretch(
+                first_step=first,
+                watched_s=watched[first:end],
+                local_s=None if local_s is None else local_s[first:end],
+                motion=zoning.heeded(motion.between(first, min(end, len(watched))), boxes).shifted(
+                    -first
+                ),
+                boxes={step - first: box for step, box in boxes.items()},
+                pictures=rows.pictures_from(table, step_s, rows.vectors_from(table)).shifted(
+                    -first
+                ),
+                glimpses=glimpses,
+            )
 
     def vectors(self, job: Job) -> "StoredVectors":
         return StoredVectors(job, list(self._feature_files(job).values()))

@@ -26,9 +26,9 @@ def times_digest(place: Place) -> str:
 def with_times(timeline: pa.Table, place: Place) -> pa.Table:
     times = pa.nulls(len(timeline), schemas.INSTANT)
     if place.anchors:
-        starts, (offsets, unix) = timeline["start_s"].to_numpy(), np.array(place.anchors).T
-        latest = np.searchsorted(offsets, starts, side="right") - 1
-        microseconds = np.rint((unix[latest] + starts - offsets[latest]) * 1e6).astype(np.int64)
+        microseconds = np.rint(place.times_at(timeline["start_s"].to_numpy()) * 1e6).astype(
+            np.int64
+        )
         times = pa.array(microseconds, schemas.INSTANT)
     return timeline.set_column(timeline.column_names.index("starts_at"), "starts_at", times)
 
@@ -72,4 +72,4 @@ def _move(store: Store, record: VideoRecord, recipe: str) -> Scoring:
     for other in copies:
         if other.casefold() != path.casefold():
             store.delete(other)
-    return Scoring(path, settings, scoring.bursts, times_digest(record.place))
+    return Scoring(path, settings, scoring.bursts, times_digest(record.place), zones=scoring.zones)

@@ -68,7 +68,8 @@ def select_events(
         record.video_id
         for record in scored
         for name, scoring in record.scorings.items()
-        if name in recipes and scoring.settings not in (None, MOVED, recipes[name]["key"])
+        if name in recipes and scoring.settings not in (None, MOVED)
+        if not record.is_scored_with(name, recipes[name]["key"])
     }
     return RankedEvents(
         events=_in_zone(shown, store),
@@ -78,7 +79,7 @@ def select_events(
         scored_hours=hours_of(scored),
         unscored_videos=len(readable) - len(scored),
         outdated_videos=len(outdated),
-        thresholds={name: its["events"]["threshold"] for name, its in recipes.items()},
+        thresholds={name: its["threshold"] for name, its in recipes.items()},
     )
 
 

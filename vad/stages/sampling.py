@@ -10,6 +10,7 @@ from vad.recipe import Recipe
 from vad.samplers.base import KeptFrame, Sampler
 from vad.samplers.dfpicker import ScoredPair
 from vad.samplers.foreground import Foreground
+from vad.samplers.glimpses import Glimpse, Glimpses
 from vad.samplers.motion_grid import MotionGrid, MotionStep
 from vad.samplers.view import view_of
 from vad.stages.decoder_process import Pulse
@@ -43,6 +44,7 @@ class Samples:
     coverage: Coverage
     frames: list[KeptFrame] = field(default_factory=list)
     motion: list[MotionStep] = field(default_factory=list)
+    glimpses: list[Glimpse] = field(default_factory=list)
     first_view: str | None = None
     last_view: str | None = None
     picture_size: tuple[int, int] | None = None
@@ -79,8 +81,9 @@ def sample(
     """Decode a chunk once, and take from it all that later stages need."""
     sampler = method.sampler
     with _reader(info, chunk, method, fps, pulse) as reader:
-        samples, grid = Samples(reader.coverage), MotionGrid(method.step_s)
+        samples, grid = Samples(reader.coverage), MotionGrid(method.step_s, sampler.period_s)
         foreground = Foreground(method.step_s, sampler.period_s)
+        glimpses = Glimpses(method.step_s, sampler.period_s)
 
         def tap(pairs: Iterable[ScoredPair]) -> Iterator[ScoredPair]:
             last = None
@@ -89,12 +92,14 @@ def sample(
                     foreground.add(pair.change.later)
                 if chunk.holds(pair.look.time_s):
                     grid.add(last := pair)
+                    glimpses.add(pair)
                     samples.first_view = samples.first_view or view_of(pair.look.luma)
                     samples.picture_size = samples.picture_size or pair.look.frame.upright_size
                     yield pair
             samples.last_view = view_of(last.look.luma) if last else None
 
         samples.frames = list(sampler.sample(reader, chunk, tap))
+        samples.glimpses = glimpses.steps()
         samples.motion = [
             replace(step, box=foreground.box_at(step.start_s) or step.box) for step in grid.steps()
         ]

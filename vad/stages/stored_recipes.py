@@ -15,6 +15,7 @@ def note_recipe(job: Job) -> None:
         "labels": job.recipe.detector.labels(),
         "models": job.models,
         "set": job.settings,
+        "threshold": job.recipe.rules.threshold,
         "key": job.keys.scores,
     }
     job.store.write_json(paths.recipe(job.recipe.name), job.recipe.model_dump(mode="json") | extras)

@@ -68,13 +68,25 @@ def doubts_of(job: Job, records: list[VideoRecord], known: Iterable[VideoRecord]
         camera_s[record.place.camera] += record.duration_s or 0.0
     problems = []
     for record in records:
-        if (
-            scoring := record.scorings.get(job.recipe.name)
-        ) and scoring.settings == job.keys.scores:
+        if record.is_scored_with(job.recipe.name, job.keys.scores):
             views = Footage.of(job, record).views
             if doubt := job.recipe.detector.doubt(views, camera_s[record.place.camera]):
                 problems.append(Problem(record.path, "warning", doubt))
-    return problems
+    return problems + problems_of_alerts(records)
+
+
+def problems_of_alerts(records: Iterable[VideoRecord]) -> list[Problem]:
+    undated = Counter(
+        record.place.camera
+        for record in records
+        if record.reading and not record.place.anchors
+        if any(not hours.is_always for zone in record.place.zones for hours in zone.alert)
+    )
+    cause = "with no known time got no alert by hours; give a start in the cameras file"
+    return [
+        Problem(camera, "warning", f"{wording.count(count, 'file')} {cause}")
+        for camera, count in undated.items()
+    ]
 
 
 def problems_of_request(

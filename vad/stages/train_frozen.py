@@ -66,7 +66,9 @@ def _examples(plan: TrainingPlan, detector: Learnt) -> Examples:
         return segments_of(video, classes, len(times), lambda column: times[column].to_numpy())
 
     def inputs_of(video_id: str) -> Rows:
-        evidence = gather(job, Footage.of(job, ledger[video_id]), sentences, History(job))[0]
+        evidence = gather(
+            job, Footage.of(job, ledger[video_id]), sentences, History(job, sentences)
+        )[0]
         return detector.inputs(evidence)
 
     def read(segments: Sequence[Segment]) -> Iterator[Rows]:

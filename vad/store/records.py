@@ -77,6 +77,7 @@ class Scoring:
     bursts: list[Burst] = field(default_factory=list)
     times: str | None = None  # A digest of the wall-clock times that the timeline bears.
     drafts: list[str] = field(default_factory=list)  # Where an unfinished move may have put it.
+    zones: str | None = None  # The key of the camera's zones that it was scored with.
 
 
 @dataclass(frozen=True)
@@ -142,12 +143,18 @@ class VideoRecord:
             )
         return None if self.status == "unreadable" else "; ".join(filter(None, warnings)) or None
 
+    def is_scored_with(self, recipe: str, settings: str) -> bool:
+        """And with the zones that its camera has now."""
+        scoring = self.scorings.get(recipe)
+        wanted = settings, self.place.zones_key
+        return scoring is not None and (scoring.settings, scoring.zones) == wanted
+
     def outputs(self) -> Iterator[str]:
         """Every file that may have been written for this video."""
         for sampler, extraction in self.extractions.items():
             for index in range(len(extraction.plan.chunks)):
-                yield paths.chunk("frames", sampler, self.video_id, index)
-                yield paths.chunk("motion", sampler, self.video_id, index)
+                for table in ("frames", "motion", "views"):
+                    yield paths.chunk(table, sampler, self.video_id, index)
                 for encoder in extraction.encoded:
                     yield paths.chunk("features", encoder, self.video_id, index)
         for scoring in self.scorings.values():

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from vad.detectors.base import Pictures, Rows
 from vad.samplers.base import KeptFrame
+from vad.samplers.glimpses import THUMBNAIL, Glimpse
 from vad.samplers.motion_grid import COLUMNS, ROWS, Box, Motion, MotionStep
 from vad.store import schemas
 
@@ -23,6 +24,7 @@ def frames_table(video_id: str, sampler: str, frames: Sequence[KeptFrame]) -> pa
             "motion": frame.motion,
             "kept_for": frame.why,
             "jpeg": frame.jpeg,
+            "close_up": frame.close_up,
             "packet": frame.packet,
         }
         for frame in frames
@@ -37,15 +39,44 @@ def motion_table(video_id: str, sampler: str, steps: Sequence[MotionStep]) -> pa
             "sampler": sampler,
             "start_s": round(step.start_s, 6),
             "end_s": round(step.end_s, 6),
-            "cells": [
-                (y, x, step.cover[y, x], step.lasting[y, x], step.speed[y, x], step.reversal[y, x])
-                for y, x in np.argwhere(step.cover).tolist()
-            ],
+            "cells": _cells(step),
             "box": step.box,
         }
         for step in steps
     ]
     return pa.Table.from_pylist(rows, schemas.MOTION)
+
+
+def _cells(step: MotionStep) -> list[tuple[float, ...]]:
+    values = np.dstack([step.cover, step.lasting, step.speed, step.reversal, *step.drift])
+    return [(y, x, *values[y, x].tolist()) for y, x in np.argwhere(step.cover).tolist()]
+
+
+def views_table(
+    video_id: str, sampler: str, glimpses: Sequence[Glimpse], step_s: float
+) -> pa.Table:
+    rows = [
+        {
+            "video_id": video_id,
+            "sampler": sampler,
+            "start_s": round(glimpse.step * step_s, 6),
+            "grain": glimpse.grain,
+            "colour": glimpse.colour,
+            "thumbnail": None if glimpse.thumbnail is None else glimpse.thumbnail.tobytes(),
+        }
+        for glimpse in glimpses
+    ]
+    return pa.Table.from_pylist(rows, schemas.VIEWS)
+
+
+def glimpses_from(table: pa.Table, step_s: float, first_step: int) -> list[Glimpse]:
+    steps = np.rint(table["start_s"].to_numpy() / step_s).astype(int) - first_step
+    thumbnails = (
+        data and np.frombuffer(data, np.uint8).reshape(THUMBNAIL[::-1])
+        for data in table["thumbnail"].to_pylist()
+    )
+    grain, colour = table["grain"].to_pylist(), table["colour"].to_pylist()
+    return list(map(Glimpse, steps.tolist(), grain, colour, thumbnails))
 
 
 def stored_pictures(frames: pa.Table) -> Iterator[bytes]:
@@ -72,7 +103,7 @@ def motion_from(table: pa.Table, step_s: float) -> tuple[Motion, dict[int, Box]]
     """The cells, and the box around each step's motion."""
     lists = table["cells"].combine_chunks()
     row, column, _, *values = (field.to_numpy() for field in lists.flatten().flatten())
-    grids = np.zeros((3, len(table), ROWS, COLUMNS), np.float32)
+    grids = np.zeros((len(values), len(table), ROWS, COLUMNS), np.float32)
     grids[:, pc.list_parent_indices(lists).to_numpy(), row, column] = values
     steps = np.rint(table["start_s"].to_numpy() / step_s).astype(int)
     boxes = [tuple(box.values()) for box in table["box"].to_pylist()]

@@ -7,7 +7,7 @@ INSTANT = pa.timestamp("us", "UTC")
 BOX = pa.struct([(edge, SHARE) for edge in ("x0", "y0", "x1", "y1")])
 CELL = pa.struct(
     {"row": pa.int8(), "col": pa.int8()}
-    | dict.fromkeys(["cover", "lasting", "speed", "reversal"], SHARE)
+    | dict.fromkeys(["cover", "lasting", "speed", "reversal", "right", "down"], SHARE)
 )
 HEAT = pa.list_(pa.list_(pa.uint8()))
 SPAN = pa.struct({"video_id": TEXT, "start_s": SECONDS, "end_s": SECONDS})
@@ -42,6 +42,7 @@ FRAMES = pa.schema(
         "motion": pa.float32(),
         "kept_for": TEXT,
         "jpeg": pa.binary(),
+        "close_up": pa.binary(),
         "packet": pa.large_binary(),
     }
 )
@@ -53,6 +54,16 @@ MOTION = pa.schema(
         "end_s": SECONDS,
         "cells": pa.list_(CELL),
         "box": BOX,
+    }
+)
+VIEWS = pa.schema(
+    {
+        "video_id": TEXT,
+        "sampler": TEXT,
+        "start_s": SECONDS,
+        "grain": SHARE,
+        "colour": SHARE,
+        "thumbnail": pa.binary(),
     }
 )
 FEATURES = pa.schema(
@@ -109,6 +120,7 @@ TABLES = {
     "videos": VIDEOS,
     "frames": FRAMES,
     "motion": MOTION,
+    "views": VIEWS,
     "features": FEATURES,
     "timelines": TIMELINES,
     "events": EVENTS,

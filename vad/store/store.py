@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vad.archive.zones import machine_zone, zone_named
+from vad.archive.time_zones import machine_zone, zone_named
 from vad.errors import InputError, StorageError, first_line
 from vad.storage import storage_for
 from vad.storage.base import with_retries

@@ -36,9 +36,7 @@ class Frame:
         picture, turns = self.picture, self._quarter_turns
         if picture.format.name not in PLAIN_LUMA:
             picture = self.reformatter.reformat(picture, format="yuv420p", threads=1)
-        plane = picture.planes[0]
-        pixels: np.ndarray = np.frombuffer(memoryview(plane), np.uint8)
-        pixels = pixels.reshape(-1, plane.line_size)[: plane.height, : plane.width]
+        pixels = _plane(picture, 0)
         if turns % 2:
             width, height = height, width
         # OpenCV halves a picture several times faster than it shrinks by any other factor.
@@ -49,6 +47,14 @@ class Frame:
         pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
         return np.ascontiguousarray(np.rot90(pixels, turns))
 
+    def colour(self) -> float:
+        """The spread of its chroma, in levels of 255. An even tint, as of infrared, has none."""
+        picture = self.picture
+        if picture.format.name not in PLAIN_LUMA or len(picture.planes) < 3:
+            picture = self.reformatter.reformat(picture, 64, 36, "yuv444p", threads=1)
+        every = max(1, picture.planes[1].height // 36)
+        return float(np.hypot(*(_plane(picture, n)[::every, ::every].std() for n in (1, 2))))
+
     def rgb(self, width: int, height: int) -> np.ndarray:
         """The upright colour picture, averaged down to the given size."""
         if (turns := self._quarter_turns) % 2:
@@ -57,3 +63,9 @@ class Frame:
             self.picture, width, height, "rgb24", interpolation="AREA", threads=1
         )
         return np.ascontiguousarray(np.rot90(small.to_ndarray(), turns), np.uint8)
+
+
+def _plane(picture: av.VideoFrame, number: int) -> np.ndarray:
+    plane = picture.planes[number]
+    pixels: np.ndarray = np.frombuffer(memoryview(plane), np.uint8)
+    return pixels.reshape(-1, plane.line_size)[: plane.height, : plane.width]

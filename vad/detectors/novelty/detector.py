@@ -1,18 +1,20 @@
 """The `novelty` detector: every cell of the encoder's vectors is watched."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 
 from vad import wording
-from vad.detectors.base import UNUSUAL, Evidence, Pictures, StepScores
+from vad.detectors.base import UNUSUAL, Evidence, Lookout, Opening, StepScores, Stretch
+from vad.detectors.findings import Rarity
 from vad.detectors.learnt import Weighted
 from vad.detectors.novelty.examples import WARM_UP_S, Examples, RangeQuery
-from vad.detectors.novelty.watch import Memory, Novelty, Rarity, Sightings
+from vad.detectors.novelty.watch import Memory, Novelty, Sightings, Watch
 from vad.encoders.base import Encoder, Grid
-from vad.samplers.motion_grid import Motion
 from vad.samplers.view import likeness
 
 # Stricter than what joins two files: another camera's memory would judge wrongly.
@@ -23,21 +25,17 @@ class NoveltyDetector(Weighted):
     """A view that it was trained on is judged by the normal footage alone. Any other starts from
     nothing, and is judged by its camera's past."""
 
-    watches_vectors = True
-
     name: Literal["novelty"] = "novelty"
     novelty: Novelty = Novelty(history_hours=6)
     query: RangeQuery = RangeQuery()
 
-    def history(self) -> Novelty:
-        return self.novelty
+    def remembered_hours(self) -> float:
+        return self.novelty.history_hours
 
-    def memory(self, encoder: Encoder, step_s: float) -> Memory:
-        return Examples(self.query, encoder.grids())
-
-    def sightings(self, encoder: Encoder, motion: Motion, pictures: Pictures) -> Sightings:
-        descriptors = by_cell(pictures.vectors[:], encoder.grids())
-        return Sightings(pictures.first_step, pictures.end_step, descriptors)
+    def lookout(
+        self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]
+    ) -> Lookout:
+        return _CellLookout(self, encoder, step_s)
 
     def trained_memory(self, encoder: Encoder, views: Sequence[str]) -> Memory | None:
         number = nearest_view(self._views(), views)
@@ -59,10 +57,38 @@ class NoveltyDetector(Weighted):
         return [view.tobytes().hex() for view in self._arrays()["views"]] if self.weights else []
 
     def score(self, evidence: Evidence) -> StepScores:
-        return scores_of(evidence.rarities, evidence.step_count)
+        return replace(StepScores.of(evidence.rarities, evidence.step_count), picture=None)
 
     def labels(self) -> list[str]:
         return [UNUSUAL]
+
+
+class _CellLookout:
+    def __init__(self, detector: NoveltyDetector, encoder: Encoder, step_s: float) -> None:
+        self._detector, self._encoder = detector, encoder
+        self._watch = Watch(detector.novelty, Examples(detector.query, encoder.grids()), step_s)
+        self._views: Sequence[str] = ()
+
+    def begin(self, opening: Opening) -> None:
+        self._watch.begin(opening.duration_s)
+        self._views = opening.views
+
+    def learn(self, stretch: Stretch) -> None:
+        self._watch.learn(self._sightings(stretch), stretch.watched_s)
+
+    def judge(self, stretch: Stretch) -> list[Rarity]:
+        sightings = self._sightings(stretch)
+        if not (trained := self._detector.trained_memory(self._encoder, self._views)):
+            return self._watch.judge(sightings, stretch.watched_s)
+        self._watch.learn(sightings, stretch.watched_s)
+        findings = (trained.query(descriptors, math.inf) for descriptors in sightings.descriptors)
+        rows = zip(sightings.step, sightings.end_step, findings, strict=True)
+        return [Rarity(range(first, end), finding) for first, end, finding in rows if finding]
+
+    def _sightings(self, stretch: Stretch) -> Sightings:
+        pictures = stretch.pictures
+        descriptors = by_cell(pictures.vectors[:], self._encoder.grids())
+        return Sightings(pictures.first_step, pictures.end_step, descriptors)
 
 
 def nearest_view(known: Sequence[str], views: Sequence[str]) -> int | None:
@@ -77,17 +103,6 @@ def nearest_view(known: Sequence[str], views: Sequence[str]) -> int | None:
 def by_cell(vectors: np.ndarray, grids: Sequence[Grid]) -> np.ndarray:
     cells = sum(rows * columns for rows, columns in grids)
     return vectors.reshape(len(vectors), cells, vectors.shape[1] // cells)
-
-
-def scores_of(rarities: Sequence[Rarity], step_count: int) -> StepScores:
-    scores = StepScores.quiet(step_count)
-    for rarity in rarities:
-        for step in rarity.steps:
-            if step < step_count and rarity.finding.score > scores.score[step]:
-                scores.score[step] = rarity.finding.score
-                scores.explain(step, rarity.finding)
-    scores.motion = scores.score
-    return scores
 
 
 @lru_cache(maxsize=2)

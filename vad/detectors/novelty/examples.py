@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from vad import wording
-from vad.detectors.novelty.watch import Finding
+from vad.detectors.findings import Finding
 from vad.encoders.base import Grid
 from vad.options import Options
 

@@ -7,8 +7,8 @@ from typing import Annotated, Protocol, Self
 import numpy as np
 from pydantic import Field
 
+from vad.detectors.findings import Finding, Rarity
 from vad.options import Options
-from vad.samplers.motion_grid import Box
 
 MOST_VIDEOS = 2000  # Bounds what is read when a camera records in very short files.
 
@@ -32,28 +32,6 @@ class Sightings:
 
     def shifted(self, steps: int) -> Self:
         return replace(self, step=self.step + steps, end_step=self.end_step + steps)
-
-
-@dataclass(frozen=True)
-class Finding:
-    score: float
-    reason: str
-    box: Box
-    heat: np.ndarray  # Scores over the picture, from 0 to 255.
-
-    @classmethod
-    def of(cls, score: float, reason: str, scores: np.ndarray, region: np.ndarray) -> Self:
-        """`scores` covers the picture, and `region` marks the part of it to box."""
-        (height, width), (rows, columns) = region.shape, np.nonzero(region)
-        left, top, right, bottom = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
-        box = float(left / width), float(top / height), float(right / width), float(bottom / height)
-        return cls(score, reason, box, np.rint(scores * 255).astype(np.uint8))
-
-
-@dataclass(frozen=True)
-class Rarity:
-    steps: range
-    finding: Finding
 
 
 class Memory(Protocol):

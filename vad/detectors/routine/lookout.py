@@ -1,0 +1,112 @@
+"""Goes through a camera's footage step by step, judging each by its view's routine."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from vad.detectors.base import UNUSUAL, Opening, Stretch
+from vad.detectors.findings import Finding, Rarity, logistic
+from vad.detectors.prompts import Prompts, Resemblance
+from vad.detectors.routine.cue import Cue
+from vad.detectors.routine.motion_cues import motion_cues
+from vad.detectors.routine.picture_cues import confirmed, picture_cue
+from vad.detectors.routine.triggers import Triggers
+from vad.detectors.routine.views import Views
+from vad.samplers.figures import Figures, Moment
+
+WHOLE_PICTURE = (0.0, 0.0, 1.0, 1.0)
+BESIDE_THE_FRAME = 0.05  # Off the odds, so that the peak falls on the step that the model saw.
+
+Found = tuple[range, Cue, bool]  # And whether a picture gave it.
+
+
+class RoutineLookout:
+    def __init__(
+        self, prompts: Prompts, sentences: Mapping[str, np.ndarray], step_s: float
+    ) -> None:
+        self._prompts, self._sentences, self._step_s = prompts, sentences, step_s
+        self._views, self._figures = Views(), Figures(step_s)
+        self._triggers, self._duration_s = Triggers(), 0.0
+
+    def begin(self, opening: Opening) -> None:
+        self._views.begin(opening.is_dated)
+        self._figures, self._duration_s = Figures(self._step_s), opening.duration_s
+
+    def learn(self, stretch: Stretch) -> None:
+        """It has to judge too, to keep incidents out of the routine."""
+        list(self._cues(stretch))
+
+    def judge(self, stretch: Stretch) -> list[Rarity]:
+        return [Rarity(steps, _finding(cue, kind)) for steps, cue, kind in self._cues(stretch)]
+
+    def _cues(self, stretch: Stretch) -> Iterator[Found]:
+        motion, step_s = stretch.motion, self._step_s
+        moments = {
+            step: self._figures.follow(motion, row, stretch.first_step + step)
+            for row, step in enumerate(motion.step.tolist())
+        }
+        glimpses, due = {g.step: g for g in stretch.glimpses}, self._pictures_by_last_step(stretch)
+        glimpse, wait, last_view = None, None, self._views.current
+        if not stretch.first_step:
+            start_s = None if stretch.local_s is None else stretch.local_s[0]
+            wait = self._triggers.wait_before(start_s, self._duration_s)
+        for step in np.flatnonzero(stretch.watched_s).tolist():
+            found: list[Found] = []
+            # A camera that takes a frame every few seconds has steps with none.
+            glimpse = glimpses.get(step, glimpse and glimpse.repeated())
+            moment = moments.get(step)
+            moving = float((moment.cover > 0).mean()) if moment else 0.0
+            if glimpse and (tampering := self._views.see(glimpse, moving, step_s)):
+                cue, since_s = tampering
+                found.append(
+                    (range(step + 1 - max(1, round(since_s / step_s)), step + 1), cue, False)
+                )
+            if not (view := self._views.current):
+                continue
+            if wait and view is last_view:
+                view.habits.note_emptiness(*wait)
+            wait = None
+            hour = None if stretch.local_s is None else int(stretch.local_s[step] // 3600 % 24)
+            if moment and (cues := motion_cues(moment, view.habits, hour)):
+                found.append((range(step, step + 1), max(cues, key=lambda cue: cue.odds), False))
+            margins = []
+            for row, resemblance in due.get(step, ()):
+                found += self._of_picture(stretch, row, resemblance, moments)
+                margins.append(resemblance.margins)
+            is_high = any(cue.odds >= 0 for _, cue, _ in found)
+            view.habits.note(moment, margins, hour, step_s, is_high)
+            yield from found
+
+    def _pictures_by_last_step(self, stretch: Stretch) -> dict[int, list[tuple[int, Resemblance]]]:
+        pictures, due = stretch.pictures, defaultdict(list)
+        watched = np.flatnonzero(stretch.watched_s)
+        if len(pictures.step) and len(watched):
+            last_steps = watched[np.maximum(np.searchsorted(watched, pictures.end_step) - 1, 0)]
+            compared = self._prompts.compare(pictures.vectors[:], self._sentences)
+            for row, resemblance in enumerate(
+                confirmed(self._prompts, compared, pictures, self._step_s)
+            ):
+                due[int(last_steps[row])].append((row, resemblance))
+        return due
+
+    def _of_picture(
+        self, stretch: Stretch, row: int, resemblance: Resemblance, moments: Mapping[int, Moment]
+    ) -> list[Found]:
+        pictures, view = stretch.pictures, self._views.current
+        window, seen = range(pictures.first_step[row], pictures.end_step[row]), pictures.step[row]
+        its_moments = [moments[step] for step in window if step in moments]
+        if not view or (not its_moments and any(step in stretch.boxes for step in window)):
+            return []  # All that moved lies in an ignored zone.
+        is_unchanged = bool(pictures.is_unchanged[row])
+        cue = picture_cue(self._prompts, resemblance, its_moments, view.habits, is_unchanged)
+        beside = Cue(cue.odds - BESIDE_THE_FRAME, cue.reason, label=cue.label)
+        return [(window, beside, True), (range(seen, seen + 1), cue, True)]
+
+
+def _finding(cue: Cue, is_pictured: bool) -> Finding:
+    score = float(logistic(cue.odds))
+    if cue.cells is not None:
+        return Finding.of(score, cue.reason, cue.cells * score, cue.cells)
+    box = None if is_pictured else WHOLE_PICTURE
+    return Finding(score, cue.reason, box, label=cue.label or UNUSUAL, is_pictured=is_pictured)

@@ -1,0 +1,49 @@
+"""When a camera was not recording, and whether it has gone silent."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+
+from vad.store.records import VideoRecord
+
+SHORTEST_GAP_S = 10.0  # Names hold whole seconds, and recorders drop a few between files.
+SHORTEST_SILENCE_S = 15 * 60
+USUAL_PAUSES = 0.95
+
+Span = tuple[float, float]  # Unix times.
+
+
+def recorded(records: Iterable[VideoRecord]) -> list[Span]:
+    """In order, each unbroken stretch of a file that could be read or has yet to be."""
+    spans = []
+    for record in records:
+        if record.status != "unreadable" and (anchors := record.place.anchors):
+            ends_s = [at_s for at_s, _ in anchors[1:]] + [record.duration_s or 0.0]
+            spans += [(at, at + end - s) for (s, at), end in zip(anchors, ends_s, strict=True)]
+    return sorted(spans)
+
+
+def gaps(spans: list[Span]) -> list[Span]:
+    return [(start, end) for start, end in _pauses(spans) if end - start > SHORTEST_GAP_S]
+
+
+def silence_s(spans: list[Span], newest: float) -> float | None:
+    """How long before `newest` the camera stopped, unless its own habits explain that: a file
+    may still be being written, and a camera that records on motion often pauses."""
+    if not spans:
+        return None
+    pauses_s = [end - start for start, end in _pauses(spans)] or [0.0]
+    usual_s = np.quantile(pauses_s, USUAL_PAUSES, method="lower")
+    longest_file_s = max(end - start for start, end in spans)
+    silent_s = newest - max(end for _, end in spans)
+    return silent_s if silent_s > max(SHORTEST_SILENCE_S, 2 * usual_s, longest_file_s) else None
+
+
+def _pauses(spans: list[Span]) -> list[Span]:
+    """From the end of all earlier footage to each start. Where files overlap it runs backwards."""
+    pauses, latest = [], -np.inf
+    for (_, end), (next_start, _) in pairwise(spans):
+        latest = max(latest, end)
+        pauses.append((latest, next_start))
+    return pauses
