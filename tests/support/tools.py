@@ -20,6 +20,7 @@ ORDER = {
     "videos": "video_id",
     "frames": "video_id, time_s",
     "motion": "video_id, start_s",
+    "views": "video_id, start_s",
     "features": "video_id, time_s",
     "timelines": "video_id, start_s",
     "events": "event_id",

@@ -84,8 +84,9 @@ class Stretch:
     first_step: int
     watched_s: np.ndarray  # The footage in each step.
     local_s: np.ndarray | None  # Each step's start by the camera's clock, in seconds from 1970.
-    motion: Motion  # Without what its zones leave out.
-    boxes: dict[int, Box]  # Around all of each step's motion.
+    motion: Motion
+    heeded: np.ndarray  # For each step of the motion, the cells that its zones leave in.
+    boxes: dict[int, Box]  # Around each step's motion.
     pictures: Pictures
     glimpses: Sequence[Glimpse]
 

@@ -1,7 +1,6 @@
 """A camera's zones, applied to its stored motion."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -24,21 +23,21 @@ class Zoning:
         for zone, pixels in drawn:
             (ignored if zone.use == "ignore" else self._heeded)[pixels] = True
         self._heeded &= ~ignored
-        self._heeded_cells = (_per_cell(self._heeded) > 0) & (_per_cell(ignored) <= MOSTLY)
+        self._cells = (_per_cell(self._heeded) > 0) & (_per_cell(ignored) <= MOSTLY)
         alerts = [(zone, pixels & ~ignored) for zone, pixels in drawn if zone.alert]
         self._alerts = [(zone, pixels, _per_cell(pixels) > 0) for zone, pixels in alerts]
 
-    def heeded(self, motion: Motion, boxes: Mapping[int, Box]) -> Motion:
-        """Without the motion that lies where the user does not care."""
+    def heeded(self, motion: Motion, boxes: Mapping[int, Box]) -> np.ndarray:
+        """For each step of the motion, the cells that the user cares about: none at all if nothing
+        moved in them."""
         if self._heeded.all():
-            return motion
+            return np.broadcast_to(True, motion.cover.shape)
         # A cell is coarse, and the box tells exactly whether all the motion lies outside.
-        touches = [_touches(self._heeded, boxes[step]) for step in motion.step.tolist()]
-        kept = np.array(touches, bool)
-        kept &= (motion.cover * self._heeded_cells).any(axis=(1, 2)) | ~motion.cover.any(
-            axis=(1, 2)
+        touches = np.array([_touches(self._heeded, boxes[step]) for step in motion.step], bool)
+        is_lasting, within = (
+            c.any(axis=(1, 2)) for c in (motion.cover, motion.cover * self._cells)
         )
-        return replace(motion, cover=motion.cover * self._heeded_cells).rows(kept)
+        return (touches & (within | ~is_lasting))[:, None, None] & self._cells
 
     @property
     def has_alerts(self) -> bool:

@@ -15,7 +15,8 @@ LEAST_TRAVEL = 0.08  # Picture heights.
 LEAST_STRAIGHTNESS = 0.6  # Distance made good, over distance covered.
 # A cell is new ground when so much of it moves one way, and so many times what lately did.
 NEW_COVER, NEW_STRAIGHTNESS, NEW_TIMES, LATELY_S = 0.05, 0.8, 3.0, 8.0
-GROUND_STRIDES, STRIDE, STRIDE_FADES_S = 2.5, 0.15, 5.0
+STRIDE, STRIDE_FADES_S = 0.15, 5.0
+GROUND_STRIDES, SURE_STRIDES = 2.5, 4.0
 STAYS_S, RESTLESS_S = 30.0, 4.0
 STIR = 0.05  # Cells times speed. It keeps a fidget from counting as agitation.
 NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -34,19 +35,13 @@ class Moment:
     kept_pace: np.ndarray  # As much of that as was seen nearby in the step before too.
     is_travelling: np.ndarray  # A crowd is, and so are waves.
     is_figure: np.ndarray  # It has gained new ground too, stride after stride.
+    doubt: float  # The strides that the surest figure lacks to be beyond chance.
     is_present: np.ndarray  # It came as a figure, and still moves.
-    agitation: float  # The share of their motion that has lately gone to and fro.
+    activity: np.ndarray  # Whatever moves. If that is all over, as rain is, only what travels.
+    agitation: float  # The share of the figures' motion that has lately gone to and fro.
 
     def fills_a_figure(self, cells: np.ndarray) -> bool:
         return bool(self.cover[cells].sum() >= FIGURE_COVER)
-
-    @property
-    def activity(self) -> np.ndarray:
-        """Whatever moves. If that is all over the picture, as rain is, only what travels."""
-        is_moving = self.cover > 0
-        if is_moving.mean() <= WIDESPREAD:
-            return is_moving
-        return self.is_present | (self.is_travelling & (self.cover >= FIGURE_COVER))
 
     def most(self, values: np.ndarray, among: np.ndarray) -> tuple[Cell, np.ndarray]:
         """The highest of the values that a figure's worth of those cells reach, so that a stray
@@ -69,23 +64,36 @@ class Figures:
         self._journey = np.dstack(_grids(3))  # Right, down, and covered.
         self._stirred = np.zeros(2)  # Motion that reversed, and all motion.
 
-    def follow(self, motion: Motion, row: int, step: int) -> Moment:
-        """`step` counts on from call to call."""
+    def follow(
+        self, motion: Motion, row: int, step: int, heeded: np.ndarray | bool = True
+    ) -> Moment:
+        """`step` counts on from call to call. Figures are followed everywhere, since a zone may be
+        too small to cross, and are shown only in the `heeded` cells."""
         cover, speed, reversal = motion.cover[row], motion.speed[row], motion.reversal[row]
         right, down, is_moving = motion.right[row], motion.down[row], cover > 0
         passed_s, self._last_step = (step - self._last_step) * self._step_s, step
         kept, pace = math.exp(-passed_s / FOLLOWED_S), np.hypot(right, down) * is_moving
         is_travelling = is_moving & self._has_travelled(np.dstack([right, down, speed]), kept)
-        is_figure = is_travelling & self._has_gained_ground(cover, pace, speed, passed_s)
-        is_present = self._presence(is_figure, is_moving, passed_s)
+        strides = self._ground_gained(cover, pace, speed, passed_s)
+        is_figure = is_travelling & (strides > GROUND_STRIDES)
+        is_present = self._presence(is_figure, is_moving, passed_s) & heeded
         stir = np.array([(values * cover)[is_present].sum() for values in (reversal, speed)])
         self._stirred = kept * self._stirred + (1 - kept) * stir
-        agitation = float(self._stirred[0] / (self._stirred[1] + STIR)) * bool(is_present.any())
         pace_before = cv2.dilate(self._pace, NEIGHBOURS, iterations=2)
-        kept_pace = np.minimum(pace, pace_before) * (passed_s <= max(self._step_s, 1.0))
         self._cover, self._pace = cover, pace
+        is_solid = is_present | (is_travelling & (cover >= FIGURE_COVER))
         return Moment(
-            cover, speed, reversal, pace, kept_pace, is_travelling, is_figure, is_present, agitation
+            cover=cover * heeded,
+            speed=speed,
+            reversal=reversal,
+            pace=pace,
+            kept_pace=np.minimum(pace, pace_before) * (passed_s <= max(self._step_s, 1.0)),
+            is_travelling=is_travelling & heeded,
+            is_figure=is_figure & heeded,
+            doubt=max(0.0, SURE_STRIDES - float(strides.max(where=is_figure, initial=0))),
+            is_present=is_present,
+            activity=(is_moving if is_moving.mean() <= WIDESPREAD else is_solid) & heeded,
+            agitation=float(self._stirred[0] / (self._stirred[1] + STIR)) * bool(is_present.any()),
         )
 
     def _has_travelled(self, velocity: np.ndarray, kept: float) -> np.ndarray:
@@ -95,18 +103,21 @@ class Figures:
         right, down, covered = np.moveaxis(self._journey, -1, 0)
         return np.hypot(right, down) >= np.maximum(LEAST_TRAVEL, LEAST_STRAIGHTNESS * covered)
 
-    def _has_gained_ground(
+    def _ground_gained(
         self, cover: np.ndarray, pace: np.ndarray, speed: np.ndarray, passed_s: float
     ) -> np.ndarray:
         """Wind and rain take all their ground at once, and then stay on it."""
         lately = self._lately * math.exp(-passed_s / LATELY_S)
-        is_new = cover >= np.maximum(NEW_COVER, NEW_TIMES * lately)
+        taken = np.maximum(lately, cv2.medianBlur(lately, 3))  # A gap among waves is not new.
+        is_new = cover >= np.maximum(NEW_COVER, NEW_TIMES * taken)
         is_new &= pace >= NEW_STRAIGHTNESS * speed
         strides = np.maximum(self._strides - passed_s / STRIDE_FADES_S, 0)
-        gained = cv2.dilate(strides, NEIGHBOURS) + np.maximum(pace * self._step_s / STRIDE, 1)
+        near, further = (cv2.dilate(strides, NEIGHBOURS, iterations=n) for n in (1, 2))
+        went = pace * self._step_s
+        gained = np.where(went > 1 / ROWS, further, near) + np.maximum(went / STRIDE, 1)
         self._strides = np.where(is_new, np.minimum(gained, 2 * GROUND_STRIDES), strides)
         self._lately = np.maximum(lately, cover)
-        return cv2.dilate(self._strides, NEIGHBOURS) > GROUND_STRIDES
+        return cv2.dilate(self._strides, NEIGHBOURS)
 
     def _presence(
         self, is_figure: np.ndarray, is_moving: np.ndarray, passed_s: float

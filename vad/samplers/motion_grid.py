@@ -53,9 +53,7 @@ class Motion:
         return cls(*map(np.concatenate, columns))
 
     def between(self, first: int, end: int) -> Self:
-        return self.rows(slice(*np.searchsorted(self.step, [first, end])))
-
-    def rows(self, rows: slice | np.ndarray) -> Self:
+        rows = slice(*np.searchsorted(self.step, [first, end]))
         return type(self)(*(column[rows] for column in vars(self).values()))
 
     def shifted(self, steps: int) -> Self:

@@ -1,7 +1,7 @@
 """Gathers from the store what a detector is shown of one video."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -37,15 +37,16 @@ def gather(
     for stretch, its_rarities in history.judge(footage):
         first, motion = stretch.first_step, stretch.motion
         rarities += its_rarities
-        summaries.append(motion.summary(len(stretch.watched_s)))
-        heeded = set(motion.step.tolist())
+        within = replace(motion, cover=motion.cover * stretch.heeded)
+        summaries.append(within.summary(len(stretch.watched_s)))
+        heeded = set(motion.step[stretch.heeded.any(axis=(1, 2))].tolist())
         for end, box in stretch.boxes.items():
             steps = range(first + end - spanned + 1, first + end + 1)
             activity.boxes |= {step: box for step in steps if step not in activity.boxes}
             activity.ignored.update(() if end in heeded else steps)
         for row, step in enumerate(motion.step.tolist() if zoning.has_alerts else ()):
             local_s = None if stretch.local_s is None else stretch.local_s[step]
-            cells = figures.follow(motion, row, first + step).activity
+            cells = figures.follow(motion, row, first + step, stretch.heeded[row]).activity
             if reason := zoning.alert(cells, stretch.boxes[step], local_s):
                 activity.alerts[first + step] = reason
     opinions = {name: _opinion(job, footage, name) for name in job.recipe.detector.consults()}

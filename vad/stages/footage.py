@@ -90,6 +90,7 @@ class Footage:
             motion, boxes = Motion.none(), dict[int, Box]()
             if record.moving_steps:
                 motion, boxes = rows.motion_from(read("motion", index), step_s)
+            motion = motion.between(first, min(end, len(watched)))
             table, glimpses = schemas.FEATURES.empty_table(), []
             if for_history and index in features:
                 table = job.store.read_table(features[index])
@@ -99,9 +100,8 @@ class Footage:
                 first_step=first,
                 watched_s=watched[first:end],
                 local_s=None if local_s is None else local_s[first:end],
-                motion=zoning.heeded(motion.between(first, min(end, len(watched))), boxes).shifted(
-                    -first
-                ),
+                motion=motion.shifted(-first),
+                heeded=zoning.heeded(motion, boxes),
                 boxes={step - first: box for step, box in boxes.items()},
                 pictures=rows.pictures_from(table, step_s, rows.vectors_from(table)).shifted(
                     -first

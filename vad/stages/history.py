@@ -10,16 +10,23 @@ from vad.detectors.novelty.watch import MOST_VIDEOS
 from vad.stages.footage import Footage
 from vad.stages.job import Job
 
+RUN_VIDEOS = 10
+
 
 def recent_enough(earlier: Sequence[Footage], history_hours: float) -> list[Footage]:
-    kept: list[Footage] = []
-    seconds = 0.0
-    for footage in reversed(earlier[-MOST_VIDEOS:]):
-        if seconds >= history_hours * 3600:
-            break
-        kept.append(footage)
-        seconds += footage.extraction.duration_s
-    return kept[::-1]
+    """Of too many short files, the latest are kept, and runs of the rest at even intervals."""
+    first, seconds = len(earlier), 0.0
+    while first and seconds < history_hours * 3600:
+        first -= 1
+        seconds += earlier[first].extraction.duration_s
+    if len(earlier) - first <= MOST_VIDEOS:
+        return list(earlier[first:])
+    latest = len(earlier) - MOST_VIDEOS // 2
+    starts = np.linspace(first, latest - RUN_VIDEOS, MOST_VIDEOS // 2 // RUN_VIDEOS).astype(int)
+    return [
+        *(f for start in starts for f in earlier[start : start + RUN_VIDEOS]),
+        *earlier[latest:],
+    ]
 
 
 class History:

@@ -5,7 +5,7 @@ only when it is over, so it excuses neither its own second half nor the next one
 """
 
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -19,6 +19,7 @@ OVER_AFTER_S = 20.0
 HELD_TIMES_WATCHED, HELD_S = 4, (120.0, 3600.0)
 SPEEDS = 0.02 * 2 ** (np.arange(28) / 4)  # Picture heights a second.
 LEAST_COVER = 0.05
+STROLL = 0.05  # In a wide view. It ranks a view's first seconds, and makes no event.
 BORROWED_SPELLS = 2
 HIGH_SHARE, HIGH_SPELLS = 0.01, 3
 
@@ -36,10 +37,9 @@ class Peaks:
         self.spells += 1
 
     def high(self) -> np.ndarray:
-        """What more than a few spells have reached."""
-        return self._reached_by(
-            max(min(HIGH_SPELLS, 1 + self.spells // 4), HIGH_SHARE * self.spells)
-        )
+        """What a few spells have reached."""
+        few = min(HIGH_SPELLS, 1 + self.spells // 4)
+        return self._reached_by(max(few, HIGH_SHARE * self.spells))
 
     def usual(self) -> np.ndarray:
         return self._reached_by(max(1, self.spells / 2))
@@ -56,7 +56,15 @@ class _Spell:
     paces: np.ndarray | float = 0.0  # Per cell: the figures' cover, and that times their log pace.
     haste: float | None = None
     agitation: float | None = None
-    margins: list[np.ndarray] = field(default_factory=list)
+    margins: np.ndarray | None = None
+
+    def add_travel(self, moment: Moment) -> None:
+        # In a crowd nobody gains new ground.
+        is_solid = moment.cover >= np.where(moment.is_figure, LEAST_COVER, FIGURE_COVER)
+        speed = moment.pace * (moment.is_travelling & is_solid)
+        self.speed = speed if self.speed is None else np.maximum(self.speed, speed)
+        cover, logs = moment.cover * (speed > 0), np.log(np.maximum(speed, SPEEDS[0]))
+        self.paces = self.paces + np.dstack([cover, cover * logs])
 
 
 class Habits:
@@ -66,14 +74,14 @@ class Habits:
         self.at_speed = np.zeros((ROWS, COLUMNS, len(SPEEDS)), np.int32)
         self.visits = np.zeros((ROWS, COLUMNS), np.int32)
         self._paces = np.zeros((ROWS, COLUMNS, 2))
-        self.usual_pace: np.ndarray | None = None
+        self.usual_pace = np.full((ROWS, COLUMNS), STROLL)
         self.watched_by_hour_s = np.zeros(24)
         self.visits_by_hour = np.zeros((24, ROWS, COLUMNS), np.int32)
         self.agitation = Peaks(np.linspace(0, 1, 101))
         self.haste = Peaks(2 ** np.linspace(0, 5, 81))
         self.margins = Peaks(np.linspace(-0.2, 0.2, 401))
         self._spells: deque[_Spell] = deque()
-        self._calm_s, self._incident_s = OVER_AFTER_S, 0.0
+        self._calm_s, self._held_s = OVER_AFTER_S, HELD_S[0]
 
     @property
     def is_in_incident(self) -> bool:
@@ -81,7 +89,7 @@ class Habits:
 
     def haste_of(self, moment: Moment) -> float:
         """How many times the usual pace its fastest figure has kept up."""
-        ratio = moment.kept_pace / np.asarray(self.usual_pace)
+        ratio = moment.kept_pace / self.usual_pace
         return float(ratio[moment.most(ratio, moment.is_figure)[0]])
 
     def note(
@@ -92,44 +100,36 @@ class Habits:
         step_s: float,
         is_high: bool,
     ) -> None:
-        self._calm_s = 0.0 if is_high else self._calm_s + step_s
-        self._incident_s = self._incident_s + step_s if self.is_in_incident else 0.0
-        held_s = min(max(HELD_TIMES_WATCHED * self.watched_s, HELD_S[0]), HELD_S[1])
-        if not 0 < self._incident_s <= held_s:
-            if self._incident_s:
-                self._incident_s = np.inf
-            if not self._spells or self._spells[-1].length_s >= SPELL_S:
-                self._spells.append(_Spell(hour))
-            # What has only just happened may be an incident's start, but a new view cannot wait.
-            if len(self._spells) > (2 if self.watched_s >= 2 * SPELL_S else 1):
-                self._learn(self._spells.popleft())
-        elif not self._spells:
-            self._spells.append(_Spell(hour))
-        spell = self._spells[-1]
+        spell = self._spell_for(hour, step_s, is_high)
         spell.length_s += step_s
-        spell.margins = [np.max([*spell.margins, *margins], axis=0)] if margins else spell.margins
+        for each in margins:
+            spell.margins = each if spell.margins is None else np.maximum(spell.margins, each)
         if moment and moment.is_present.any():
             spell.agitation = max(spell.agitation or 0.0, moment.agitation)
-        if moment and moment.fills_a_figure(moment.is_figure) and self.usual_pace is not None:
+        if moment and moment.fills_a_figure(moment.is_figure) and self.visits.any():
             spell.haste = max(spell.haste or 0.0, self.haste_of(moment))
         if moment and moment.is_travelling.any():
-            # In a crowd nobody gains new ground.
-            is_solid = moment.cover >= np.where(moment.is_figure, LEAST_COVER, FIGURE_COVER)
-            speed = moment.pace * (moment.is_travelling & is_solid)
-            spell.speed = speed if spell.speed is None else np.maximum(spell.speed, speed)
-            cover = moment.cover * (speed > 0)
-            spell.paces = spell.paces + np.dstack(
-                [cover, cover * np.log(np.maximum(speed, SPEEDS[0]))]
-            )
+            spell.add_travel(moment)
+
+    def _spell_for(self, hour: int | None, step_s: float, is_high: bool) -> _Spell:
+        self._calm_s = 0.0 if is_high else self._calm_s + step_s
+        if self.is_in_incident:
+            self._held_s -= step_s
+        else:
+            self._held_s = min(max(HELD_TIMES_WATCHED * self.watched_s, HELD_S[0]), HELD_S[1])
+        is_held = self.is_in_incident and self._held_s >= 0
+        if not self._spells or (self._spells[-1].length_s >= SPELL_S and not is_held):
+            self._spells.append(_Spell(hour))
+        # What has only just happened may be an incident's start, but a new view cannot wait.
+        if len(self._spells) > (2 if self.watched_s >= 2 * SPELL_S else 1) and not is_held:
+            self._learn(self._spells.popleft())
+        return self._spells[-1]
 
     def note_emptiness(self, start_s: float, end_s: float) -> None:
         """Between two clips, by the local clock. It ends any incident."""
         hours = np.arange(start_s // 3600, end_s // 3600 + 2)
-        np.add.at(
-            self.watched_by_hour_s,
-            hours[:-1].astype(int) % 24,
-            np.diff((hours * 3600).clip(start_s, end_s)),
-        )
+        lengths_s = np.diff((hours * 3600).clip(start_s, end_s))
+        np.add.at(self.watched_by_hour_s, hours[:-1].astype(int) % 24, lengths_s)
         self.watched_s += end_s - start_s
         self._calm_s += end_s - start_s
         while self._spells and not self.is_in_incident:
@@ -140,8 +140,8 @@ class Habits:
         self.watched_s += length_s
         if spell.hour is not None:
             self.watched_by_hour_s[spell.hour] += length_s
-        for margins in spell.margins:
-            self.margins.add(margins)
+        if spell.margins is not None:
+            self.margins.add(spell.margins)
         if spell.haste is not None:
             self.haste.add(np.array([spell.haste]))
         if spell.agitation is not None:

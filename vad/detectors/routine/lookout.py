@@ -41,11 +41,7 @@ class RoutineLookout:
         return [Rarity(steps, _finding(cue, kind)) for steps, cue, kind in self._cues(stretch)]
 
     def _cues(self, stretch: Stretch) -> Iterator[Found]:
-        motion, step_s = stretch.motion, self._step_s
-        moments = {
-            step: self._figures.follow(motion, row, stretch.first_step + step)
-            for row, step in enumerate(motion.step.tolist())
-        }
+        step_s, moments = self._step_s, dict(self._moments(stretch))
         glimpses, due = {g.step: g for g in stretch.glimpses}, self._pictures_by_last_step(stretch)
         glimpse, wait, last_view = None, None, self._views.current
         if not stretch.first_step:
@@ -59,9 +55,8 @@ class RoutineLookout:
             moving = float((moment.cover > 0).mean()) if moment else 0.0
             if glimpse and (tampering := self._views.see(glimpse, moving, step_s)):
                 cue, since_s = tampering
-                found.append(
-                    (range(step + 1 - max(1, round(since_s / step_s)), step + 1), cue, False)
-                )
+                since = step + 1 - max(1, round(since_s / step_s))
+                found.append((range(since, step + 1), cue, False))
             if not (view := self._views.current):
                 continue
             if wait and view is last_view:
@@ -78,15 +73,21 @@ class RoutineLookout:
             view.habits.note(moment, margins, hour, step_s, is_high)
             yield from found
 
+    def _moments(self, stretch: Stretch) -> Iterator[tuple[int, Moment]]:
+        for row, step in enumerate(stretch.motion.step.tolist()):
+            heeded = stretch.heeded[row]
+            moment = self._figures.follow(stretch.motion, row, stretch.first_step + step, heeded)
+            if heeded.any():
+                yield step, moment
+
     def _pictures_by_last_step(self, stretch: Stretch) -> dict[int, list[tuple[int, Resemblance]]]:
         pictures, due = stretch.pictures, defaultdict(list)
         watched = np.flatnonzero(stretch.watched_s)
         if len(pictures.step) and len(watched):
             last_steps = watched[np.maximum(np.searchsorted(watched, pictures.end_step) - 1, 0)]
             compared = self._prompts.compare(pictures.vectors[:], self._sentences)
-            for row, resemblance in enumerate(
-                confirmed(self._prompts, compared, pictures, self._step_s)
-            ):
+            compared = confirmed(self._prompts, compared, pictures, self._step_s)
+            for row, resemblance in enumerate(compared):
                 due[int(last_steps[row])].append((row, resemblance))
         return due
 

@@ -15,11 +15,12 @@ ODDS_PER_DECADE, ODDS_PER_DECADE_SHORT = 1.5, 5.0
 BUSY_SPELL_S = 30.0  # What one visit that was due at this hour, and did not come, is worth.
 HOUR_WEIGHT = 2.0  # The contrast with other hours is evidence that a place alone lacks.
 RUNNING = 2.0  # Times the usual pace.
+BRISK, EVEN_HURRY = 1.25, 0.1  # Times the usual pace; cells times the excess over that.
 ODDS_PER_DOUBLING = 4.0
 ABOVE_HIGH = 1.3  # Times the haste that the view has often seen.
 FEW_SPELLS = 2
 ROUTINE_SPELLS, SIMILAR_SPEED = 4, 0.85
-ROUTINE_ODDS = -1.5
+ROUTINE_ODDS = -1.7
 AGITATED, AGITATION_SCALE = 0.2, 0.05
 SUREST = 2.75
 
@@ -35,7 +36,7 @@ def _place(moment: Moment, habits: Habits) -> Cue | None:
     if not habits.watched_s:
         return None
     cell, cells = moment.most(-habits.visits, moment.is_figure)
-    odds = _emptiness(habits.watched_s, habits.visits[cell])
+    odds = _emptiness(habits.watched_s, habits.visits[cell]) - moment.doubt
     how_often = _how_often(habits.visits[cell], habits.watched_s)
     return Cue(odds, f"something moves where this view is usually empty: {how_often}", cells)
 
@@ -53,23 +54,25 @@ def _hour(moment: Moment, habits: Habits, hour: int | None) -> Cue | None:
     hours = f"from {near[0]:02}:00 to {(near[-1] + 1) % 24:02}:00"
     how_often = f"{_how_often(visits[cell], watched_s)} {hours}"
     reason = f"something moves at an hour when this view is usually empty: {how_often}"
-    return Cue(_emptiness(HOUR_WEIGHT * empty_s[cell], visits[cell]), reason, cells)
+    return Cue(_emptiness(HOUR_WEIGHT * empty_s[cell], visits[cell]) - moment.doubt, reason, cells)
 
 
 def _pace(moment: Moment, habits: Habits) -> Cue | None:
-    if habits.usual_pace is None or moment.cover.sum() < FIGURE_COVER:
+    if moment.cover.sum() < FIGURE_COVER:
         return None
     ratio = moment.pace / habits.usual_pace
     cell, cells = moment.most(ratio, moment.cover > 0)
-    odds = _short_of_an_event(_speed_odds(ratio[cell] / RUNNING))
+    # Short of an event, a crowd that hurries a little ranks above one figure that does.
+    hurry = (moment.cover * (ratio - BRISK).clip(0)).sum()
+    odds = _short_of_an_event(math.log2(max(hurry, 1e-3) / EVEN_HURRY))
     speed = min(int(np.searchsorted(SPEEDS, SIMILAR_SPEED * moment.pace[cell])), len(SPEEDS) - 1)
     seen = habits.at_speed[cell][speed]
-    if moment.fills_a_figure(moment.is_figure) and seen < ROUTINE_SPELLS:
+    if moment.fills_a_figure(moment.is_figure) and seen < ROUTINE_SPELLS and habits.visits.any():
         # Where few have been, a figure may only be nearer to the camera.
         doubt = 1 + FEW_SPELLS / max(habits.visits[cell], 1)
         bar = max(RUNNING, ABOVE_HIGH * habits.haste.high()[0]) * doubt
         if (excess := habits.haste_of(moment) / bar) >= 1:
-            odds = _speed_odds(excess)
+            odds = levelled(ODDS_PER_DOUBLING * math.log2(excess), SUREST)
     reason = f"sudden speed, as of running, at {ratio[cell]:.1f} times the usual pace here"
     return Cue(odds, f"{reason}: {_how_often(seen, habits.watched_s)}", cells)
 
@@ -77,16 +80,14 @@ def _pace(moment: Moment, habits: Habits) -> Cue | None:
 def _agitation(moment: Moment, habits: Habits) -> Cue | None:
     if not moment.agitation or not (spells := habits.agitation.spells):
         return None
-    bar = max(AGITATED, habits.agitation.high()[0] + 2 * AGITATION_SCALE) * (
-        1 + FEW_SPELLS / spells
-    )
+    doubt = 1 + FEW_SPELLS / spells
+    bar = max(AGITATED, habits.agitation.high()[0] + 2 * AGITATION_SCALE) * doubt
     reason = (
         f"agitation, as of a fight: {moment.agitation:.0%} of the motion goes to and fro, "
         f"where {habits.agitation.usual()[0]:.0%} is usual"
     )
-    return Cue(
-        levelled((moment.agitation - bar) / AGITATION_SCALE, SUREST), reason, moment.is_present
-    )
+    odds = levelled((moment.agitation - bar) / AGITATION_SCALE, SUREST)
+    return Cue(odds, reason, moment.is_present)
 
 
 def _emptiness(watched_s: float, visits: int) -> float:
@@ -96,13 +97,9 @@ def _emptiness(watched_s: float, visits: int) -> float:
     return decades * (ODDS_PER_DECADE if decades > 0 else ODDS_PER_DECADE_SHORT)
 
 
-def _speed_odds(times_even: float) -> float:
-    return levelled(ODDS_PER_DOUBLING * math.log2(max(times_even, 0.01)), SUREST)
-
-
 def _short_of_an_event(odds: float) -> float:
     """In the same order as before."""
-    return min(odds, ROUTINE_ODDS + (odds - ROUTINE_ODDS) / 20)
+    return min(odds, ROUTINE_ODDS + (odds - ROUTINE_ODDS) / 30)
 
 
 def _how_often(spells: int, watched_s: float) -> str:

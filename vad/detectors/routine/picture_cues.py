@@ -20,8 +20,8 @@ RISE = 0.045  # Over its usual margin: enough for a change of the scene itself, 
 CLEAR_LEAD = 0.01
 CONFIRMED_WITHIN_S = 6.0
 # The motion that leaves the odds as they are. Speeds are in picture heights a second.
-EVEN_AGITATION, RUNNING_SPEED, IMPACT_SPEED, IMPACT_AGITATION = 0.08, 0.2, 0.35, 0.15
-LEAST_GAIN, MOST_SUPPORT, WITHOUT_ITS_MOTION = 0.2, 1.0, -6.0
+EVEN_AGITATION, RUNNING_SPEED, IMPACT_SPEED, IMPACT_AGITATION = 0.08, 0.25, 0.35, 0.15
+LEAST_GAIN, MOST_SUPPORT, WITHOUT_ITS_MOTION = 0.2, 1.5, -6.0
 GOES_ON, GOING_ON_ODDS = 1.5, 0.2
 LIKELY_WITHIN = 2.5
 SUREST = 4.0
