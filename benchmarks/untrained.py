@@ -1,6 +1,6 @@
 """The default recipe on each set, with no training. accuracy.py runs these.
 
-Every video is copied to a meaningless name, in a shuffled order. Each set but `deck-fire` has a
+Every video is copied to a meaningless name, in a shuffled order. Each larger set has a
 part that the settings were chosen on and a part that was held out.
 """
 
@@ -103,7 +103,7 @@ def _rank(videos: pd.DataFrame, is_held_out: pd.Series, unit: str) -> None:
     ordinary, incidents = videos[~videos.is_incident], videos[videos.is_incident]
     print(f"  by length alone: AUC {roc_auc_score(videos.is_incident, videos.duration_s):.3f}")
     print(f"  false events: {_false_events(ordinary)}")
-    for threshold in (0.3, 0.7, 0.9):
+    for threshold in (0.3, 0.6, 0.7, 0.9):
         found, false = ((rows.peak >= threshold).sum() for rows in (incidents, ordinary))
         print(f"  at sensitivity {1 - threshold:.1f}: {found} incidents, {false} ordinary videos")
     tops = [
@@ -157,7 +157,7 @@ def ped2(folder: Path, work: Path) -> None:
 
 
 def crowd(folder: Path, work: Path) -> None:
-    """The second scene is held out."""
+    """Both scenes were seen while the settings were chosen."""
     videos = scan_disguised(folder, work, lambda video: video.parent.name)
     is_flight = videos.name.str.contains("flee")
     for scene, rows in videos.groupby(videos.name.str.partition("/")[0]):

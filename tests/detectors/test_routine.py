@@ -138,7 +138,10 @@ def test_a_camera_remembers_only_so_many_views():
     assert len(views._views) == MOST_VIEWS
 
 
-@pytest.mark.parametrize(("margins", "label"), [(THEFT, "Theft"), ((0, 0.06, 0.058), "unusual")])
+@pytest.mark.parametrize(
+    ("margins", "label"),
+    [((0, 0.15, 0), "Theft"), ((0, 0.15, 0.148), "unusual"), ((0, 0.03, 0), "unusual")],
+)
 def test_a_class_is_named_only_if_it_clearly_leads(margins, label):
     (scores,) = watch(pictured(passing(), margins))
     peak = scores.score.argmax()

@@ -65,15 +65,18 @@ def _pace(moment: Moment, habits: Habits) -> Cue | None:
     # Short of an event, a crowd that hurries a little ranks above one figure that does.
     hurry = (moment.cover * (ratio - BRISK).clip(0)).sum()
     odds = _short_of_an_event(math.log2(max(hurry, 1e-3) / EVEN_HURRY))
+    if not habits.visits.any():
+        return Cue(odds, "motion, in a view whose usual pace is not yet known", cells)
     speed = min(int(np.searchsorted(SPEEDS, SIMILAR_SPEED * moment.pace[cell])), len(SPEEDS) - 1)
-    seen = habits.at_speed[cell][speed]
-    if moment.fills_a_figure(moment.is_figure) and seen < ROUTINE_SPELLS and habits.visits.any():
+    seen, what = habits.at_speed[cell][speed], "brisk motion"
+    if moment.fills_a_figure(moment.is_figure) and seen < ROUTINE_SPELLS:
         # Where few have been, a figure may only be nearer to the camera.
         doubt = 1 + FEW_SPELLS / max(habits.visits[cell], 1)
         bar = max(RUNNING, ABOVE_HIGH * habits.haste.high()[0]) * doubt
         if (excess := habits.haste_of(moment) / bar) >= 1:
             odds = levelled(ODDS_PER_DOUBLING * math.log2(excess), SUREST)
-    reason = f"sudden speed, as of running, at {ratio[cell]:.1f} times the usual pace here"
+            what = "sudden speed, as of running"
+    reason = f"{what}, at {ratio[cell]:.1f} times the usual pace here"
     return Cue(odds, f"{reason}: {_how_often(seen, habits.watched_s)}", cells)
 
 

@@ -17,7 +17,7 @@ EVEN_MARGIN, MARGIN_SCALE = 0.027, 0.012
 KNOWN_SPELLS = 10
 ABOVE_HIGH = 0.01  # Over what a known view has often reached.
 RISE = 0.045  # Over its usual margin: enough for a change of the scene itself, such as smoke.
-CLEAR_LEAD = 0.01
+CLEAR_LEAD, NAMED_ODDS = 0.01, 1.0
 CONFIRMED_WITHIN_S = 6.0
 # The motion that leaves the odds as they are. Speeds are in picture heights a second.
 EVEN_AGITATION, RUNNING_SPEED, IMPACT_SPEED, IMPACT_AGITATION = 0.08, 0.25, 0.35, 0.15
@@ -71,7 +71,9 @@ def picture_cue(
         # Any shop counter resembles a robbery. A struggle there ranks above a calm one.
         gain = _gain(_agitation(moments) / EVEN_AGITATION)
         strongest, reason = strongest * gain, reason + ", with agitation" * (gain > 1)
-    leads = (margins[best] - np.delete(margins, best) >= CLEAR_LEAD).all()
+    leads = (
+        strongest >= NAMED_ODDS and (margins[best] - np.delete(margins, best) >= CLEAR_LEAD).all()
+    )
     return Cue(levelled(strongest, SUREST), reason, label=classes[best] if leads else None)
 
 
