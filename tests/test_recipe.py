@@ -5,8 +5,8 @@ from vad.errors import InputError
 from vad.recipe import built_in, load_recipe
 
 
-def test_the_default_has_prompts_for_the_13_classes():
-    assert len(load_recipe().detector.prompts.anomalous) == 13
+def test_the_default_has_prompts_for_the_13_crimes_and_for_fire_smoke_and_running():
+    assert len(load_recipe().detector.prompts.anomalous) == 16
 
 
 def test_a_file_changes_only_what_it_names_but_replaces_prompts_whole(tmp_path):

@@ -13,10 +13,10 @@ SLY = "=cmd[bold]\x1b[2J"
 
 @pytest.fixture(scope="module")
 def store(tiny, shared_ray, tmp_path_factory):
-    """With a threshold so low that every stored frame is an event."""
+    """With a threshold so low that all motion is an event."""
     folder = tmp_path_factory.mktemp("cli")
     clip(folder / "source/gate/1.mp4", 330, [(n, n + 1) for n in range(2, 330, 6)])
-    clip(folder / "source" / SLY / "1.mp4", 2, [])
+    clip(folder / "source" / SLY / "1.mp4", 2, [(0, 2)])
     save(folder / "source/gate/2.mp4", b"")
     save(folder / "source/gate/notes.txt", b"")
     settings = {"events.threshold": 0.005, "events.merge_gap_s": 0, "events.pad_s": 0}

@@ -57,6 +57,21 @@ def test_a_trespasser_is_found_through_a_nuisance_that_came_first(weather):
     assert "usually empty" in reasons(*busy(), *[filmed((weather, 0, 20))] * 3, during)[0]
 
 
+def test_a_figure_is_followed_through_the_join_of_two_files():
+    whole = filmed(("place", 3, 7), seconds=10)
+    halves = [
+        replace(
+            whole,
+            watched_s=np.ones(5),
+            motion=whole.motion.between(first, first + 5).shifted(-first),
+            glimpses=whole.glimpses[:5],
+        )
+        for first in (0, 5)
+    ]
+    assert reasons(*[quiet()] * 90, dated(halves[0], 0), dated(halves[1], 5 / 3600))
+    assert not reasons(*[quiet()] * 90, dated(halves[0], 0), dated(halves[1], 1))
+
+
 def test_ten_seconds_of_history_make_no_event_of_a_walker():
     assert reasons(filmed(seconds=10), passing()) == []
 
@@ -122,11 +137,11 @@ def test_the_time_between_motion_triggered_clips_counts_as_empty():
 
 
 @settings(max_examples=20)
-@given(st.sampled_from(["place", "running", "fight"]), st.integers(1, 20))
-def test_no_later_motion_changes_a_score(name, now):
+@given(st.sampled_from(["place", "running", "fight"]), st.integers(4, 20))
+def test_no_motion_changes_a_score_over_three_seconds_before_it(name, now):
     whole = late(name)
     so_far = replace(whole, watched_s=whole.watched_s[:now], motion=whole.motion.between(0, now))
-    one, other = (watch(*busy(2), file)[-1].score[:now] for file in (whole, so_far))
+    one, other = (watch(*busy(2), file)[-1].score[: now - 3] for file in (whole, so_far))
     assert list(one) == list(other)
 
 

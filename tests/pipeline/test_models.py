@@ -12,6 +12,7 @@ import torch
 import yaml
 
 import vad
+from tests.support.scenes import clip
 from tests.support.tools import snapshot
 from vad.cli.main import main
 from vad.errors import InputError
@@ -131,7 +132,8 @@ def test_a_probe_finds_the_incidents_of_videos_that_it_never_saw(trained, labels
     model, *trivial = evaluation.results
     assert set(model.peaks) == unseen
     assert (evaluation.videos, evaluation.left_out_as_trained_on) == (4, 16)
-    assert model.metrics["video_auc"].value == model.metrics["event_recall"].value == 1
+    assert model.metrics["video_auc"].value == model.metrics["event_precision"].value == 1
+    assert model.metrics["event_recall"].value >= 0.5  # Its threshold rests on four videos.
     assert [result.metrics["video_auc"].value for result in trivial] == [0.5, 0.5, 0.5, 1]
     assert json.loads((tmp_path / "metrics.json").read_text())["results"][0]["name"] == "one"
     assert {p.stem for p in tmp_path.glob("*.png")} == {
@@ -214,16 +216,16 @@ def test_a_model_scores_another_store_and_knows_its_training_videos_there(
     assert vad.evaluate(other).left_out_as_trained_on == 16
 
 
-def test_a_class_folders_history_does_not_reach_the_figures(own, tiny):
-    settings = ["detector.novelty.learn_after_s=0"]
-    vad.score(own, recipe=tiny, settings=settings)
-    with_history = scores(own, "tiny").groupby("path").score.max()
-    evaluation = vad.evaluate(own, recipe="tiny")
+def test_a_class_folders_history_does_not_reach_the_figures(tiny, tmp_path):
+    for name in ("Normal/1", "Normal/2", "Climbing/1", "Climbing/2"):
+        clip(tmp_path / f"classes/{name}.mp4", 12, [(1, 5)])
+    vad.scan(tmp_path / "classes", store := tmp_path / "store", recipe=tiny)
+    with_history = scores(store, "tiny").groupby("path").score.max()
+    evaluation = vad.evaluate(store, recipe="tiny")
     peaks = pd.Series(evaluation.results[0].peaks)
     is_same = np.isclose(peaks, with_history[peaks.index], rtol=1e-3)
-    assert {"Normal/0.mp4", "Climbing/1.mp4"} <= set(peaks.index[is_same])  # They have no past.
-    assert is_same.sum() < 10
-    assert any("20 videos in class folders got no camera history" in n for n in evaluation.notes)
+    assert set(peaks.index[is_same]) == {"Normal/1.mp4", "Climbing/1.mp4"}  # They have no past.
+    assert any("4 videos in class folders got no camera history" in n for n in evaluation.notes)
 
 
 @pytest.mark.parametrize(

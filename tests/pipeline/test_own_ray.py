@@ -108,6 +108,6 @@ def test_the_demo_finds_its_fire_with_the_real_model(tmp_path):
     result = run_vad("demo", tmp_path)
     assert result.returncode == 0, result.stderr
     (event,) = vad.events(tmp_path / "store").itertuples()
-    assert (event.camera, event.label, f"{event.starts_at:%H:%M}") == ("yard", "Arson", "17:02")
+    assert (event.camera, event.label, f"{event.starts_at:%H:%M}") == ("yard", "Fire", "17:02")
     assert 5 <= event.start_s <= 11 < 25 <= event.end_s <= 31
     assert event.reason in result.stdout

@@ -32,7 +32,7 @@ def test_the_same_motion_is_routine_at_one_camera_and_one_event_at_another(scann
     assert "usually empty: never seen in 6 min" in event.reason
     paths = vad.query(scanned, "FROM videos").set_index("video_id").path
     assert [(paths[s["video_id"]], s["start_s"], s["end_s"]) for s in event.spans] == [
-        ("yard/part10.mp4", 95, 100),
+        ("yard/part10.mp4", 94, 100),
         ("yard/part11.mp4", 0, 6),
     ]
     assert event.start_s <= event.peak_s < event.end_s

@@ -10,7 +10,7 @@ import numpy as np
 class Cue:
     odds: float  # On a log scale. Above zero is an event, at the default sensitivity.
     reason: str
-    cells: np.ndarray | None = None  # Where, unless it is the whole picture.
+    cells: np.ndarray | None = None  # Where, if it knows better than the motion.
     label: str | None = None
 
 

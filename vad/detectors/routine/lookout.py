@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,8 +16,8 @@ from vad.detectors.routine.triggers import Triggers
 from vad.detectors.routine.views import Views
 from vad.samplers.figures import Figures, Moment
 
-WHOLE_PICTURE = (0.0, 0.0, 1.0, 1.0)
 BESIDE_THE_FRAME = 0.05  # Off the odds, so that the peak falls on the step that the model saw.
+PAUSE_S, LEAD_IN_S = 5.0, 3.0
 
 Found = tuple[range, Cue, bool]  # And whether a picture gave it.
 
@@ -28,10 +29,11 @@ class RoutineLookout:
         self._prompts, self._sentences, self._step_s = prompts, sentences, step_s
         self._views, self._figures = Views(), Figures(step_s)
         self._triggers, self._duration_s = Triggers(), 0.0
+        self._steps, self._local_end_s = 0, np.nan  # Of all that it has been shown.
 
     def begin(self, opening: Opening) -> None:
         self._views.begin(opening.is_dated)
-        self._figures, self._duration_s = Figures(self._step_s), opening.duration_s
+        self._duration_s = opening.duration_s
 
     def learn(self, stretch: Stretch) -> None:
         """It has to judge too, to keep incidents out of the routine."""
@@ -64,7 +66,7 @@ class RoutineLookout:
             wait = None
             hour = None if stretch.local_s is None else int(stretch.local_s[step] // 3600 % 24)
             if moment and (cues := motion_cues(moment, view.habits, hour)):
-                found.append((range(step, step + 1), max(cues, key=lambda cue: cue.odds), False))
+                found += self._of_motion(step, max(cues, key=lambda cue: cue.odds), moments)
             margins = []
             for row, resemblance in due.get(step, ()):
                 found += self._of_picture(stretch, row, resemblance, moments)
@@ -74,11 +76,27 @@ class RoutineLookout:
             yield from found
 
     def _moments(self, stretch: Stretch) -> Iterator[tuple[int, Moment]]:
+        """A figure is followed into the next file only if the clock shows no pause."""
+        clock = (
+            stretch.local_s if stretch.local_s is not None and stretch.local_s.size else [np.nan]
+        )
+        if not stretch.first_step and not abs(clock[0] - self._local_end_s) <= PAUSE_S:
+            self._figures = Figures(self._step_s)
+        self._local_end_s = clock[-1] + self._step_s
         for row, step in enumerate(stretch.motion.step.tolist()):
             heeded = stretch.heeded[row]
-            moment = self._figures.follow(stretch.motion, row, stretch.first_step + step, heeded)
+            moment = self._figures.follow(stretch.motion, row, self._steps + step, heeded)
             if heeded.any():
                 yield step, moment
+        self._steps += len(stretch.watched_s)
+
+    def _of_motion(self, step: int, cue: Cue, moments: Mapping[int, Moment]) -> list[Found]:
+        """A figure is known for one only after a few strides, which belong to its event too."""
+        first = step
+        while cue.odds >= 0 and first - 1 in moments and (step - first) * self._step_s < LEAD_IN_S:
+            first -= 1
+        lead_in = (range(first, step), replace(cue, odds=cue.odds / 2, cells=None), False)
+        return [(range(step, step + 1), cue, False), *[lead_in] * (first < step)]
 
     def _pictures_by_last_step(self, stretch: Stretch) -> dict[int, list[tuple[int, Resemblance]]]:
         pictures, due = stretch.pictures, defaultdict(list)
@@ -101,7 +119,7 @@ class RoutineLookout:
             return []  # All that moved lies in an ignored zone.
         is_unchanged = bool(pictures.is_unchanged[row])
         cue = picture_cue(self._prompts, resemblance, its_moments, view.habits, is_unchanged)
-        beside = Cue(cue.odds - BESIDE_THE_FRAME, cue.reason, label=cue.label)
+        beside = replace(cue, odds=cue.odds - BESIDE_THE_FRAME)
         return [(window, beside, True), (range(seen, seen + 1), cue, True)]
 
 
@@ -109,5 +127,4 @@ def _finding(cue: Cue, is_pictured: bool) -> Finding:
     score = float(logistic(cue.odds))
     if cue.cells is not None:
         return Finding.of(score, cue.reason, cue.cells * score, cue.cells)
-    box = None if is_pictured else WHOLE_PICTURE
-    return Finding(score, cue.reason, box, label=cue.label or UNUSUAL, is_pictured=is_pictured)
+    return Finding(score, cue.reason, label=cue.label or UNUSUAL, is_pictured=is_pictured)

@@ -36,7 +36,7 @@ def _place(moment: Moment, habits: Habits) -> Cue | None:
     if not habits.watched_s:
         return None
     cell, cells = moment.most(-habits.visits, moment.is_figure)
-    odds = _emptiness(habits.watched_s, habits.visits[cell]) - moment.doubt
+    odds = _emptiness(habits.watched_s, habits.visits[cell]) - _doubt(moment, habits)
     how_often = _how_often(habits.visits[cell], habits.watched_s)
     return Cue(odds, f"something moves where this view is usually empty: {how_often}", cells)
 
@@ -54,7 +54,8 @@ def _hour(moment: Moment, habits: Habits, hour: int | None) -> Cue | None:
     hours = f"from {near[0]:02}:00 to {(near[-1] + 1) % 24:02}:00"
     how_often = f"{_how_often(visits[cell], watched_s)} {hours}"
     reason = f"something moves at an hour when this view is usually empty: {how_often}"
-    return Cue(_emptiness(HOUR_WEIGHT * empty_s[cell], visits[cell]) - moment.doubt, reason, cells)
+    odds = _emptiness(HOUR_WEIGHT * empty_s[cell], visits[cell]) - _doubt(moment, habits)
+    return Cue(odds, reason, cells)
 
 
 def _pace(moment: Moment, habits: Habits) -> Cue | None:
@@ -91,6 +92,10 @@ def _agitation(moment: Moment, habits: Habits) -> Cue | None:
     )
     odds = levelled((moment.agitation - bar) / AGITATION_SCALE, SUREST)
     return Cue(odds, reason, moment.is_present)
+
+
+def _doubt(moment: Moment, habits: Habits) -> float:
+    return 0.0 if habits.is_in_incident else moment.doubt
 
 
 def _emptiness(watched_s: float, visits: int) -> float:
