@@ -132,7 +132,8 @@ def test_a_probe_finds_the_incidents_of_videos_that_it_never_saw(trained, labels
     model, *trivial = evaluation.results
     assert set(model.peaks) == unseen
     assert (evaluation.videos, evaluation.left_out_as_trained_on) == (4, 16)
-    assert model.metrics["video_auc"].value == model.metrics["event_precision"].value == 1
+    assert model.metrics["video_auc"].value == 1
+    assert model.metrics["false_events_per_hour"].value == 0
     assert model.metrics["event_recall"].value >= 0.5  # Its threshold rests on four videos.
     assert [result.metrics["video_auc"].value for result in trivial] == [0.5, 0.5, 0.5, 1]
     assert json.loads((tmp_path / "metrics.json").read_text())["results"][0]["name"] == "one"
