@@ -102,6 +102,20 @@ def test_a_recorders_camera_that_was_turned_between_two_files_is_an_event():
     assert "turned" in reasons(*(dated(file, n / 180) for n, file in enumerate(files)))[0]
 
 
+def test_a_view_is_an_event_for_as_long_as_most_of_it_is_blocked():
+    def blocked(columns):
+        glimpses = [replace(g, thumbnail=None) for g in quiet().glimpses]
+        thumbnail = quiet().glimpses[0].thumbnail.copy()
+        for step, hidden in ((0, 0), (3, columns), (12, 0)):
+            glimpses[step] = replace(
+                glimpses[step], thumbnail=np.where(np.arange(48) < hidden, 100, thumbnail)
+            )
+        return watch(*[quiet()] * 3, replace(quiet(), glimpses=glimpses))[-1].score
+
+    assert list(np.flatnonzero(blocked(31) > 0.5)) == list(range(3, 15))
+    assert blocked(12).max() < 0.5
+
+
 def test_a_room_that_goes_dark_every_night_stops_being_an_event():
     nights = watch(*[*[quiet()] * 3, late("blacked out")] * 5)[3::4]
     assert [scores.score.max() > 0.5 for scores in nights] == [True, True, True, False, False]

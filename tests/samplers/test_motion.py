@@ -37,6 +37,21 @@ def test_a_shake_is_not_motion():
     assert shaken < walked / 10
 
 
+def test_burnt_in_text_that_stays_put_in_a_shake_is_not_motion():
+    def frames():
+        for number, shift in enumerate([0, 3, -2, 2, -3, 1]):
+            picture = np.roll(yard(0), shift, axis=(0, 1))
+            picture[60:84, 20:140] = 0
+            cv2.putText(picture, "GATE 04", (26, 78), 0, 0.6, (255, 255, 255), 2)
+            yield Frame(
+                number / 5, av.VideoFrame.from_ndarray(picture, "bgr24"), VideoReformatter()
+            )
+
+    assert not any(
+        pair.change.mask[52:63, 22:90].any() for pair in DFPicker().scored_pairs(frames())
+    )
+
+
 def test_a_close_up_shows_a_small_figure_larger_than_the_frame_does():
     picker = DFPicker()
     frames = crossing_figure(cv2.resize(yard(0), (1280, 720)), 0.1, 0.1)

@@ -41,7 +41,7 @@ def parse_polygon(given: Any) -> Polygon:
     if not all(0 <= number <= 1 for number in numbers):
         raise ValueError(
             "corners are shares of the picture's width and height, from 0 to 1 with a decimal "
-            f"point, and not pixels, {EXAMPLE}"
+            f"point or as in 60%, and not pixels, {EXAMPLE}"
         )
     if len(numbers) % 2 or not 4 <= len(numbers) <= 2 * MOST_CORNERS:
         raise ValueError(f"needs 2 to {MOST_CORNERS} corners, each x then y, {EXAMPLE}")

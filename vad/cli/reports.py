@@ -118,6 +118,8 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
         found = wording.count(len(events) + ranked.remaining, "event") if events else "No events"
         asked = f", selected {ranked.times}" if ranked.times else ""
         say(f"{found} in {_hours(ranked.scored_hours)} of scored footage{asked}.")
+    if not events and not ranked.scored_hours and not ranked.unscored_videos:
+        say("Nothing was recorded there; `vad status` shows gaps and silent cameras.")
     if ranked.remaining:
         say(f"{wording.count(ranked.remaining, 'more event')}; --limit 0 shows all.")
     if ranked.undated:
@@ -128,7 +130,7 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
         videos = wording.count(ranked.outdated_videos, "video")
         say(f"Scored with earlier settings: {videos}; `vad score` renews them.")
     if 0 < min_score < (threshold := max(ranked.thresholds.values(), default=0)):
-        say(f"Events start at {threshold:g}. For weaker ones: vad score --set sensitivity=0.7")
+        say(f"Events start at {threshold:g}. For weaker ones, score with a higher sensitivity.")
 
 
 def _print_zone(zone: str, times: str | None = None) -> None:

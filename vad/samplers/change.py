@@ -55,9 +55,14 @@ def change_between(earlier: Look, later: Look) -> Change:
         return change
     steadied = later.luma.copy()  # Its rim, which the earlier frame lacks, then shows no change.
     cv2.warpAffine(earlier.luma, jolt, (WIDTH, HEIGHT), steadied, borderMode=cv2.BORDER_TRANSPARENT)
-    steady = Change(earlier, later, *_moved(steadied, later.luma), steadied)
+    difference, blobs = _moved(steadied, later.luma)
     # Following a lorry would set the rest of the picture moving instead.
-    return steady if steady.mask.sum() < change.mask.sum() / 2 else change
+    if np.count_nonzero(difference) >= change.mask.sum() / 2:
+        return change
+    # Burnt-in text does not shake, so it changed only by being put in line.
+    difference *= cv2.dilate(change.mask.view(np.uint8), SQUARE)
+    blobs = [b for b in blobs if difference[b.top : b.bottom, b.left : b.right].any()]
+    return Change(earlier, later, difference, blobs, steadied)
 
 
 def _jolt(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:

@@ -15,8 +15,9 @@ LEAST_TRAVEL = 0.08  # Picture heights.
 LEAST_STRAIGHTNESS = 0.6  # Distance made good, over distance covered.
 # A cell is new ground when so much of it moves one way, and so many times what lately did.
 NEW_COVER, NEW_STRAIGHTNESS, NEW_TIMES, LATELY_S = 0.05, 0.8, 3.0, 8.0
-STRIDE, STRIDE_FADES_S = 0.15, 5.0
+STRIDE, STRIDE_FADES_S, LONE_STRIDE_FADES_S = 0.15, 4.0, 20.0
 GROUND_STRIDES, SURE_STRIDES = 2.5, 4.0
+ALONE_CELLS = 8  # It takes more moving cells than these to gain ground by chance.
 STAYS_S, RESTLESS_S = 30.0, 4.0
 STIR = 0.05  # Cells times speed. It keeps a fidget from counting as agitation.
 NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -81,6 +82,7 @@ class Figures:
         self._stirred = kept * self._stirred + (1 - kept) * stir
         pace_before = cv2.dilate(self._pace, NEIGHBOURS, iterations=2)
         self._cover, self._pace = cover, pace
+        lacking = SURE_STRIDES - float(strides.max(where=is_figure, initial=0))
         is_solid = is_present | (is_travelling & (cover >= FIGURE_COVER))
         return Moment(
             cover=cover * heeded,
@@ -90,7 +92,7 @@ class Figures:
             kept_pace=np.minimum(pace, pace_before) * (passed_s <= max(self._step_s, 1.0)),
             is_travelling=is_travelling & heeded,
             is_figure=is_figure & heeded,
-            doubt=max(0.0, SURE_STRIDES - float(strides.max(where=is_figure, initial=0))),
+            doubt=max(0.0, lacking) if is_moving.sum() > ALONE_CELLS else 0.0,
             is_present=is_present,
             activity=(is_moving if is_moving.mean() <= WIDESPREAD else is_solid) & heeded,
             agitation=float(self._stirred[0] / (self._stirred[1] + STIR)) * bool(is_present.any()),
@@ -111,7 +113,9 @@ class Figures:
         taken = np.maximum(lately, cv2.medianBlur(lately, 3))  # A gap among waves is not new.
         is_new = cover >= np.maximum(NEW_COVER, NEW_TIMES * taken)
         is_new &= pace >= NEW_STRAIGHTNESS * speed
-        strides = np.maximum(self._strides - passed_s / STRIDE_FADES_S, 0)
+        is_alone = np.count_nonzero(cover) <= ALONE_CELLS
+        fades_s = np.where(is_alone & (cover > 0), LONE_STRIDE_FADES_S, STRIDE_FADES_S)
+        strides = np.maximum(self._strides - passed_s / fades_s, 0).astype(np.float32)
         near, further = (cv2.dilate(strides, NEIGHBOURS, iterations=n) for n in (1, 2))
         went = pace * self._step_s
         gained = np.where(went > 1 / ROWS, further, near) + np.maximum(went / STRIDE, 1)

@@ -42,6 +42,7 @@ class CameraStatus:
     unfinished: int  # Not yet read to the end.
     unscored: int  # Read, but with no timeline under any recipe.
     events: int
+    zones: str  # The names of those in force.
 
 
 @dataclass(frozen=True)
@@ -128,4 +129,5 @@ def _camera_status(
         unfinished=statuses.count(None),
         unscored=sum(not any(s.settings for s in r.scorings.values()) for r in readable),
         events=events,
+        zones=", ".join(zone.name for zone in records[-1].place.zones) if records else "",
     )

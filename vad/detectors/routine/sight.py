@@ -10,12 +10,14 @@ SAME_PLACE = 0.3  # Other places reach about 0.15, and a crowded moment of the s
 BLANK_SPREAD = 6.0  # Grey levels.
 GREY_COLOUR, COLOUR_RATIO = 1.5, 3.0
 FAINTEST_EDGE = 0.01
+BLOCKS = (12, 7)
+PLAIN, WIPED, MOST = 0.04, 0.2, 0.5
 
 
 @dataclass(frozen=True)
 class Sight:
     edges: np.ndarray  # Their directions, as a unit vector. Infrared may swap light and dark.
-    detail: float
+    detail: np.ndarray  # In each block of the picture.
     brightness: float
     spread: float
     colour: float
@@ -32,7 +34,7 @@ class Sight:
         field -= field.mean(axis=0, keepdims=True)
         field -= field.mean(axis=1, keepdims=True)
         darkest, middle, brightest = np.percentile(thumbnail, [5, 50, 95])
-        detail = float(np.percentile(np.abs(cv2.Laplacian(logs, -1)), 60))
+        detail = cv2.resize(np.abs(cv2.Laplacian(logs, -1)), BLOCKS, interpolation=cv2.INTER_AREA)
         return cls(_unit(field.ravel()), detail, middle, brightest - darkest, colour)
 
     @property
@@ -49,8 +51,16 @@ class Sight:
         duller, richer = sorted([self.colour, other.colour])
         return duller > GREY_COLOUR or richer < COLOUR_RATIO * duller + GREY_COLOUR
 
+    def is_hidden_in(self, other: "Sight") -> bool:
+        """Whether most of its detail is gone there. Dim light weakens all of it alike."""
+        if not (is_detailed := self.detail > PLAIN).any():
+            return False
+        kept = np.sort(other.detail[is_detailed] / self.detail[is_detailed])
+        return bool(kept[int(MOST * len(kept))] < WIPED * min(1.0, kept[int(0.9 * len(kept))]))
+
     def fits(self, other: "Sight") -> bool:
-        return self.likeness(other) >= SAME_PLACE and self.has_the_mode_of(other)
+        is_alike = self.likeness(other) >= SAME_PLACE and self.has_the_mode_of(other)
+        return is_alike and not self.is_hidden_in(other) and not other.is_hidden_in(self)
 
     def drawn_to(self, other: "Sight", share: float) -> "Sight":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)

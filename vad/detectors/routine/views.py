@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from vad import wording
 from vad.detectors.routine.cue import Cue
 from vad.detectors.routine.habits import Habits
@@ -98,9 +100,13 @@ class Views:
 
     def _tampering(self, left: View, sight: Sight) -> Cue | None:
         before, after = left.sight, f"after {wording.duration(left.watched_s)} of one view"
-        if before.likeness(sight) >= SAME_PLACE:
+        is_same_place = before.likeness(sight) >= SAME_PLACE
+        if is_same_place and not (before.is_hidden_in(sight) and before.has_the_mode_of(sight)):
             return None
-        if sight.is_blank or sight.detail < FEATURELESS * before.detail:
+        is_featureless = np.quantile(sight.detail, 0.6) < FEATURELESS * np.quantile(
+            before.detail, 0.6
+        )
+        if sight.is_blank or is_featureless or is_same_place:
             is_black = sight.is_blank and sight.brightness < DARK
             what = "the picture is blacked out" if is_black else "the camera is covered or dazzled"
             cue = Cue(TAMPER_ODDS, f"{what}, {after}")
