@@ -41,7 +41,7 @@ class Views:
         self._views: list[View] = []  # The one that it shows is last.
         self._sight: Sight | None = None
         self._strange_s = self._unadapted_s = 0.0
-        self._fits = self._opens_a_file = self._is_dated = False
+        self._fits = self._may_cut = False
         self._blinded: Cue | None = None
 
     @property
@@ -49,7 +49,9 @@ class Views:
         return self._views[-1] if self._views else None
 
     def begin(self, is_dated: bool) -> None:
-        self._opens_a_file, self._is_dated = True, is_dated
+        """Files of one folder may show different places, unless a recorder has long dated them."""
+        watched_s = self.current.watched_s if self.current else 0.0
+        self._may_cut = not is_dated or watched_s < ESTABLISHED_ACROSS_FILES_S
 
     def see(self, glimpse: Glimpse, moving: float, step_s: float) -> tuple[Cue, float] | None:
         """`moving` is a share of the cells. The cue comes with how many seconds ago it began."""
@@ -57,8 +59,8 @@ class Views:
             self._look(Sight.of(glimpse.thumbnail, glimpse.colour))
         if not (sight := self._sight):
             return None
-        is_cut = self._opens_a_file and not self._strange_s and not sight.is_blank
-        self._opens_a_file = False
+        is_cut = self._may_cut and not self._strange_s and not sight.is_blank
+        self._may_cut = False
         self._strange_s = 0.0 if self._fits else self._strange_s + step_s
         if not self._fits:
             if self._views and not is_cut and self._strange_s < SETTLE_S:
@@ -89,10 +91,12 @@ class Views:
         self._views = [*others, view]
         self._fits, self._strange_s, self._blinded = True, 0.0, None
         view.arrivals += 1
-        if not left or view.arrivals > ROUTINE_ARRIVALS or view.watched_s > left.watched_s:
-            return None
-        # Files of one folder may show different places, unless a recorder has dated them.
-        if is_cut and not (self._is_dated and left.watched_s >= ESTABLISHED_ACROSS_FILES_S):
+        if (
+            not left
+            or is_cut
+            or view.arrivals > ROUTINE_ARRIVALS
+            or view.watched_s > left.watched_s
+        ):
             return None
         if left.watched_s < ESTABLISHED_S or left.steadiness < STEADY or left.sight.is_blank:
             return None
@@ -103,10 +107,8 @@ class Views:
         is_same_place = before.likeness(sight) >= SAME_PLACE
         if is_same_place and not (before.is_hidden_in(sight) and before.has_the_mode_of(sight)):
             return None
-        is_featureless = np.quantile(sight.detail, 0.6) < FEATURELESS * np.quantile(
-            before.detail, 0.6
-        )
-        if sight.is_blank or is_featureless or is_same_place:
+        detail, former_detail = (np.quantile(each.detail, 0.6) for each in (sight, before))
+        if sight.is_blank or is_same_place or detail < FEATURELESS * former_detail:
             is_black = sight.is_blank and sight.brightness < DARK
             what = "the picture is blacked out" if is_black else "the camera is covered or dazzled"
             cue = Cue(TAMPER_ODDS, f"{what}, {after}")
