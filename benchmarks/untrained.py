@@ -25,7 +25,7 @@ KNOWN_TIMES = {
     "Vandalism005_x264": (21.8, 28.7),
 }
 PED2_FPS = 10
-UNSEEN_SEED, NIGHT_S = 100, 3600  # The settings were chosen on seeds below it.
+UNSEEN_SEED, NIGHT_S = 101, 3600  # The settings were chosen on seeds below it.
 RESAMPLES = 2000
 
 

@@ -34,9 +34,8 @@ class Zoning:
             return np.broadcast_to(True, motion.cover.shape)
         # A cell is coarse, and the box tells exactly whether all the motion lies outside.
         touches = np.array([_touches(self._heeded, boxes[step]) for step in motion.step], bool)
-        is_lasting, within = (
-            c.any(axis=(1, 2)) for c in (motion.cover, motion.cover * self._cells)
-        )
+        is_lasting = motion.cover.any(axis=(1, 2))
+        within = (motion.cover * self._cells).any(axis=(1, 2))
         return (touches & (within | ~is_lasting))[:, None, None] & self._cells
 
     @property

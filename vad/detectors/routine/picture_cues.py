@@ -14,7 +14,7 @@ from vad.samplers.figures import STIR, Moment
 
 # The margin that scores 0.5 in a view with no past, and how much more multiplies the odds by e.
 EVEN_MARGIN, MARGIN_SCALE = 0.027, 0.012
-KNOWN_SPELLS = 10
+KNOWN_SPELLS, KNOWN_S = 10, 120.0  # A quiet view has only a picture a minute.
 ABOVE_HIGH = 0.01  # Over what a known view has often reached.
 RISE = 0.045  # Over its usual margin: enough for a change of the scene itself, such as smoke.
 CLEAR_LEAD, NAMED_ODDS = 0.01, 1.0
@@ -53,7 +53,7 @@ def picture_cue(
     needs = [prompts.needs.get(name) for name in classes]
     is_scenery = np.array([need is None for need in needs])
     bar, support = np.full(len(classes), EVEN_MARGIN), _support(moments)
-    if habits.margins.spells >= KNOWN_SPELLS:
+    if habits.margins.spells >= (KNOWN_SPELLS if habits.watched_s < KNOWN_S else 1):
         # A passer-by in an orange coat is no change of scene.
         if not any(moment.fills_a_figure(moment.is_figure) for moment in moments):
             bar = np.where(is_scenery, np.minimum(bar, habits.margins.usual() + RISE), bar)
