@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WITH_RAY := tests/cli tests/pipeline
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-with-ray test-without-ray lint setup
 
 demo: setup
 	$(BIN)/vad demo
 
+# Ray's tests spend much of their time waiting, so the others run beside them.
 test: setup
-	$(BIN)/pytest
+	$(MAKE) -j2 test-with-ray test-without-ray
+
+test-with-ray: setup
+	$(BIN)/pytest $(WITH_RAY)
+
+test-without-ray: setup
+	$(BIN)/pytest $(addprefix --ignore=,$(WITH_RAY))
 
 lint: setup
 	$(BIN)/ruff check .
