@@ -15,7 +15,7 @@ LEAST_TRAVEL = 0.08  # Picture heights.
 LEAST_STRAIGHTNESS = 0.6  # Distance made good, over distance covered.
 # A cell is new ground when so much of it moves one way, and so many times what lately did.
 NEW_COVER, NEW_STRAIGHTNESS, NEW_TIMES, LATELY_S = 0.05, 0.8, 3.0, 8.0
-STRIDE, STRIDE_FADES_S, LONE_STRIDE_FADES_S = 0.15, 4.0, 20.0
+STRIDE, STRIDE_FADES_S, LONE_STRIDE_FADES_S = 0.15, 5.0, 20.0
 GROUND_STRIDES, SURE_STRIDES = 2.5, 4.0
 ALONE_CELLS = 8  # It takes more moving cells than these to gain ground by chance.
 STAYS_S, RESTLESS_S = 30.0, 4.0
