@@ -119,7 +119,7 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
         asked = f", selected {ranked.times}" if ranked.times else ""
         say(f"{found} in {_hours(ranked.scored_hours)} of scored footage{asked}.")
     if not events and not ranked.scored_hours and not ranked.unscored_videos:
-        say("Nothing was recorded there; `vad status` shows gaps and silent cameras.")
+        say("`vad status` shows gaps, silent cameras and unreadable files.")
     if ranked.remaining:
         say(f"{wording.count(ranked.remaining, 'more event')}; --limit 0 shows all.")
     if ranked.undated:
