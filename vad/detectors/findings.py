@@ -1,7 +1,7 @@
 """What a camera's past says of a moment."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -35,7 +35,3 @@ class Rarity:
 
     def shifted(self, steps: int) -> Self:
         return replace(self, steps=range(self.steps.start + steps, self.steps.stop + steps))
-
-
-def logistic(odds: Any) -> Any:
-    return 0.5 + 0.5 * np.tanh(odds / 2)

@@ -16,12 +16,12 @@ Span = tuple[float, float]  # Unix times.
 
 def recorded(records: Iterable[VideoRecord]) -> list[Span]:
     """In order, each unbroken stretch of a file that could be read or has yet to be."""
-    spans = []
-    for record in records:
-        if record.status != "unreadable" and (anchors := record.place.anchors):
-            ends_s = [at_s for at_s, _ in anchors[1:]] + [record.duration_s or 0.0]
-            spans += [(at, at + end - s) for (s, at), end in zip(anchors, ends_s, strict=True)]
-    return sorted(spans)
+    return sorted(
+        (unix, unix + end_s - start_s)
+        for record in records
+        if record.status != "unreadable"
+        for start_s, end_s, unix in record.between_pauses()
+    )
 
 
 def gaps(spans: list[Span]) -> list[Span]:

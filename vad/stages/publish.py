@@ -82,9 +82,8 @@ def _event_rows(
 
 
 def _between_pauses(record: VideoRecord, recipe: str) -> Iterator[Recording]:
-    anchors, bursts = record.place.anchors, record.scorings[recipe].bursts
-    ends = [at_s for at_s, _ in anchors[1:]] + [record.duration_s or 0.0]
-    for (start_s, unix), end_s in zip(anchors, ends, strict=True):
+    bursts = record.scorings[recipe].bursts
+    for start_s, end_s, unix in record.between_pauses():
         its_bursts = [burst for burst in bursts if start_s <= burst.start_s < end_s]
         yield Recording(Span(record.video_id, start_s, end_s), unix, its_bursts)
 

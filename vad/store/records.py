@@ -143,6 +143,15 @@ class VideoRecord:
             )
         return None if self.status == "unreadable" else "; ".join(filter(None, warnings)) or None
 
+    def between_pauses(self) -> list[tuple[float, float, float]]:
+        """Each unbroken stretch: its start and end in the file, and its start in Unix time. An
+        undated file has none."""
+        anchors = self.place.anchors
+        edges_s = [*(at_s for at_s, _ in anchors), self.duration_s or 0.0]
+        return [
+            (at_s, end_s, unix) for (at_s, unix), end_s in zip(anchors, edges_s[1:], strict=True)
+        ]
+
     def is_scored_with(self, recipe: str, settings: str) -> bool:
         """And with the zones that its camera has now."""
         scoring = self.scorings.get(recipe)

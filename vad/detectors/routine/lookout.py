@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from vad.detectors.base import UNUSUAL, Opening, Stretch
-from vad.detectors.findings import Finding, Rarity, logistic
+from vad.detectors.findings import Finding, Rarity
 from vad.detectors.prompts import Prompts, Resemblance
 from vad.detectors.routine.cue import Cue
 from vad.detectors.routine.motion_cues import motion_cues
@@ -124,7 +124,7 @@ class RoutineLookout:
 
 
 def _finding(cue: Cue, is_pictured: bool) -> Finding:
-    score = float(logistic(cue.odds))
+    score = float(0.5 + 0.5 * np.tanh(cue.odds / 2))
     if cue.cells is not None:
         return Finding.of(score, cue.reason, cue.cells * score, cue.cells)
     return Finding(score, cue.reason, label=cue.label or UNUSUAL, is_pictured=is_pictured)
