@@ -116,14 +116,14 @@ def _rank(videos: pd.DataFrame, is_held_out: pd.Series, unit: str) -> None:
     )
 
 
-def _each_its_own_camera(folder: Path, work: Path) -> pd.DataFrame:
+def each_its_own_camera(folder: Path, work: Path) -> pd.DataFrame:
     videos = scan_disguised(folder, work, str)
     return videos.assign(is_incident=~videos.name.str.startswith("Normal/"))
 
 
 def mixed(folder: Path, work: Path) -> None:
     """Every other video of each kind is held out."""
-    videos = _each_its_own_camera(folder, work)
+    videos = each_its_own_camera(folder, work)
     _rank(videos, videos.groupby("is_incident").cumcount() % 2 == 1, "name")
     for video in videos.itertuples():
         if times := KNOWN_TIMES.get(Path(video.name).stem):
@@ -134,7 +134,7 @@ def mixed(folder: Path, work: Path) -> None:
 
 def fights(folder: Path, work: Path) -> None:
     """Every other source is held out."""
-    videos = _each_its_own_camera(folder, work)
+    videos = each_its_own_camera(folder, work)
     videos["source"] = videos.name.map(pd.read_csv(folder / "labels.csv", index_col="video").group)
     _rank(videos, videos.source.isin(sorted(set(videos.source))[1::2]), "source")
 

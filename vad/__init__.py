@@ -4,11 +4,14 @@ import importlib
 
 from vad.errors import InputError, VadError
 
-# `vad.events` is both a subpackage and a function. Python binds the subpackage's name once, on
-# its first import, so that must come before the function takes the name.
+# Each is both a subpackage and a function. Python binds a subpackage's name once, on its first
+# import, so that must come before the function takes the name.
 importlib.import_module("vad.events")
+importlib.import_module("vad.review")
 
-from vad.api import (  # noqa: E402
+from vad.api.keeping import prune, watch  # noqa: E402
+from vad.api.looking import export, mark, report, review, search  # noqa: E402
+from vad.api.scanning import (  # noqa: E402
     copies,
     demo,
     dry_run,
@@ -31,11 +34,18 @@ __all__ = [
     "dry_run",
     "evaluate",
     "events",
+    "export",
     "extract",
     "import_features",
+    "mark",
+    "prune",
     "query",
+    "report",
+    "review",
     "scan",
     "score",
+    "search",
     "status",
     "train",
+    "watch",
 ]

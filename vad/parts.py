@@ -9,6 +9,7 @@ from vad.detectors.fused import Fused
 from vad.detectors.neural import BiLstm, ClassHead, MultipleInstance
 from vad.detectors.novelty.detector import NoveltyDetector
 from vad.detectors.probe import Probe
+from vad.detectors.reranked import Reranked
 from vad.detectors.svm import Svm
 from vad.encoders.base import Encoder
 from vad.encoders.cuboids import Flow, Gradients
@@ -32,7 +33,7 @@ PARTS = {
     "sampler": _by_name(DFPicker, SmallCopy),
     "encoder": _by_name(Siglip, Timm, X3d, Xclip, Flow, Gradients, Imported),
     "detector": _by_name(
-        Fused, Probe, ClassHead, BiLstm, MultipleInstance, Svm, NoveltyDetector, Ensemble
+        Fused, Reranked, Probe, ClassHead, BiLstm, MultipleInstance, Svm, NoveltyDetector, Ensemble
     ),
 }
 

@@ -79,3 +79,29 @@ def save(path, data):
 def clip(path, duration_s=DURATION_S, events=(EVENT_S,), **scene):
     """A tiny, quick file of the crossing box."""
     return save(path, encode(crossing(duration_s, events, (160, 120), 5, **scene), fps=5))
+
+
+def box_position(picture):
+    """The middle of the white box, as a share of the width; NaN if it is not in view."""
+    columns = np.flatnonzero((picture.min(axis=2) > 225).sum(axis=0) > 5)
+    return columns.mean() / picture.shape[1] if len(columns) else np.nan
+
+
+def with_beep(codec, at_s, duration_s=DURATION_S, rate=16_000):
+    """For `encode`'s `prepare`: silence, but for a second's tone."""
+
+    def prepare(container):
+        stream = container.add_stream(codec, rate, layout="mono")
+
+        def write():
+            for first in range(0, duration_s * rate, rate // 20):
+                times = (first + np.arange(rate // 20)) / rate
+                tone = 20_000 * np.sin(2000 * times) * (at_s <= times) * (times < at_s + 1)
+                frame = av.AudioFrame.from_ndarray(tone.astype(np.int16)[None], "s16", "mono")
+                frame.sample_rate, frame.pts = rate, first
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode(None))
+
+        return write
+
+    return prepare

@@ -35,6 +35,7 @@ class CameraSettings:
 class CamerasFile:
     patterns: list[PathPattern] = field(default_factory=list)
     cameras: dict[str, CameraSettings] = field(default_factory=dict)
+    drawn: dict[str, CameraSettings] = field(default_factory=dict)  # From another file; these win.
 
     @classmethod
     def parse(cls, data: bytes, origin: object) -> "CamerasFile":
@@ -58,7 +59,9 @@ class CamerasFile:
         """Each camera's settings, and a complaint about each entry that fits no camera."""
         settings, complaints = dict.fromkeys(found, CameraSettings()), []
         # Wildcards go first, so that a camera's own entry overrides them.
-        for key, entry in sorted(self.cameras.items(), key=lambda item: "*" not in item[0]):
+        entries = sorted(self.cameras.items(), key=lambda item: "*" not in item[0])
+        drawn = [item for item in self.drawn.items() if item[0] in found or item[0] in former]
+        for key, entry in entries + drawn:
             try:
                 for camera in cameras_called(key if key in found else former.get(key, key), found):
                     given = {name: v for name, v in vars(entry).items() if v is not None}

@@ -26,6 +26,14 @@ LONGEST_PAUSE_S = 31 * 86_400
 
 
 @dataclass(frozen=True)
+class Live:
+    """What was known as a stream was recorded, and need not be read from a path."""
+
+    camera: str
+    start: datetime
+
+
+@dataclass(frozen=True)
 class Clues:
     path: str
     source: str  # The camera's name if the path gives none.
@@ -37,6 +45,7 @@ class Clues:
     jumps: Sequence[tuple[float, float]] = ()  # (at, by), in seconds.
     opens_on: str | None = None  # Signatures of its view.
     closes_on: str | None = None
+    live: Live | None = None
 
 
 @dataclass(frozen=True)
@@ -95,9 +104,13 @@ class Placer:
         self.complaints: list[str] = []  # About entries of the cameras file that fit nothing.
 
     def place(self, all_clues: Sequence[Clues]) -> list[Place]:
-        if any(clues.path not in self._facts for clues in all_clues):
-            self._read_paths([clues.path for clues in all_clues])
-        files = [_File(clues, self._facts[clues.path]) for clues in all_clues]
+        paths = [clues.path for clues in all_clues if not clues.live]
+        if any(path not in self._facts for path in paths):
+            self._read_paths(paths)
+        files = [
+            _File(c, PathFacts(c.live.camera, c.live.start) if c.live else self._facts[c.path])
+            for c in all_clues
+        ]
         by_camera = defaultdict(list)
         for file in files:
             by_camera[file.facts.camera or file.clues.source].append(file)
@@ -144,7 +157,7 @@ class Placer:
         for file in files:
             path = f"/{plain_name(file.clues.path)}"
             key = next((key for key in unused if key and path.endswith(f"/{key}")), None)
-            if key is None and file.source in ("path", "stream"):
+            if key is None and file.source in ("path", "stream", "live"):
                 continue
             key = key or (FIRST_FILE if last is None else None)
             if key is not None and key in unused:
@@ -186,7 +199,7 @@ class Placer:
 def _stated_start(file: _File) -> tuple[datetime | None, str | None]:
     clues, facts = file.clues, file.facts
     if facts.start:
-        return facts.start, "path"
+        return facts.start, "live" if clues.live else "path"
     if clues.stream_clock:
         return clues.stream_clock, "stream"
     # A container that disagrees with the path's date tells when the file was exported.

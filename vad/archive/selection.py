@@ -1,5 +1,6 @@
 """The cameras and the stretch of time that a user asks about."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
@@ -49,6 +50,11 @@ class Selection:
     @property
     def has_times(self) -> bool:
         return bool(self.since or self.until)
+
+    @property
+    def unix_range(self) -> tuple[float, float]:
+        since, until = self.since, self.until
+        return since.timestamp() if since else -math.inf, until.timestamp() if until else math.inf
 
     def describe_times(self) -> str | None:
         bounds = (("from", self.since), ("until", self.until))

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from vad import api, wording
+from vad import wording
+from vad.api import scanning as api
 from vad.cli import options
 from vad.cli.output import Format, print_json, print_rows, printable
 

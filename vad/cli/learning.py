@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from vad import api, wording
+from vad import wording
+from vad.api import scanning as api
 from vad.cli import options
 from vad.cli.output import Format, note, print_json, print_rows, printable
 from vad.cli.progress import ShownProgress
@@ -69,9 +70,10 @@ def train(
     gpus: Annotated[int | None, Option(help="0 trains on CPUs.", show_default="all")] = None,
     cpus: options.Cpus = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model of that name.")] = False,
+    verdicts: Annotated[bool, Option(help="With no --labels, probe learns from them.")] = True,
     form: options.Form = Format.table,
 ) -> None:
-    """Learn from labels, and write STORE/models/NAME. An interrupted run resumes."""
+    """Learn from labels or verdicts, and write STORE/models/NAME. An interrupted run resumes."""
     with ShownProgress() as progress:
         trained = api.train(
             store,
@@ -85,6 +87,7 @@ def train(
             gpus=gpus,
             cpus=cpus,
             overwrite=overwrite,
+            verdicts=verdicts,
             progress=progress,
         )
     again = [f"--labels={file}" for file in labels or ()] + [f"--normal={n}" for n in normal or ()]
@@ -148,6 +151,11 @@ def _print_trained(trained: Trained, store: str, label_options: list[str], form:
             "Both were chosen there, so quote the figures of `vad evaluate`."
         )
         chosen += " It did no better than chance." * (metrics["validation"]["auc"] <= 0.5)
+    elif marked := metrics.get("verdicts"):
+        chosen = (
+            f"Learnt from the verdicts: {marked['real']:,} real, {marked['false']:,} false. "
+            f"It finds the events of {metrics['reranks']} and reorders them; none is dropped."
+        )
     elif metrics["held_back_moments"]:
         chosen += ", from the validation videos, which were then learnt too."
     else:
@@ -158,7 +166,7 @@ def _print_trained(trained: Trained, store: str, label_options: list[str], form:
         f"{'Already trained' if trained.was_trained_before else 'Saved'}: {trained.folder}",
     ]
     commands = [["score", store, "--model", trained.name]]
-    if len(trained.classes) > 1:
+    if len(trained.classes) > 1 and "verdicts" not in metrics:
         commands.insert(0, ["evaluate", store, "--model", trained.name, *label_options])
     lines += [f"{'     ' if n else 'Next:'} vad {shlex.join(c)}" for n, c in enumerate(commands)]
     for line in lines:

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 from typer import Argument, Option
 
-from vad import api
-from vad.cli import inputs, learning, options
+from vad.api import scanning as api
+from vad.api.arguments import open_part
+from vad.cli import inputs, keeping, learning, looking, options
 from vad.cli.output import Format, note, print_rows
 from vad.cli.progress import ShownProgress
 from vad.cli.reports import print_events, print_outlook, print_status, print_summary
@@ -128,6 +129,10 @@ def score(
     _finish(summary, form)
 
 
+for command in (looking.review, looking.search, looking.report, looking.export):
+    app.command()(command)
+app.command()(keeping.watch)
+app.command()(keeping.prune)
 app.command()(learning.train)
 app.command()(learning.evaluate)
 app.command("import")(inputs.import_features)
@@ -140,8 +145,8 @@ def events(
     camera: options.Cameras = None,
     since: options.Since = None,
     until: options.Until = None,
-    label: Annotated[list[str] | None, Option(help="Only this label; repeatable.")] = None,
-    min_score: Annotated[float, Option(min=0, max=1, help="Only scores from this up.")] = 0.0,
+    label: options.Labels = None,
+    min_score: options.MinScore = 0.0,
     limit: Annotated[int, Option(min=0, help="How many to show; 0 for all.")] = 50,
     recipe: Annotated[str | None, Option(metavar="NAME", help="Only this recipe's.")] = None,
     models: options.Models = None,
@@ -151,7 +156,7 @@ def events(
     from vad.stages.results import select_events
     from vad.stages.stored_recipes import results_name
 
-    part = api.open_part(store, camera or (), since, until)
+    part = open_part(store, camera or (), since, until)
     name = results_name(part[0], recipe, models or ())
     print_events(select_events(*part, name, label or (), min_score, limit), min_score, form)
 
@@ -177,10 +182,10 @@ def query(
     until: options.Until = None,
     form: options.Form = Format.table,
 ) -> None:
-    """Run DuckDB SQL over videos, frames, motion, views, features, timelines and events."""
+    """Run DuckDB SQL over the tables: videos, timelines, events, verdicts, frames and more."""
     from vad.stages.results import select_rows
 
-    result = select_rows(*api.open_part(store, camera or (), since, until), sql)
+    result = select_rows(*open_part(store, camera or (), since, until), sql)
     print_rows(result.to_pylist(), result.column_names, form)
 
 

@@ -36,6 +36,9 @@ Models = Annotated[
     list[str] | None,
     Option("--model", metavar="NAME|URI", help="A trained model; several make an ensemble."),
 ]
+Results = Annotated[str | None, Option("--recipe", metavar="NAME", help="Whose events to take.")]
+Labels = Annotated[list[str] | None, Option("--label", help="Only this label; repeatable.")]
+MinScore = Annotated[float, Option(min=0, max=1, help="Only scores from this up.")]
 Sets = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a recipe key; repeatable.")
 ]

@@ -1,13 +1,10 @@
 """Rows as a table, CSV or JSON, with users' text kept as text."""
 
-import csv
 import json
-import math
 import re
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
@@ -15,8 +12,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from vad.plain_data import plain_value, write_csv
+
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-FORMULA_OPENINGS = ("=", "+", "-", "@", "\t", "\r")
 LONGEST_CELL = 300
 
 
@@ -36,16 +34,14 @@ def note(message: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(_plain(value), indent=2, ensure_ascii=False))
+    print(json.dumps(plain_value(value), indent=2, ensure_ascii=False))
 
 
 def print_rows(rows: Sequence[Mapping[str, Any]], columns: Sequence[str], form: Format) -> None:
     if form is Format.json:
         print_json(rows)
     elif form is Format.csv:
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(map(_spreadsheet_cell, columns))
-        writer.writerows([_spreadsheet_cell(row[column]) for column in columns] for row in rows)
+        write_csv(sys.stdout, rows, columns)
     else:
         table = Table(box=None, pad_edge=False)
         for column in columns:
@@ -61,35 +57,12 @@ def print_rows(rows: Sequence[Mapping[str, Any]], columns: Sequence[str], form: 
         print("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, bytes):
-        return value.hex()
-    if hasattr(value, "isoformat"):
-        return value.isoformat()
-    if isinstance(value, Decimal):  # DuckDB's sums of integers.
-        return int(value) if value == int(value) else float(value)
-    return value if isinstance(value, str | int | None) else str(value)
-
-
-def _spreadsheet_cell(value: Any) -> Any:
-    plain = _plain(value)
-    if isinstance(plain, dict | list):
-        return json.dumps(plain, ensure_ascii=False)
-    return f"'{plain}" if isinstance(plain, str) and plain.startswith(FORMULA_OPENINGS) else plain
-
-
 def _screen_cell(value: Any) -> str:
     if isinstance(value, bytes):
         return f"<{len(value):,} bytes>"
     if isinstance(value, datetime):
         return value.isoformat(" ", "seconds")
-    plain = _plain(value)
+    plain = plain_value(value)
     if isinstance(plain, float):
         return f"{plain:.4f}".rstrip("0").rstrip(".")
     if isinstance(plain, dict | list):

@@ -96,6 +96,7 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
     elif events:
         several_recipes = len({event["recipe"] for event in events}) > 1
         any_dated = any(event["starts_at"] for event in events)
+        any_marked = any(event["verdict"] for event in events)
         rows = [
             {
                 "#": rank,
@@ -108,7 +109,9 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
                 + (f", {len(event['spans'])} files" if len(event["spans"]) > 1 else ""),
                 "file": event["path"].removeprefix(f"{event['camera']}/"),
                 "peak": wording.offset(event["peak_s"]),
+                **({"verdict": event["verdict"]} if any_marked else {}),
                 "reason": event["reason"],
+                "id": event["event_id"],
             }
             for rank, event in enumerate(events, 1)
         ]

@@ -124,6 +124,7 @@ class Evidence:
 
 class Detector(Options):
     needs_every_frame: ClassVar[bool] = False
+    is_causal: ClassVar[bool] = True  # It looks at most a few seconds ahead.
     heeds_zones: ClassVar[bool] = False  # If not, it is overruled when only ignored things move.
 
     name: str

@@ -74,6 +74,8 @@ class MultipleInstance(Neural):
 class BiLstm(Neural):
     """Scores each sample among those before and after it."""
 
+    is_causal = False
+
     name: Literal["bilstm"] = "bilstm"
     hidden: Width = 128
     dropout: Dropout = 0.5

@@ -15,7 +15,7 @@ from vad.stages.evaluate import Evaluation, evaluate, set_exam
 from vad.stages.job import Job
 from vad.stages.labelled import FrameShelf, LabelRequest
 from vad.stages.request import Request
-from vad.stages.training_plan import Trained, TrainingPlan
+from vad.stages.training_plan import Trained, TrainingPlan, finished_model
 from vad.store.ledger import Ledger
 from vad.training.labels.records import Labelled
 
@@ -23,13 +23,13 @@ from vad.training.labels.records import Labelled
 def run_training(
     plan: TrainingPlan, wanted: CrewRequest, overwrite: bool, progress: Progress
 ) -> Trained:
-    if model := plan.finished(overwrite):
-        return Trained.of(model, plan, was_trained_before=True)
+    if model := finished_model(plan.job, plan.run, overwrite):
+        return Trained.of(model, plan.labels, was_trained_before=True)
     with Workers(wanted.cpus, progress) as workers:
         if plan.fine_tunes:
             from vad.pipeline.fine_tune import fine_tune
 
-            return Trained.of(fine_tune(plan, wanted, workers, progress), plan)
+            return Trained.of(fine_tune(plan, wanted, workers, progress), plan.labels)
         from vad.stages.train_frozen import train_frozen
         from vad.stages.train_novelty import train_novelty
 
@@ -44,8 +44,8 @@ def run_training(
         _complete(plan.job, used, workers, progress, scores=False)
         progress.say(f"Fitting to {wording.count(len(used), 'video')}")
         if isinstance(detector, Learnt):
-            return Trained.of(train_frozen(plan, progress.say), plan)
-        return Trained.of(train_novelty(plan), plan)
+            return Trained.of(train_frozen(plan, progress.say), plan.labels)
+        return Trained.of(train_novelty(plan), plan.labels)
 
 
 def run_evaluation(

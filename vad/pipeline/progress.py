@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Unit = Literal["files", "seconds", "steps"]
+Unit = Literal["files", "clips", "seconds", "steps"]
 
 
 class Progress:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from vad.errors import InputError, VadError
+from vad.errors import InputError
 from vad.pipeline.progress import Progress
 from vad.pipeline.waves import in_waves
 from vad.pipeline.workers import Workers
@@ -29,6 +29,7 @@ from vad.stages.summary import (
     doubts_of,
     hours_of,
     problems_of,
+    problems_of_pruned,
     problems_of_request,
 )
 from vad.store import paths
@@ -38,7 +39,6 @@ from vad.store.records import VideoRecord
 FILES_PER_BATCH = 200
 SURVEY_BATCH_BYTES = 2**30
 FILE_OVERHEAD_S = 1.0
-LAST_FREE_BYTES = 50 * 10**6  # Left so that the ledger and the tables can still be written.
 REPLACED = "it has changed, so its earlier results were replaced"
 NOT_EXTRACTED = "its frames have not all been extracted with this recipe; run `vad scan`"
 
@@ -107,11 +107,16 @@ class _Run:
         summary.newly_unreadable = len(unreadable - was_unreadable)
         summary.problems += problems_of(records)
         summary.problems += problems_of_request(request, self._catalogue, choice, spare)
+        summary.problems += problems_of_pruned(
+            [r for r in self._listed if r.is_forgotten]
+            + [r for r in records if r.pruned and not self._backlog.footage(r)]
+        )
         if not request.listing:
             summary.problems += [
                 Problem(record.path, "not finished", NOT_EXTRACTED)
                 for record in records
                 if record.video_id not in unreadable and not self._backlog.footage(record)
+                if not record.pruned
             ]
         if self._has_results:
             summary.problems += doubts_of(self._job, records, self._ledger)
@@ -140,7 +145,7 @@ class _Run:
         ]
         if request.retry_unreadable:
             for record in choose(self._listed, request.selection, self._cameras).chosen:
-                if record.status in ("partial", "unreadable"):
+                if record.status in ("partial", "unreadable") and not record.pruned:
                     start_over(ledger, record, record.file, request.fps)
         if any(record.stale for record in ledger):
             publish(store, ledger)
@@ -151,7 +156,7 @@ class _Run:
         choice = choose(self._listed, self._request.selection, self._cameras)
         files = []
         for record in choice.chosen + choice.undated:
-            if not record.header and not record.refusal:
+            if not record.header and not record.refusal and not record.pruned:
                 record.postponed = None
                 self._ledger.put(record)
                 files.append(file_work(record))
@@ -246,10 +251,7 @@ class _Run:
                     work.record.coverage.end_s - work.chunk.start_s
                 ) / 3600
             self._progress.advance(work.expected_s)
-            if (free := estimate.free_bytes(job.store)) is not None and free < LAST_FREE_BYTES:
-                raise VadError(
-                    f"{job.store.root}: its disk is nearly full; make room and run again"
-                )
+            estimate.check_room(job.store)
 
     def _score(self, records: list[VideoRecord]) -> None:
         job, backlog = self._job, self._backlog

@@ -33,11 +33,11 @@ class Backlog:
 
     def needs_decoding(self, record: VideoRecord) -> bool:
         extraction = record.extractions.get(self._keys.sampler)
-        is_done = extraction and extraction.is_complete
+        is_done = record.pruned or (extraction and extraction.is_complete)
         return bool(record.header) and record.status != "unreadable" and not is_done
 
     def needs_encoding(self, record: VideoRecord) -> bool:
-        footage = self.footage(record)
+        footage = None if record.pruned else self.footage(record)
         return bool(
             footage and len(self._encoded(footage.extraction)) < len(footage.extraction.chunks)
         )
@@ -101,7 +101,7 @@ class Backlog:
             self._ledger.put(record)
         self._ledger.save()
 
-    def announce_scoring(self, due: list[VideoRecord], sentences: str | None) -> list[ScoreWork]:
+    def announce_timelines(self, due: list[VideoRecord]) -> dict[str, str]:
         name, timelines = self._job.recipe.name, {}
         for record in due:
             timelines[record.video_id] = path = paths.timeline(name, record.place, record.video_id)
@@ -110,7 +110,10 @@ class Backlog:
             record.scorings[name] = Scoring(path, None, bursts, times_digest(record.place))
             self._ledger.put(record)
         self._ledger.save()
-        items = []
+        return timelines
+
+    def announce_scoring(self, due: list[VideoRecord], sentences: str | None) -> list[ScoreWork]:
+        timelines, items = self.announce_timelines(due), []
         hours = self._job.recipe.detector.remembered_hours()
         cameras = {record.place.camera for record in due}
         for records in by_camera(r for r in self._ledger if r.place.camera in cameras).values():
@@ -131,6 +134,8 @@ class Backlog:
 
     def footage(self, record: VideoRecord) -> Footage | None:
         extraction = record.extractions.get(self._keys.sampler)
+        if record.pruned and not record.has_vectors_of(self._keys.encoder):
+            return None
         if extraction and extraction.is_complete and extraction.frame_count:
             return Footage.of(self._job, record)
         return None

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from vad.archive.cameras_file import CamerasFile
 from vad.archive.listing import natural_order
@@ -27,10 +28,15 @@ def recording_order(record: VideoRecord) -> tuple[object, ...]:
     return start is None, start or 0.0, natural_order(record.path), record.video_id
 
 
-def stored_cameras_file(store: Store) -> CamerasFile:
-    with suppress(FileNotFoundError):
-        return CamerasFile.parse(store.read(paths.CAMERAS), store.uri(paths.CAMERAS))
-    return CamerasFile()
+def stored_cameras_file(store: Store, newer: CamerasFile | None = None) -> CamerasFile:
+    """With the zones that were drawn in the review page, which outlast any cameras file."""
+
+    def read(path: str) -> CamerasFile:
+        with suppress(FileNotFoundError):
+            return CamerasFile.parse(store.read(path), store.uri(path))
+        return CamerasFile()
+
+    return replace(newer or read(paths.CAMERAS), drawn=read(paths.DRAWN_ZONES).cameras)
 
 
 class Catalogue:
@@ -53,7 +59,7 @@ class Catalogue:
 
     def place(self) -> None:
         """Do it again whenever more has been learnt: a header, a true duration, a pause."""
-        places = self._placer.place([_clues(record) for record in self])
+        places = self._placer.place([clues_of(record) for record in self])
         for record, place in zip(self, places, strict=True):
             if record.place != place:
                 record.place = place
@@ -61,7 +67,7 @@ class Catalogue:
                     self._ledger.put(record)
 
 
-def _clues(record: VideoRecord) -> Clues:
+def clues_of(record: VideoRecord) -> Clues:
     header, reading = record.header, record.reading
     return Clues(
         path=record.path,
@@ -74,4 +80,5 @@ def _clues(record: VideoRecord) -> Clues:
         jumps=reading.clock_jumps if reading else (),
         opens_on=reading.in_order[0].first_view if reading else None,
         closes_on=reading.in_order[-1].last_view if reading else None,
+        live=record.live,
     )

@@ -23,7 +23,8 @@ def choose(records: Iterable[VideoRecord], selection: Selection, cameras: set[st
     """Until a file's length is known, it is taken to be as long as it could be."""
     choice = Choice()
     since = selection.since.timestamp() if selection.since else None
-    for its_records in by_camera(r for r in records if r.place.camera in cameras).values():
+    candidates = (r for r in records if r.place.camera in cameras and not r.is_forgotten)
+    for its_records in by_camera(candidates).values():
         starts = [record.place.start for record in its_records if record.place.start is not None]
         last_before = max((s for s in starts if since and s <= since), default=None)
         for record in its_records:

@@ -32,6 +32,7 @@ def write_copies(job: Job, selection: Selection, out: str) -> list[Copy]:
         record
         for record in select_videos(job.store, selection).chosen
         if (its := record.extractions.get(job.keys.sampler)) and its.is_complete and its.frame_count
+        if not record.pruned
     ]
     if not records:
         raise InputError(lacks_frames(job, "no copies"))

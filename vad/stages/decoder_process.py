@@ -18,7 +18,7 @@ from typing import IO, Any, TypeVar
 
 from vad.errors import StorageError, UnreadableVideo, VadError, first_line
 from vad.storage.base import FileInfo
-from vad.storage.source_file import SourceFile
+from vad.storage.source_file import STREAM_BLOCK_BYTES, SourceFile
 
 T = TypeVar("T")
 
@@ -37,6 +37,11 @@ class Pulse:
     def open(self, info: FileInfo, block_bytes: int) -> SourceFile:
         self.file = SourceFile(info, block_bytes)
         return self.file
+
+    def read(self, picture: FileInfo) -> bytes:
+        self.count_packet()
+        with self.open(picture, STREAM_BLOCK_BYTES) as file:
+            return file.read()
 
     def count_packet(self) -> None:
         self.packets += 1
@@ -90,13 +95,7 @@ class DecoderProcess:
 
     def _start(self) -> subprocess.Popen[bytes]:
         self.close()
-        threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-        self._child = child = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | threads | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        )
+        self._child = child = start_child(__name__)
         messages: queue.Queue[Any] = queue.Queue()
         self._messages = messages
 
@@ -120,6 +119,17 @@ class DecoderProcess:
         with suppress(OSError):
             child.stdin and child.stdin.close()
         return child.wait()
+
+
+def start_child(module: str) -> subprocess.Popen[bytes]:
+    """A Python that runs the module's `serve`, with pipes to it and from it."""
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", f"from {module} import serve; serve()"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | threads | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+    )
 
 
 def serve() -> None:

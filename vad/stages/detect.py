@@ -45,12 +45,7 @@ def score_videos(job: Job, work: ScoreWork) -> list[Scored | Setback]:
         history = History(job, sentences)
         for footage in work.videos:
             if path := work.timelines.get(footage.video_id):
-                timeline = make_timeline(job, footage, sentences, history)
-                job.store.write_table(path, _as_table(job, footage, timeline))
-                bursts = job.recipe.rules.bursts(timeline, footage.extraction.clock_jumps_at_s)
-                times, zones = times_digest(footage.place), footage.place.zones_key
-                scoring = Scoring(path, job.keys.scores, bursts, times, zones=zones)
-                scored.append(Scored(footage.video_id, scoring))
+                scored.append(score_video(job, footage, path, sentences, history))
             else:
                 history.remember(footage)
     except (VadError, FileNotFoundError) as error:
@@ -58,6 +53,16 @@ def score_videos(job: Job, work: ScoreWork) -> list[Scored | Setback]:
         done = {result.video_id for result in scored}
         scored += [Setback(other, str(cause)) for other in work.timelines if other not in done]
     return scored
+
+
+def score_video(
+    job: Job, footage: Footage, path: str, sentences: Mapping[str, np.ndarray], history: History
+) -> Scored:
+    timeline = make_timeline(job, footage, sentences, history)
+    job.store.write_table(path, _as_table(job, footage, timeline))
+    bursts = job.recipe.rules.bursts(timeline, footage.extraction.clock_jumps_at_s)
+    times, zones = times_digest(footage.place), footage.place.zones_key
+    return Scored(footage.video_id, Scoring(path, job.keys.scores, bursts, times, zones=zones))
 
 
 def make_timeline(

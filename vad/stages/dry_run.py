@@ -110,7 +110,7 @@ def _worth_opening(records: list[VideoRecord]) -> list[VideoRecord]:
 
 
 def _is_left(record: VideoRecord, backlog: Backlog, request: Request) -> bool:
-    if record.status == "unreadable":
+    if record.status == "unreadable" or record.pruned:
         return False
     return not backlog.footage(record) or (request.scores and backlog.needs_encoding(record))
 

@@ -21,15 +21,20 @@ class _Towers:
 
     def __init__(self) -> None:
         self._loaded: dict[str, Tower] = {}
+        self._pinned: dict[str, Tower] = {}
 
     def of(self, encoder: Encoder, key: str) -> Tower:
         if key not in self._loaded:
             self._loaded.clear()
-            self._loaded[key] = encoder.tower()
+            self._loaded[key] = self._pinned.get(key) or encoder.tower()
         return self._loaded[key]
 
+    def pin(self, job: Job) -> None:
+        """For a process that takes turns with several."""
+        self._pinned[job.keys.encoder] = self.of(job.recipe.encoder, job.keys.encoder)
 
-_towers = _Towers()
+
+towers = _Towers()
 
 
 def encode_chunk(job: Job, work: ChunkWork) -> ChunkWork:
@@ -54,7 +59,7 @@ def _encode(job: Job, work: ChunkWork) -> int:
         edges = [0, *(np.flatnonzero(np.diff(periods)) + 1).tolist(), len(frames)]
         runs = list(map(range, edges, edges[1:]))
         pictures = recipe.sampler.pictures(rows.stored_pictures(frames))
-        tower = _towers.of(recipe.encoder, keys.encoder)
+        tower = towers.of(recipe.encoder, keys.encoder)
         clips, vectors = encode_runs(recipe.encoder, tower, pictures, runs, recipe.sum_of)
         if recipe.encoder.reads_close_ups and recipe.sum_of == 1:
             _blend_in(recipe.encoder, tower, frames["close_up"].to_pylist(), vectors)

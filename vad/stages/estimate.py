@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 
 from vad import wording
+from vad.errors import VadError
 from vad.recipe import Recipe
 from vad.storage.local import to_path
 from vad.store.records import VideoRecord
@@ -12,6 +13,7 @@ from vad.store.store import Store
 USUAL_BYTES_PER_S = 250_000
 # Measured on CCTV footage.
 VECTOR_BYTES, MOTION_STEP_BYTES, TIMELINE_STEP_BYTES, FILE_BYTES = 3000, 500, 25, 12_000
+LAST_FREE_BYTES = 50 * 10**6  # Left so that the ledger and the tables can still be written.
 
 
 def footage_seconds(records: Sequence[VideoRecord]) -> list[float]:
@@ -58,3 +60,8 @@ def disk_warning(needed: tuple[int, int], free: int | None) -> str | None:
         f"the store's disk {'will' if needed[0] >= free else 'may'} fill up: this needs "
         f"{wording.size(needed[0])} to {wording.size(needed[1])}, and {wording.size(free)} is free"
     )
+
+
+def check_room(store: Store) -> None:
+    if (free := free_bytes(store)) is not None and free < LAST_FREE_BYTES:
+        raise VadError(f"{store.root}: its disk is nearly full; make room and run again")

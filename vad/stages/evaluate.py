@@ -57,7 +57,8 @@ class Exam:
 
 
 def set_exam(jobs: Sequence[Job], ledger: Ledger, request: LabelRequest) -> Exam:
-    regions, labels = request.regions(jobs[0].store, ledger), request.read(jobs[0].store, ledger)
+    regions = request.regions(jobs[0].store, ledger)
+    labels = request.read(jobs[0].store, ledger, [job.keys.encoder for job in jobs])
     references = dict.fromkeys(reference for job in jobs for reference in job.models)
     models = [open_model(jobs[0].store, reference) for reference in references]
     seen = _seen(models, ledger, labels.videos)

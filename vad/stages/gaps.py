@@ -8,6 +8,7 @@ import numpy as np
 from vad.store.records import VideoRecord
 
 SHORTEST_GAP_S = 10.0  # Names hold whole seconds, and recorders drop a few between files.
+SHORTEST_OUTAGE_S = 1.0  # Of a stream that `watch` recorded, whose times are exact.
 SHORTEST_SILENCE_S = 15 * 60
 USUAL_PAUSES = 0.95
 
@@ -24,8 +25,12 @@ def recorded(records: Iterable[VideoRecord]) -> list[Span]:
     )
 
 
-def gaps(spans: list[Span]) -> list[Span]:
-    return [(start, end) for start, end in _pauses(spans) if end - start > SHORTEST_GAP_S]
+def shortest_gap_s(records: Iterable[VideoRecord]) -> float:
+    return SHORTEST_OUTAGE_S if all(record.live for record in records) else SHORTEST_GAP_S
+
+
+def gaps(spans: list[Span], shortest_s: float) -> list[Span]:
+    return [(start, end) for start, end in _pauses(spans) if end - start > shortest_s]
 
 
 def silence_s(spans: list[Span], newest: float) -> float | None:

@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 
 from vad.archive.listing import Listing
 from vad.options import digest
-from vad.stages.origins import find_moved, settle_origin
+from vad.stages.origins import content_of, find_moved, settle_origin
 from vad.storage.base import FileInfo
 from vad.store import paths
 from vad.store.ledger import Ledger
@@ -31,7 +31,12 @@ def take_inventory(ledger: Ledger, listing: Listing, fps: float | None) -> list[
                 video_id = digest(file.uri)
             record = VideoRecord(video_id, file, origin, path, fps=fps)
         lacks_rate = not record.header or record.header.assumed_fps
-        if record.file != file or (fps and fps != record.fps and lacks_rate and not record.refusal):
+        has_new_rate = fps and fps != record.fps and lacks_rate and not record.refusal
+        # A backup may renew every file's date, which must not bring pruned footage back.
+        if record.pruned and record.file != file and content_of(file) == record.content:
+            record.file = replace(file, modified=record.file.modified)
+            ledger.put(record)
+        if record.file != file or (has_new_rate and not record.pruned):
             start_over(ledger, record, file, fps)
         records.append(record)
     return records
@@ -40,7 +45,7 @@ def take_inventory(ledger: Ledger, listing: Listing, fps: float | None) -> list[
 def start_over(ledger: Ledger, record: VideoRecord, file: FileInfo, fps: float | None) -> None:
     record.stale = [*record.stale, *record.outputs()]
     record.file, record.fps = file, fps or record.fps
-    record.header = record.content = record.refusal = None
+    record.header = record.content = record.refusal = record.pruned = None
     record.extractions, record.scorings = {}, {}
     ledger.put(record)
 

@@ -28,8 +28,9 @@ class LabelRequest:
     boxes: str | None = None
     masks: str | None = None
 
-    def read(self, store: Store, ledger: Ledger) -> Labels:
-        videos = _videos(store, ledger)
+    def read(self, store: Store, ledger: Ledger, encoders: Sequence[str] = ()) -> Labels:
+        """`encoders` are those whose vectors will do in place of pruned pictures."""
+        videos = _videos(store, ledger, encoders)
         if self.boxes and not self.files:
             raise InputError("--boxes: needs --labels too, which say what is normal")
         if self.masks and not self.files:
@@ -56,8 +57,8 @@ class LabelRequest:
         )
 
 
-def _videos(store: Store, ledger: Ledger) -> list[Video]:
-    if not (videos := [_video(record) for record in ledger if record.is_wanted]):
+def _videos(store: Store, ledger: Ledger, encoders: Sequence[str] = ()) -> list[Video]:
+    if not (videos := [video_of(record, encoders) for record in ledger if record.is_wanted]):
         raise InputError(f"{store.root}: holds no videos; run `vad extract` first")
     return videos
 
@@ -68,10 +69,12 @@ def _usable(labels: Labels) -> Labels:
     return labels
 
 
-def _video(record: VideoRecord) -> Video:
+def video_of(record: VideoRecord, encoders: Sequence[str]) -> Video:
     identity = record.video_id, record.path, record.file.uri, record.content or record.video_id
     if record.status == "unreadable":
         return Video(*identity, problem=f"unreadable: {record.error}")
+    if record.pruned and not (encoders and all(map(record.has_vectors_of, encoders))):
+        return Video(*identity, problem="its pictures were pruned")
     if not (reading := record.reading):
         return Video(*identity, problem="its extraction is not finished")
     seen_s = max(reading.duration_s - reading.missing_s, 1e-6)

@@ -9,6 +9,7 @@ from vad.archive.listing import Listing, SourceVideo, readable, within
 from vad.archive.siblings import read_paths
 from vad.errors import SourceChanged
 from vad.storage import storage_for
+from vad.storage.base import FileInfo
 from vad.storage.image_folder import ImageFolder
 from vad.storage.source_file import PEEK_BLOCK_BYTES, SourceFile
 from vad.store.ledger import Ledger
@@ -30,7 +31,7 @@ def find_moved(ledger: Ledger, listing: Listing) -> dict[str, VideoRecord]:
         if video.file.uri not in known and (_name(video.path), video.file.size) in absent
     ]
     with ThreadPoolExecutor(THREADS) as threads:
-        contents = list(threads.map(_content, suspects))
+        contents = list(threads.map(content_of, [video.file for video in suspects]))
     pairs = [
         (video, record)
         for video, content in zip(suspects, contents, strict=True)
@@ -47,7 +48,7 @@ def find_moved(ledger: Ledger, listing: Listing) -> dict[str, VideoRecord]:
 
 def settle_origin(ledger: Ledger, listing: Listing, moved: dict[str, VideoRecord]) -> Origin:
     """Say where a listing's paths lie among the store's, widening the store's if need be."""
-    root, origins = listing.root, {record.origin for record in ledger}
+    root, origins = listing.root, {record.origin for record in ledger if not record.live}
     if around := [origin for origin in origins if _is_within(root, origin.root)]:
         outer = min(around, key=lambda origin: (len(origin.root), origin.prefix))
         return replace(outer, root=root, prefix=outer.prefix + _folder(within(outer.root, root)))
@@ -59,7 +60,9 @@ def settle_origin(ledger: Ledger, listing: Listing, moved: dict[str, VideoRecord
             held.setdefault(old, above)
         elif not origin:
             origin = replace(old, root=root, prefix=below)
-    origin = origin or _apart_from(listing, [r for r in ledger if r.origin not in held])
+    origin = origin or _apart_from(
+        listing, [r for r in ledger if r.origin not in held and not r.live]
+    )
     for record in ledger:
         if record.origin in held:
             record.former_camera = record.former_camera or record.place.found_as
@@ -111,12 +114,12 @@ def _is_a_second_copy(video: SourceVideo, record: VideoRecord, listing: Listing)
     return not is_same_archive or bool(look(uri))
 
 
-def _content(video: SourceVideo) -> str | None:
+def content_of(file: FileInfo) -> str | None:
     try:
-        if video.file.is_folder:
-            return ImageFolder.open(video.file).content_digest()
-        with SourceFile(video.file, PEEK_BLOCK_BYTES) as file:
-            return file.content_digest()
+        if file.is_folder:
+            return ImageFolder.open(file).content_digest()
+        with SourceFile(file, PEEK_BLOCK_BYTES) as stream:
+            return stream.content_digest()
     except SourceChanged:
         return None
 

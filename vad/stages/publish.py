@@ -1,4 +1,4 @@
-"""Rebuilds the two compact tables, `videos` and `events`, from the ledger."""
+"""Rebuilds the compact tables, `videos`, `events` and `verdicts`, from the ledger."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -12,10 +12,12 @@ from vad.events.merge import Recording, Span, merge_events
 from vad.options import digest
 from vad.samplers.view import is_same_view
 from vad.stages.catalogue import by_camera
+from vad.stages.verdicts import publish_verdicts
 from vad.store import paths, schemas
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 from vad.store.store import Store, to_parquet
+from vad.store.verdicts import Verdicts
 
 
 def publish(store: Store, ledger: Ledger) -> None:
@@ -26,9 +28,10 @@ def publish(store: Store, ledger: Ledger) -> None:
     store.update(paths.VIDEOS, to_parquet(pa.Table.from_pylist(videos, schemas.VIDEOS)))
     for name in store.recipe_names():
         rules = EventRules.model_validate(store.read_json(paths.recipe(name))["events"])
-        events = [row for records in cameras.values() for row in _event_rows(records, name, rules)]
+        events = [row for records in cameras.values() for row in event_rows(records, name, rules)]
         events.sort(key=lambda row: -row["score"])
         store.update(paths.events(name), to_parquet(pa.Table.from_pylist(events, schemas.EVENTS)))
+    publish_verdicts(store, ledger, Verdicts(store))
 
 
 def _video_row(record: VideoRecord) -> dict[str, Any]:
@@ -53,7 +56,7 @@ def _video_row(record: VideoRecord) -> dict[str, Any]:
     }
 
 
-def _event_rows(
+def event_rows(
     records: list[VideoRecord], recipe: str, rules: EventRules
 ) -> Iterator[dict[str, Any]]:
     by_id = {record.video_id: record for record in records}

@@ -1,7 +1,7 @@
 """Reads results for a selection of cameras and times."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from vad.errors import InputError
 from vad.stages.choose import Choice, choose
 from vad.stages.restamp import MOVED
 from vad.stages.summary import hours_of
+from vad.stages.verdicts import with_verdicts
 from vad.store import paths, schemas
 from vad.store.ledger import Ledger
 from vad.store.sql import Scope, run_sql
@@ -33,8 +34,8 @@ class RankedEvents:
     thresholds: dict[str, float]  # By recipe.
 
 
-def select_videos(store: Store, selection: Selection) -> Choice:
-    records = list(Ledger(store))
+def select_videos(store: Store, selection: Selection, ledger: Ledger | None = None) -> Choice:
+    records = list(ledger or Ledger(store))
     cameras = selection.camera_names([record.place for record in records])
     return choose([record for record in records if record.is_wanted], selection, cameras)
 
@@ -47,17 +48,18 @@ def select_events(
     min_score: float = 0.0,
     limit: int | None = None,
 ) -> RankedEvents:
-    table = _read_events(store, recipe)
+    table = read_events(store, recipe)
     if labels:
-        table = table.filter(pc.field("label").isin(_spelt_right(labels, store, table)))
+        meant = spelt_right(labels, store, table["label"].to_pylist())
+        table = table.filter(pc.field("label").isin(meant))
     table = table.filter(pc.field("score") >= pa.scalar(min_score, pa.float32()))
-    choice = select_videos(store, selection)
+    choice = select_videos(store, selection, ledger := Ledger(store))
     unknown = {record.video_id for record in choice.undated}
     undated = sum(video_id in unknown for video_id in table["video_id"].to_pylist())
     if selection.cameras or selection.has_times:
         places = {record.video_id: record.place for record in choice.chosen}
         rows = table.select(["spans", "starts_at", "ends_at"]).to_pylist()
-        matches = [_is_selected(row, places, selection) for row in rows]
+        matches = [is_selected(row, places, selection) for row in rows]
         table = table.filter(pa.array(matches, pa.bool_()))
     shown = table.slice(0, limit or None)
     names = [name for name in store.recipe_names() if recipe in (None, name)]
@@ -72,7 +74,7 @@ def select_events(
         if not record.is_scored_with(name, recipes[name]["key"])
     }
     return RankedEvents(
-        events=_in_zone(shown, store),
+        events=with_verdicts(_in_zone(shown, store), store, ledger),
         remaining=len(table) - len(shown),
         undated=undated,
         times=selection.describe_times(),
@@ -91,7 +93,7 @@ def select_rows(store: Store, selection: Selection, sql: str) -> pa.Table:
     return run_sql(store, sql, Scope(video_ids, event_ids, selection.since, selection.until))
 
 
-def _is_selected(event: dict[str, Any], places: dict[str, Place], selection: Selection) -> bool:
+def is_selected(event: dict[str, Any], places: dict[str, Place], selection: Selection) -> bool:
     touched = [places[span["video_id"]] for span in event["spans"] if span["video_id"] in places]
     if not touched or event["starts_at"] is None:
         return bool(touched)
@@ -101,7 +103,7 @@ def _is_selected(event: dict[str, Any], places: dict[str, Place], selection: Sel
     )
 
 
-def _read_events(store: Store, recipe: str | None) -> pa.Table:
+def read_events(store: Store, recipe: str | None) -> pa.Table:
     """Ranked, best first; of one recipe, or else of all."""
     names = store.recipe_names()
     if recipe is not None and recipe not in names:
@@ -119,9 +121,9 @@ def _in_zone(table: pa.Table, store: Store) -> pa.Table:
     return table.cast(pa.schema(fields))
 
 
-def _spelt_right(wanted: Sequence[str], store: Store, events: pa.Table) -> list[str]:
+def spelt_right(wanted: Sequence[str], store: Store, in_use: Iterable[str]) -> list[str]:
     """A misspelt label is an error, since an empty list would read as a quiet night."""
-    known = set(events["label"].to_pylist())
+    known = set(in_use)
     for name in store.recipe_names():
         known |= set(store.read_json(paths.recipe(name))["labels"])
     found = []

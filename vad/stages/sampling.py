@@ -110,13 +110,8 @@ def sample(
 def _reader(
     info: FileInfo, chunk: Chunk, method: Method, fps: float | None, pulse: Pulse
 ) -> Iterator[ChunkReader | DecordReader | ImageReader]:
-    def read_whole(picture: FileInfo) -> bytes:
-        pulse.count_packet()
-        with pulse.open(picture, STREAM_BLOCK_BYTES) as file:
-            return file.read()
-
     if info.is_folder:
-        yield ImageReader(ImageFolder.open(info), chunk, method.sampler.margin_s, fps, read_whole)
+        yield ImageReader(ImageFolder.open(info), chunk, method.sampler.margin_s, fps, pulse.read)
         return
     with pulse.open(info, STREAM_BLOCK_BYTES) as file:
         if method.decoder == "decord":

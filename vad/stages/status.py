@@ -9,7 +9,7 @@ from datetime import datetime
 
 from vad.archive.selection import Selection
 from vad.stages.catalogue import by_camera
-from vad.stages.gaps import SHORTEST_GAP_S, gaps, recorded, silence_s
+from vad.stages.gaps import gaps, recorded, shortest_gap_s, silence_s
 from vad.stages.results import select_events, select_videos
 from vad.stages.summary import (
     Problem,
@@ -84,20 +84,21 @@ def store_status(store: Store, selection: Selection) -> Status:
 def _gaps_by_camera(store: Store, selection: Selection) -> dict[str, list[Gap]]:
     """Found in all the store's footage, since a silent camera has none in the selection."""
     records = list(Ledger(store))
-    spans = {camera: recorded(its) for camera, its in by_camera(records).items()}
+    recordings = by_camera(records)
+    spans = {camera: recorded(its) for camera, its in recordings.items()}
     # A clock that is set years ahead must not make every other camera look silent.
     ends = [end for its in spans.values() for _, end in its if end < time.time() + 86_400]
     newest = max(ends, default=-math.inf)
-    since = selection.since.timestamp() if selection.since else -math.inf
-    until = selection.until.timestamp() if selection.until else math.inf
+    since, until = selection.unix_range
 
     def selected(camera: str) -> Iterator[Gap]:
-        found = [(start, end, False) for start, end in gaps(spans[camera])]
+        shortest_s = shortest_gap_s(recordings[camera])
+        found = [(start, end, False) for start, end in gaps(spans[camera], shortest_s)]
         if silent_s := silence_s(spans[camera], newest):
             found.append((newest - silent_s, newest, True))
         for start, end, is_open in found:
             start, end = round(max(start, since), 0), round(min(end, until), 0)
-            if end - start >= SHORTEST_GAP_S:
+            if end - start >= shortest_s:
                 starts_at, ends_at = (datetime.fromtimestamp(t, store.zone) for t in (start, end))
                 yield Gap(camera, starts_at, ends_at, end - start, is_open)
 

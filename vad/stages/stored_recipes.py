@@ -21,13 +21,19 @@ def note_recipe(job: Job) -> None:
     job.store.write_json(paths.recipe(job.recipe.name), job.recipe.model_dump(mode="json") | extras)
 
 
+def stored_recipe(store: Store, name: str) -> Recipe:
+    """As it last scored."""
+    tree = store.read_json(paths.recipe(name))
+    own = {key: value for key, value in tree.items() if key in Recipe.model_fields}
+    return parse_recipe(own, store.uri(paths.recipe(name)))
+
+
 def stored_jobs(store: Store, name: str) -> list[Job]:
     """The last gives the results of that name. A model is taken as it is now."""
     tree = store.read_json(paths.recipe(name))
     if tree["models"]:
         return model_jobs(store, tree["models"], tree["set"])
-    own = {key: value for key, value in tree.items() if key in Recipe.model_fields}
-    recipe = parse_recipe(own, store.uri(paths.recipe(name)))
+    recipe = stored_recipe(store, name)
     return [Job(store, recipe, recipe.keys())]
 
 

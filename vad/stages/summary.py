@@ -139,6 +139,13 @@ def problems_of_undated(undated: list[VideoRecord]) -> list[Problem]:
     ]
 
 
+def problems_of_pruned(pruned: Iterable[VideoRecord]) -> list[Problem]:
+    return [
+        Problem(camera, "left out", f"{wording.count(count, 'file')} that `vad prune` has pruned")
+        for camera, count in Counter(record.place.camera for record in pruned).items()
+    ]
+
+
 def hours_of(records: Iterable[VideoRecord]) -> float:
     """Of footage that has been read."""
     return sum(record.duration_s or 0.0 for record in records if record.reading) / 3600

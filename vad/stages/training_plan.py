@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 from vad import wording
+from vad.detectors.fused import Fused
 from vad.detectors.learnt import Learnt, Weighted
 from vad.detectors.neural import ClassHead
 from vad.encoders.timm_model import Timm
@@ -31,6 +32,12 @@ from vad.training.splits import split
 THREADS = 8
 
 
+def fine_tunes(recipe: Recipe) -> bool:
+    """Otherwise the encoder stays frozen, and only the detector learns."""
+    parts = type(recipe.sampler), type(recipe.encoder), type(recipe.detector), recipe.sum_of
+    return parts == (DFPicker, Timm, ClassHead, 1)
+
+
 @dataclass(frozen=True)
 class TrainingPlan:
     job: Job  # Its recipe bears the model's name and classes.
@@ -43,10 +50,7 @@ class TrainingPlan:
 
     @property
     def fine_tunes(self) -> bool:
-        """Otherwise the encoder stays frozen, and only the detector learns."""
-        recipe = self.job.recipe
-        parts = type(recipe.sampler), type(recipe.encoder), type(recipe.detector), recipe.sum_of
-        return parts == (DFPicker, Timm, ClassHead, 1)
+        return fine_tunes(self.job.recipe)
 
     def with_segments(self, find: Callable[[Labelled], list[Segment]]) -> "TrainingPlan":
         """Those of the frames, or of the vectors once there are any."""
@@ -64,17 +68,18 @@ class TrainingPlan:
         _check_frames(self.labels, sides["train"], sides["validation"])
         return replace(self, train=sides["train"], validation=sides["validation"])
 
-    def finished(self, overwrite: bool) -> Model | None:
-        """The model, if this very run has been done. Another of its name is not lost unasked."""
-        store, name = self.job.store, self.job.recipe.name
-        if overwrite or name not in own_models(store):
-            return None
-        if (model := open_model(store, name)).card.run != self.run:
-            raise InputError(
-                f"{model.folder}: was trained on other data or with other settings; "
-                "give another --name, or --overwrite to replace it"
-            )
-        return model
+
+def finished_model(job: Job, run: str, overwrite: bool) -> Model | None:
+    """The model, if this very run has been done. Another of its name is not lost unasked."""
+    store, name = job.store, job.recipe.name
+    if overwrite or name not in own_models(store):
+        return None
+    if (model := open_model(store, name)).card.run != run:
+        raise InputError(
+            f"{model.folder}: was trained on other data or with other settings; "
+            "give another --name, or --overwrite to replace it"
+        )
+    return model
 
 
 @dataclass(frozen=True)
@@ -89,29 +94,34 @@ class Trained:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, model: Model, plan: TrainingPlan, was_trained_before: bool = False) -> "Trained":
+    def of(cls, model: Model, labels: Labels, was_trained_before: bool = False) -> "Trained":
         card = model.card
         counts = Counter((entry.label, entry.side) for entry in card.split)
         sides = get_args(Side)
         videos = {label: {side: counts[label, side] for side in sides} for label in card.classes}
         outcome = card.classes, card.threshold, videos, card.metrics, was_trained_before
-        return cls(model.name, model.folder, *outcome, plan.labels.notes)
+        return cls(model.name, model.folder, *outcome, labels.notes)
 
 
-def plan_training(store: Store, recipe: Recipe, name: str, request: LabelRequest) -> TrainingPlan:
-    if not isinstance(recipe.detector, Weighted):
-        raise InputError(
-            f"--recipe {recipe.name}: needs no training; try probe, resnet50 or vit-b16"
-        )
+def check_model_name(store: Store, name: str) -> None:
     if not re.fullmatch(NAME, name):
         raise InputError(
             f"--name {name}: should be lower-case letters, digits, - and _, with a letter first, "
             f"such as {name_from(name)}"
         )
     check_name(store, name, is_model=True)
+
+
+def plan_training(store: Store, recipe: Recipe, name: str, request: LabelRequest) -> TrainingPlan:
+    if not isinstance(recipe.detector, Weighted) or isinstance(recipe.detector, Fused):
+        raise InputError(
+            f"--recipe {recipe.name}: needs no training; try probe, resnet50 or vit-b16"
+        )
+    check_model_name(store, name)
     options, ledger = recipe.training or Training(), Ledger(store)
     if isinstance(recipe.detector, Learnt):
-        labels = split(request.read(store, ledger), options)
+        encoders = [] if fine_tunes(recipe) else [recipe.keys().encoder]
+        labels = split(request.read(store, ledger, encoders), options)
     else:
         labels = split_normal(request.read_normal(store, ledger), options.seed)
     if getattr(recipe.encoder, "weights", None) == RANDOM:

@@ -4,6 +4,7 @@ import errno
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import BinaryIO, Protocol, TypeVar
 
 from vad.errors import StorageError, first_line
@@ -54,6 +55,9 @@ class Storage(Protocol):
 
     def write(self, uri: str, data: bytes, scratch: str) -> None:
         """Write a file whole or not at all, by way of the `scratch` folder if need be."""
+
+    def take_over(self, file: Path, uri: str) -> None:
+        """Move a local file here, without holding it in memory."""
 
     def delete(self, uri: str) -> None: ...
 

@@ -1,6 +1,7 @@
 """Files on a disk or a mounted share."""
 
 import os
+import shutil
 import stat
 import uuid
 from collections.abc import Callable, Iterator
@@ -96,6 +97,13 @@ class LocalStorage:
                 draft.replace(target)
             finally:
                 draft.unlink(missing_ok=True)
+
+        with_retries(uri, attempt)
+
+    def take_over(self, file: Path, uri: str) -> None:
+        def attempt() -> None:
+            to_path(uri).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(file, to_path(uri))
 
         with_retries(uri, attempt)
 

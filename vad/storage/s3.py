@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
 from itertools import accumulate
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import boto3
@@ -108,6 +109,10 @@ class S3Storage:
 
     def write(self, uri: str, data: bytes, scratch: str) -> None:
         with_retries(uri, lambda: self._fs.pipe_file(uri, data))
+
+    def take_over(self, file: Path, uri: str) -> None:
+        with_retries(uri, lambda: self._fs.put_file(str(file), uri))
+        file.unlink()
 
     def delete(self, uri: str) -> None:
         with_retries(uri, lambda: self._fs.rm_file(uri))

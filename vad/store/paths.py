@@ -7,7 +7,9 @@ from vad.options import digest
 
 MARKER = "store.json"
 VIDEOS = "videos/videos.parquet"
+VERDICTS = "verdicts/verdicts.parquet"
 LEDGER = "_state/ledger"
+VERDICT_LOG = "_state/verdicts"
 SCRATCH = "_scratch"
 SOURCES = "_state/sources"
 IMPORTED = "_state/imported.json"
@@ -16,6 +18,8 @@ MODELS = "models"
 CHECKPOINTS = "_state/training"
 EVALUATIONS = "evaluations"
 CAMERAS = "cameras.yaml"
+DRAWN_ZONES = "zones.yaml"
+RECORDINGS = "recordings"
 LONGEST_FOLDER_BYTES = 100  # Windows allows a whole path 260 characters.
 
 
@@ -24,12 +28,16 @@ def chunk(table: str, key: str, video_id: str, index: int) -> str:
 
 
 def timeline(recipe: str, place: Place, video_id: str) -> str:
-    partition = f"recipe={recipe}/camera={_folder(place.camera)}/date={place.day or 'unknown'}"
+    partition = f"recipe={recipe}/camera={folder_of(place.camera)}/date={place.day or 'unknown'}"
     return f"timelines/{partition}/{video_id}.parquet"
 
 
 def events(recipe: str) -> str:
     return f"events/{recipe}.parquet"
+
+
+def recording(path: str) -> str:
+    return f"{RECORDINGS}/{path}"
 
 
 def recipe(name: str) -> str:
@@ -44,7 +52,7 @@ def source(root: str) -> str:
     return f"{SOURCES}/{digest(root)}.json"
 
 
-def _folder(camera: str) -> str:
+def folder_of(camera: str) -> str:
     """Percent-encode what Windows, S3 or a glob would trip on. Parquet readers decode it."""
     name = re.sub(
         r"[^\w.-]|\.$", lambda match: "".join(f"%{b:02X}" for b in match[0].encode()), camera

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from vad.archive.placement import Place
+from vad.archive.placement import Live, Place
 from vad.events.bursts import Burst
 from vad.storage.base import FileInfo
 from vad.store import paths
@@ -89,6 +89,14 @@ class Origin:
     prefix: str = ""  # Of its paths: where the root lies in a wider archive, or which site it is.
 
 
+@dataclass(frozen=True)
+class Pruning:
+    what: Literal["pictures", "everything"]
+    kept: (
+        list[tuple[float, float]] | None
+    )  # The spans that still have pictures; None if unfinished.
+
+
 @dataclass
 class VideoRecord:
     video_id: str
@@ -107,6 +115,13 @@ class VideoRecord:
     scorings: dict[str, Scoring] = field(default_factory=dict)
     # Outputs of an earlier version, listed until deleted so that a crash leaves none behind.
     stale: list[str] = field(default_factory=list)
+    live: Live | None = None  # For a segment that `watch` recorded into the store.
+    pruned: Pruning | None = None
+
+    @property
+    def is_forgotten(self) -> bool:
+        """Its record is kept only so that no scan takes it for new."""
+        return self.pruned is not None and self.pruned.what == "everything"
 
     @property
     def reading(self) -> Extraction | None:
@@ -151,6 +166,12 @@ class VideoRecord:
         return [
             (at_s, end_s, unix) for (at_s, unix), end_s in zip(anchors, edges_s[1:], strict=True)
         ]
+
+    def has_vectors_of(self, encoder: str) -> bool:
+        return any(
+            its.is_complete and len(its.encoded.get(encoder, {})) == len(its.chunks)
+            for its in self.extractions.values()
+        )
 
     def is_scored_with(self, recipe: str, settings: str) -> bool:
         """And with the zones that its camera has now."""

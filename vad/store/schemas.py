@@ -116,6 +116,22 @@ EVENTS = pa.schema(
         "path": TEXT,
     }
 )
+VERDICTS = pa.schema(
+    {
+        "verdict_id": TEXT,
+        "camera": TEXT,
+        "video_id": TEXT,
+        "path": TEXT,
+        "start_s": SECONDS,
+        "end_s": SECONDS,
+        "starts_at": INSTANT,
+        "ends_at": INSTANT,
+        "verdict": TEXT,
+        "label": TEXT,
+        "note": TEXT,
+        "decided_at": INSTANT,
+    }
+)
 TABLES = {
     "videos": VIDEOS,
     "frames": FRAMES,
@@ -124,4 +140,5 @@ TABLES = {
     "features": FEATURES,
     "timelines": TIMELINES,
     "events": EVENTS,
+    "verdicts": VERDICTS,
 }

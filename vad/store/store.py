@@ -1,10 +1,10 @@
 """A store's folder or prefix, and whole-or-nothing reads and writes within it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -15,6 +15,8 @@ from vad.errors import InputError, StorageError, first_line
 from vad.storage import storage_for
 from vad.storage.base import with_retries
 from vad.store import paths
+
+T = TypeVar("T")
 
 FORMAT_VERSION = 1
 CELL_BLOCK_BYTES = 2**19
@@ -119,12 +121,18 @@ class Store:
 
     def read_cells(self, path: str, column: str, rows: Sequence[int]) -> list[Any]:
         """Fetch only the row groups that hold them."""
+        return self._read_part(path, lambda file: _cells(file, column, rows))
+
+    def read_columns(self, path: str, columns: list[str]) -> pa.Table:
+        return self._read_part(path, lambda file: file.read(columns, use_threads=False))
+
+    def _read_part(self, path: str, take: Callable[[pq.ParquetFile], T]) -> T:
         uri = self.uri(path)
 
-        def attempt() -> list[Any]:
+        def attempt() -> T:
             with storage_for(uri).open(uri, CELL_BLOCK_BYTES) as handle:
                 try:
-                    return _cells(pq.ParquetFile(handle, pre_buffer=False), column, rows)
+                    return take(pq.ParquetFile(handle, pre_buffer=False))
                 except (pa.ArrowInvalid, KeyError) as error:
                     raise StorageError(f"{uri}: damaged: {first_line(error)}") from error
 

@@ -35,6 +35,12 @@ class Clock:
         """The latest time between two frames."""
         return self._state.interval
 
+    def sound_time_s(self, packet: av.Packet) -> float | None:
+        """By the picture's clock as it stands."""
+        if packet.pts is None or not packet.time_base or self._state.offset is None:
+            return None
+        return float(packet.pts * packet.time_base) + self._state.offset / SECOND
+
     def time(self, packet: av.Packet) -> PacketTime:
         state, video = self._state, self._video
         pts, dts = self._nanoseconds(packet.pts), self._nanoseconds(packet.dts)

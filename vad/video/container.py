@@ -1,6 +1,7 @@
 """Opens a file's video stream, and nothing that the file points to."""
 
 import os
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
@@ -19,6 +20,7 @@ JUMPY_FORMATS = {"mpegts", "mpeg", "dhav"}  # They carry the recorder's own cloc
 PLAYLIST_OPENINGS = (b"ffconcat", b"#EXTM3U", b"[playlist]", b"v=0")
 ASSUMED_FPS = 25.0
 MAX_ERRORS_IN_A_ROW = 100
+MOST_SOUND_PACKETS = 5000
 
 
 class Seekable(Protocol):
@@ -48,10 +50,9 @@ class Tail:
 class Video:
     """The first real video stream of a file. `fps` serves only if the file states no rate."""
 
-    def __init__(self, file: Seekable, fps: float | None = None) -> None:
+    def __init__(self, file: Seekable, fps: float | None = None, with_sound: bool = False) -> None:
         self.container = _open(file)
-        streams = self.container.streams.video
-        stream = next((s for s in streams if not s.disposition & Disposition.attached_pic), None)
+        stream = picture_stream(self.container)
         if stream is None or stream.codec_context is None:
             self.container.close()
             cause = "it holds no video stream" if stream is None else "its codec is not known"
@@ -70,6 +71,9 @@ class Video:
         self.states_no_rate = self.is_raw and not stated
         self.fps = float(stated or fps or ASSUMED_FPS)
         self.demux_error: str | None = None
+        self.sound = sound_stream(self.container) if with_sound else None
+        # Those that `packets` has passed on its way.
+        self.sound_packets: deque[av.Packet] = deque(maxlen=MOST_SOUND_PACKETS)
 
     @property
     def declared_duration_s(self) -> float | None:
@@ -94,8 +98,10 @@ class Video:
         errors_in_a_row = 0
         while errors_in_a_row < MAX_ERRORS_IN_A_ROW:
             try:
-                for packet in self.container.demux(self.stream):
-                    if packet.size:
+                for packet in self.container.demux(*filter(None, (self.stream, self.sound))):
+                    if packet.size and packet.stream.type == "audio":
+                        self.sound_packets.append(packet)
+                    elif packet.size:
                         errors_in_a_row = 0
                         yield packet
             except av.FFmpegError as error:
@@ -111,6 +117,17 @@ class Video:
 
     def __exit__(self, *_: object) -> None:
         self.container.close()
+
+
+def picture_stream(container: InputContainer) -> av.VideoStream | None:
+    streams = container.streams.video
+    return next((s for s in streams if not s.disposition & Disposition.attached_pic), None)
+
+
+def sound_stream(container: InputContainer) -> av.AudioStream | None:
+    """A recorder with no microphone may still announce a stream, which then has no rate."""
+    streams = container.streams.audio
+    return next((s for s in streams if s.codec_context and s.codec_context.sample_rate), None)
 
 
 def _open(file: Seekable) -> InputContainer:

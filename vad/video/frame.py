@@ -64,6 +64,13 @@ class Frame:
         )
         return np.ascontiguousarray(np.rot90(small.to_ndarray(), turns), np.uint8)
 
+    def for_encoding(self, width: int, height: int) -> av.VideoFrame:
+        """The upright picture at the given size, as every player takes it."""
+        picture = self.picture
+        if self._quarter_turns:
+            picture = av.VideoFrame.from_ndarray(self.rgb(width, height), "rgb24")
+        return self.reformatter.reformat(picture, width, height, "yuv420p", dst_color_range="MPEG")
+
 
 def _plane(picture: av.VideoFrame, number: int) -> np.ndarray:
     plane = picture.planes[number]

@@ -1,4 +1,4 @@
-"""The commands as functions. Each imports what it needs, so that `import vad` stays quick."""
+"""Scanning, training and reading the tables, as functions."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Unpack
 
+from vad.api.arguments import Location, Part, Several, listed, open_part
 from vad.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from vad.archive.selection import Bound, Selection
     from vad.pipeline.progress import Progress
     from vad.recipe import Settings
     from vad.stages.copies import Copy
@@ -25,18 +25,6 @@ if TYPE_CHECKING:
     from vad.stages.status import Status
     from vad.stages.summary import Summary
     from vad.stages.training_plan import Trained
-    from vad.store.store import Store
-
-Location = str | os.PathLike[str]
-Several = Location | Sequence[Location]
-
-
-class Part(TypedDict, total=False):
-    """Which cameras and times a command is about; by default, all."""
-
-    camera: str | Sequence[str]
-    since: Bound
-    until: Bound
 
 
 class RunOptions(Part, total=False):
@@ -92,21 +80,41 @@ def train(
     gpus: int | None = None,
     cpus: int | None = None,
     overwrite: bool = False,
+    verdicts: bool = True,
     progress: Progress | None = None,
 ) -> Trained:
-    """Learn from labels, or else from class folders, and write `store/models/name`."""
+    """Learn from labels, or else from verdicts or class folders, and write `store/models/name`."""
+    from vad.detectors.probe import Probe
     from vad.pipeline.crew import CrewRequest
     from vad.pipeline.learning import run_training
     from vad.pipeline.progress import Progress
     from vad.recipe import load_recipe
     from vad.stages.labelled import LabelRequest
     from vad.stages.training_plan import plan_training
+    from vad.stages.verdicts import standing
+    from vad.store.ledger import Ledger
     from vad.store.store import Store
+    from vad.store.verdicts import Verdicts
 
     _check_options({"cpus": cpus})
     crew, loaded = CrewRequest(workers, gpus, cpus), load_recipe(recipe, settings)
-    request = LabelRequest(_listed(labels), _listed(normal), skip_unknown)
-    plan = plan_training(Store.open(os.fspath(store)), loaded, name or loaded.name, request)
+    request = LabelRequest(listed(labels), listed(normal), skip_unknown)
+    opened, name = Store.open(os.fspath(store)), name or loaded.name
+    marked = standing(Verdicts(opened), ledger := Ledger(opened)) if verdicts else []
+    if marked and not request.files and isinstance(loaded.detector, Probe):
+        from vad.stages.train_verdicts import train_on_verdicts
+
+        if settings or normal:
+            raise InputError(
+                "--set and --normal do not apply to verdicts; to train on class folders, add "
+                "--no-verdicts"
+            )
+        return train_on_verdicts(opened, ledger, marked, loaded, name, overwrite)
+    plan = plan_training(opened, loaded, name, request)
+    if marked:
+        plan.labels.notes.append(
+            "Verdicts are not used: only probe, with no --labels, learns them."
+        )
     return run_training(plan, crew, overwrite, progress or Progress())
 
 
@@ -133,9 +141,9 @@ def evaluate(
     from vad.store.store import Store
 
     _check_options({"cpus": cpus})
-    jobs = contenders(Store.open(os.fspath(store)), _listed(recipe), _listed(model))
+    jobs = contenders(Store.open(os.fspath(store)), listed(recipe), listed(model))
     regions = [os.fspath(file) if file else None for file in (boxes, masks)]
-    request = LabelRequest(_listed(labels), _listed(normal), skip_unknown, *regions)
+    request = LabelRequest(listed(labels), listed(normal), skip_unknown, *regions)
     folder = storage_for(os.fspath(out)).resolve(os.fspath(out)) if out else None
     if folder and storage_for(folder).stat(folder):
         raise InputError(f"--out {out}: is a file; give a folder")
@@ -178,7 +186,7 @@ def copies(
 
     opened, selection = open_part(store, **part)
     recipe = recipe or (None if model else "bilstm")
-    (job,) = jobs_for(opened, recipe, _listed(model or ()), settings, scores=False)
+    (job,) = jobs_for(opened, recipe, listed(model or ()), settings, scores=False)
     return write_copies(job, selection, os.fspath(out))
 
 
@@ -197,8 +205,8 @@ def events(
     from vad.stages.stored_recipes import results_name
 
     opened, selection = open_part(store, **part)
-    name = results_name(opened, recipe, _listed(model))
-    ranked = select_events(opened, selection, name, _listed(label), min_score, limit)
+    name = results_name(opened, recipe, listed(model))
+    ranked = select_events(opened, selection, name, listed(label), min_score, limit)
     if ranked.undated:
         warnings.warn(f"{ranked.undated} events have no known time, and are left out", stacklevel=2)
     return ranked.events.to_pandas()
@@ -231,23 +239,6 @@ def demo(folder: Location = "vad-demo", **options: Unpack[RunOptions]) -> Summar
     return scan(archive, store, **options)
 
 
-def open_part(
-    store: Location, camera: str | Sequence[str] = (), since: Bound = None, until: Bound = None
-) -> tuple[Store, Selection]:
-    from vad.archive.selection import Selection
-    from vad.store.store import Store
-
-    opened = Store.open(os.fspath(store))
-    return opened, Selection.parse(opened.zone, camera, since, until)
-
-
-def _listed(given: Several) -> list[str]:
-    items = [given] if isinstance(given, str | os.PathLike) else given
-    if hasattr(items, "columns"):
-        raise InputError("give the path of a file, not a table; DataFrame.to_csv writes one")
-    return [os.fspath(item) for item in items]
-
-
 def _run(source: Location | None, store: Location, scores: bool, options: RunOptions) -> Summary:
     from vad.pipeline.progress import Progress
     from vad.pipeline.run import run
@@ -270,14 +261,14 @@ def _prepare(
 
     _check_options(options)
     store = Store.open(os.fspath(location), source is not None, options.get("timezone"))
-    models, settings = _listed(options.get("model", ())), options.get("settings", ())
+    models, settings = listed(options.get("model", ())), options.get("settings", ())
     jobs = jobs_for(store, options.get("recipe"), models, settings, scores)
     if source is not None:
         for job in jobs:
             job.recipe.check_can_extract()
     path = options.get("cameras_file")
     text = read_bytes(Path(path)) if path else None
-    cameras = stored_cameras_file(store) if text is None else CamerasFile.parse(text, path)
+    cameras = stored_cameras_file(store, None if text is None else CamerasFile.parse(text, path))
     selection = Selection.parse(
         store.zone, options.get("camera", ()), options.get("since"), options.get("until")
     )

@@ -1,0 +1,61 @@
+"""What the commands' arguments share."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, TypedDict
+
+from vad import wording
+from vad.errors import InputError
+
+if TYPE_CHECKING:
+    from vad.archive.selection import Bound, Selection
+    from vad.store.store import Store
+
+Location = str | os.PathLike[str]
+Several = Location | Sequence[Location]
+
+
+class Part(TypedDict, total=False):
+    """Which cameras and times a command is about; by default, all."""
+
+    camera: str | Sequence[str]
+    since: Bound
+    until: Bound
+
+
+def open_part(
+    store: Location, camera: str | Sequence[str] = (), since: Bound = None, until: Bound = None
+) -> tuple[Store, Selection]:
+    from vad.archive.selection import Selection
+    from vad.store.store import Store
+
+    opened = Store.open(os.fspath(store))
+    return opened, Selection.parse(opened.zone, camera, since, until)
+
+
+def listed(given: Several) -> list[str]:
+    items = [given] if isinstance(given, str | os.PathLike) else given
+    if hasattr(items, "columns"):
+        raise InputError("give the path of a file, not a table; DataFrame.to_csv writes one")
+    return [os.fspath(item) for item in items]
+
+
+def length_s(option: str, given: str | float | timedelta, least_s: float, most_s: float) -> float:
+    """A bare number is in seconds."""
+    from vad.archive.typed_times import parse_length
+
+    if isinstance(given, str):
+        try:
+            given = float(given) if re.fullmatch(r"[\d.]+", given) else parse_length(given)
+        except ValueError as error:
+            raise InputError(f"{option}: {error}") from error
+    seconds = given.total_seconds() if isinstance(given, timedelta) else given
+    if not seconds >= least_s:
+        raise InputError(f"{option}: should be at least {wording.duration(least_s)}")
+    if seconds > most_s:
+        raise InputError(f"{option}: should be at most {wording.duration(most_s)}")
+    return seconds

@@ -1,0 +1,180 @@
+"""The commands for looking at results, as functions."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Unpack
+
+from vad import wording
+from vad.api.arguments import Location, Part, Several, length_s, listed, open_part
+from vad.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from vad.archive.selection import Bound
+    from vad.pipeline.progress import Progress
+    from vad.review.export import Exported
+    from vad.review.library import Filter, Library
+    from vad.review.report import Reported
+    from vad.review.search import Found
+    from vad.review.server import Review
+    from vad.store.store import Store
+
+HIT_COLUMNS = [
+    *("score", "camera", "starts_at", "ends_at", "peak_at", "duration_s"),
+    *("path", "video_id", "start_s", "end_s", "peak_s", "spans"),
+]
+EXPORTED_EVENTS, PAD_S, LONGEST_PAD_S = 20, 5.0, 3600.0
+
+
+class Events(Part, total=False):
+    """Which events a command is about; by default, all but those marked false."""
+
+    recipe: str | None
+    model: Several
+    label: str | Sequence[str]
+    min_score: float
+    verdict: str | None
+
+
+def review(
+    store: Location, *, recipe: str | None = None, model: Several = (), port: int = 0
+) -> Review:
+    """Serve the review page at the result's `url`, until it is closed."""
+    from vad.review.server import Review
+
+    library, results, _ = _open(store, {"recipe": recipe, "model": model})
+    return Review(library, results if recipe or model else None, port)
+
+
+def search(
+    store: Location,
+    text: str | None = None,
+    *,
+    image: Location | None = None,
+    event: str | None = None,
+    limit: int = 20,
+    **part: Unpack[Part],
+) -> pd.DataFrame:
+    """The footage that is most like a sentence, a picture or an event, best first."""
+    import pandas as pd
+
+    opened, found = find(store, text, image, event, limit, **part)
+    for line in found.notes:
+        warnings.warn(line, stacklevel=2)
+    return pd.DataFrame([hit.row(opened.zone) for hit in found.hits], columns=HIT_COLUMNS)
+
+
+def find(
+    store: Location,
+    text: str | None,
+    image: Location | None,
+    event: str | None,
+    limit: int,
+    camera: str | Sequence[str] = (),
+    since: Bound = None,
+    until: Bound = None,
+) -> tuple[Store, Found]:
+    from vad.review.library import Library
+    from vad.review.search import Searcher, read_picture
+
+    if [text, image, event].count(None) != 2:
+        raise InputError('give one of a sentence, as in "a white van", --image FILE or --event ID')
+    if limit < 1:
+        raise InputError(f"--limit: should be 1 or more, not {limit}")
+    opened, selection = open_part(store, camera, since, until)
+    library = Library(opened)
+    library.selected_reels(selection)  # A misspelt camera is told before the model loads.
+    searcher = Searcher(library)
+    if event is not None:
+        return opened, searcher.like(library.event(event), selection, limit)
+    if image is not None:
+        name = os.fspath(image)
+        return opened, searcher.by_picture(read_picture(name), name, selection, limit)
+    return opened, searcher.by_text(text or "", selection, limit)
+
+
+def mark(
+    store: Location, event: str, verdict: str | None, *, label: str | None = None, note: str = ""
+) -> None:
+    """Mark an event "real" or "false", as the page does. None withdraws the verdict."""
+    if verdict not in ("real", "false", None):
+        raise InputError(f'a verdict is "real", "false" or None, not {verdict!r}')
+    library = _open(store, {})[0]
+    library.mark(library.event(event), verdict, label, note)  # type: ignore[arg-type]
+
+
+def report(
+    store: Location, out: Location, *, limit: int | None = 30, **which: Unpack[Events]
+) -> Reported:
+    """Write one self-contained HTML file."""
+    from vad.review.report import write_report
+
+    return write_report(*_open(store, which), limit, os.fspath(out))
+
+
+def export(
+    store: Location,
+    out: Location,
+    *,
+    event: str | Sequence[str] = (),
+    limit: int | None = None,
+    pad: str | float | timedelta | None = None,
+    progress: Progress | None = None,
+    **which: Unpack[Events],
+) -> Exported:
+    """Cut clips of events or, given only a camera and two times, of all that time."""
+    from vad.pipeline.progress import Progress
+    from vad.review.export import Exporter, footage_between, new_folder
+    from vad.review.pictures import Pictures
+
+    library, results, wanted = _open(store, which)
+    folder, selection, notes = new_folder(os.fspath(out)), wanted.selection, list[str]()
+    pad_s = None if pad is None else length_s("--pad", pad, 0, LONGEST_PAD_S)
+    chooses_events = limit is not None or any(map(which.get, ("label", "min_score", "verdict")))
+    if event:
+        chosen = [library.event(event_id) for event_id in dict.fromkeys(listed(event))]
+    elif selection.cameras and selection.since and selection.until and not chooses_events:
+        chosen, pad_s = footage_between(library, selection, notes), pad_s or 0.0
+    else:
+        events = library.events(results, wanted)
+        limit = EXPORTED_EVENTS * (wanted.verdict != "real") if limit is None else limit
+        if not (chosen := events[: limit or None]):
+            raise InputError(
+                "no events to export; for plain footage give --camera, --since and --until"
+            )
+        if rest := len(events) - len(chosen):
+            notes.append(f"{wording.count(rest, 'more event')}; --limit 0 exports all.")
+    (progress := progress or Progress()).begin("Cutting", len(chosen), "clips")
+    with Pictures(library.store) as pictures:
+        exporter = Exporter(library, pictures, folder, PAD_S if pad_s is None else pad_s)
+        done = exporter.export(chosen, lambda: progress.advance(1))
+    done.notes += notes
+    return done
+
+
+def _open(store: Location, which: Events) -> tuple[Library, str | None, Filter]:
+    from vad.review.library import Filter, Library
+    from vad.stages.stored_recipes import results_name
+
+    if unknown := set(which) - set(Events.__annotations__):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if (verdict := which.get("verdict")) not in ("real", "false", "unmarked", "any", None):
+        raise InputError(f"--verdict: should be real, false, unmarked or any, not {verdict!r}")
+    opened, selection = open_part(
+        store, which.get("camera", ()), which.get("since"), which.get("until")
+    )
+    library = Library(opened)
+    results = library.results(
+        results_name(opened, which.get("recipe"), listed(which.get("model", ())))
+    )
+    verdict = None if verdict == "any" else verdict or "not-false"
+    return (
+        library,
+        results,
+        Filter(selection, listed(which.get("label", ())), which.get("min_score", 0.0), verdict),
+    )

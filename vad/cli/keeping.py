@@ -1,0 +1,104 @@
+"""The commands that add live footage to a store, and take old footage out."""
+
+import json
+import signal
+import sys
+import threading
+from dataclasses import asdict, fields
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from vad import wording
+from vad.api import keeping as api
+from vad.cli import options
+from vad.cli.output import Format, note, print_json, print_rows
+from vad.cli.progress import ShownProgress
+from vad.plain_data import plain_value
+
+
+def watch(
+    url: Annotated[
+        str, Argument(metavar="URL", help="rtsp:// or http://, /dev/video0, or a file to replay.")
+    ],
+    store: options.StoreAt,
+    camera: Annotated[str | None, Option(metavar="NAME", help="What to call it.")] = None,
+    segment: Annotated[str, Option(metavar="LENGTH", help="Of each recording.")] = "20s",
+    duration: Annotated[str | None, Option(metavar="LENGTH", help="Stop after this long.")] = None,
+    cameras_file: options.CamerasFile = None,
+    timezone: options.Timezone = None,
+    recipe: options.RecipeName = None,
+    models: options.Models = None,
+    settings: options.Sets = None,
+) -> None:
+    """Record a live stream into the store, and print each event as a line of JSON."""
+    stop = threading.Event()
+    alerts = api.watch(
+        url,
+        store,
+        camera=camera,
+        segment=segment,
+        duration=duration,
+        cameras_file=cameras_file,
+        timezone=timezone,
+        recipe=recipe,
+        model=models or (),
+        settings=settings or (),
+        progress=ShownProgress(),
+        stop=stop,
+    )
+
+    def finish(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, finish)
+    for alert in alerts:
+        print(json.dumps(plain_value(alert), ensure_ascii=False), flush=True)
+
+
+def prune(
+    store: options.StoreAt,
+    older_than: Annotated[str, Option(metavar="AGE", help="As in 30d, by when it was recorded.")],
+    everything: Annotated[
+        bool, Option("--everything", help="Also its scores, events, motion and vectors.")
+    ] = False,
+    camera: options.Cameras = None,
+    yes: Annotated[bool, Option("--yes", help="Delete without asking.")] = False,
+    form: options.Form = Format.table,
+) -> None:
+    """Remove the stored pictures of old footage. It shows what it will delete, and asks."""
+    from vad.stages.prune import CameraPruning
+
+    plan = api.plan_pruning(store, older_than, everything, camera or ())
+    summary, say = plan.summary, print if form is Format.table else note
+    rows = [asdict(camera) for camera in summary.cameras]
+    if form is Format.csv or (rows and form is Format.table):
+        print_rows(rows, [field.name for field in fields(CameraPruning)], form)
+    total = {
+        name: sum(row[name] for row in rows)
+        for name in ("videos", "bytes", "recordings", "confirmed")
+    }
+    if rows:
+        what = "everything stored" if everything else "the stored pictures"
+        say(
+            f"To delete: {what} of {wording.count(total['videos'], 'video')} that ended before "
+            f"{summary.before}: {wording.size(total['bytes'])}. Source archives are not touched."
+        )
+    else:
+        say(f"Nothing to delete from before {summary.before}.")
+    if count := total["recordings"]:
+        say(f"That includes the only copy of {wording.count(count, 'recording')} of `vad watch`.")
+    if count := total["confirmed"]:
+        say(f"Kept: the events marked real in {wording.count(count, 'video')}, with pictures.")
+    if summary.undated:
+        say(f"Kept: {wording.count(summary.undated, 'video')} of unknown age.")
+    sys.stdout.flush()
+    if yes or (rows and sys.stdin.isatty() and typer.confirm("Delete it?", err=True)):
+        plan.carry_out()
+    if rows:
+        say("Deleted." if summary.is_done else "Nothing was deleted; add --yes to delete it.")
+    if form is Format.json:
+        print_json(asdict(summary))

@@ -1,0 +1,98 @@
+"""One connection to a stream, device or file, as timed packets."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import av
+from av.container import InputContainer
+
+from vad.errors import InputError, UnreadableVideo
+from vad.live.address import Address
+from vad.storage import storage_for
+from vad.storage.source_file import SourceFile
+from vad.video.container import ASSUMED_FPS, RAW_FORMATS, picture_stream, sound_stream
+from vad.video.excerpt import Coded, Excerpt, open_excerpt
+from vad.video.spans import MAX_DURATION_S
+
+TIMEOUT_S = 10.0
+OPTIONS = {
+    "rtsp_transport": "tcp",  # UDP loses packets, and so pictures.
+    "protocol_whitelist": "rtsp,rtsps,rtp,http,https,tcp,tls,crypto",  # No local file.
+    "analyzeduration": "2000000",
+}
+UNTIMED_FORMATS = {*RAW_FORMATS, "mpjpeg", "jpeg_pipe"}  # FFmpeg would assume 25 frames a second.
+LONGEST_STEP_BACK_S = 2.0
+
+
+@dataclass(frozen=True)
+class Feed:
+    picture: av.VideoStream
+    sound: av.AudioStream | None
+    packets: Iterator[Coded]
+    is_recorded: bool  # It has an end, and would come as fast as it is read.
+
+
+@contextmanager
+def connect(address: Address) -> Iterator[Feed]:
+    """Errors of FFmpeg hold the URL in their `filename`, so only their `strerror` may be shown."""
+    if address.kind == "file":
+        if not (info := storage_for(address.url).stat(address.url)):
+            raise InputError(f"{address.shown}: no such file")
+        with (
+            SourceFile(info) as file,
+            open_excerpt(file, Excerpt(0.0, MAX_DURATION_S)) as (video, packets),
+        ):
+            yield Feed(video.stream, video.sound, packets, is_recorded=True)
+        return
+    container = _open(address, {})
+    if container.format.name in UNTIMED_FORMATS:
+        container.close()
+        container = _open(address, {"use_wallclock_as_timestamps": "1"})
+    with container:
+        if not (picture := picture_stream(container)) or not picture.codec_context:
+            raise UnreadableVideo("it holds no video stream")
+        sound, is_recorded = sound_stream(container), (container.duration or 0) > 0
+        yield Feed(picture, sound, _packets(container, picture, sound), is_recorded)
+
+
+def _open(address: Address, more: dict[str, str]) -> InputContainer:
+    options = (OPTIONS if address.kind == "stream" else {}) | more
+    return av.open(
+        address.url,
+        "r",
+        address.form,
+        container_options=options,
+        timeout=TIMEOUT_S,
+        metadata_errors="replace",
+    )
+
+
+def _packets(
+    container: InputContainer, picture: av.VideoStream, sound: av.AudioStream | None
+) -> Iterator[Coded]:
+    """Time carries on where the camera's clock leaps."""
+    frame_s = 1 / float(picture.guessed_rate or ASSUMED_FPS)
+    shift_s, last_s, arrived = None, -frame_s, time.monotonic()
+    for packet in container.demux(*filter(None, (picture, sound))):
+        if not packet.size:
+            continue
+        stamp = packet.pts if packet.pts is not None else packet.dts
+        stamp_s = None if stamp is None or not packet.time_base else float(stamp * packet.time_base)
+        if packet.stream.type == "audio":
+            if (
+                stamp_s is not None
+                and shift_s is not None
+                and abs(stamp_s + shift_s - last_s) < TIMEOUT_S
+            ):
+                yield Coded(packet, stamp_s + shift_s)
+            continue
+        waited_s = -arrived + (arrived := time.monotonic())
+        if stamp_s is not None and (
+            shift_s is None
+            or not -LONGEST_STEP_BACK_S < stamp_s + shift_s - last_s < TIMEOUT_S + waited_s
+        ):
+            shift_s = last_s + frame_s - stamp_s
+        last_s = last_s + frame_s if stamp_s is None or shift_s is None else stamp_s + shift_s
+        yield Coded(packet, last_s)

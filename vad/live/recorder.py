@@ -1,0 +1,155 @@
+"""Cuts a stream into files at keyframes, and reconnects whenever it is lost."""
+
+import math
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+import av
+
+from vad import wording
+from vad.errors import InputError, UnreadableVideo, VadError, first_line
+from vad.live.address import Address
+from vad.live.feed import Feed, connect
+from vad.video.excerpt import ROUNDING_S, Coded, Decoder
+from vad.video.remux import SUFFIXES, Make, Remuxer
+from vad.video.transcode import RECORDING, Transcoder
+
+RETRY_S = (1.0, 1.0, 2.0, 2.0, 5.0)
+REMINDER_S = 300.0
+LONGEST_SEGMENT_S = 300.0  # Past its length, if no keyframe comes.
+DRIFT_S, CATCH_UP_S = 1.0, 0.5
+# A live stream may come in bursts, and by a clock that is a little fast, but no faster.
+BURST_S, FASTEST = 10.0, 1.01
+REFUSALS = (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError)
+
+
+class _Segment:
+    def __init__(self, stem: Path, feed: Feed, first_s: float) -> None:
+        self.first_s = first_s
+        self.start = math.inf  # Unix time, by the packet that was least delayed.
+        self._decoder = Decoder(feed.picture)
+        self._writer: Transcoder | Remuxer
+        if feed.picture.codec_context.name == "rawvideo":  # As a webcam gives.
+            self.file = stem.with_suffix(SUFFIXES[RECORDING.form])
+            self._writer = Transcoder(str(self.file), RECORDING, bool(feed.sound))
+        else:
+            self.file = stem.with_suffix(SUFFIXES[Make.of(feed.picture, feed.sound).form])
+            self._writer = Remuxer(str(self.file), feed.picture, feed.sound)
+
+    def write(self, item: Coded) -> None:
+        if (time_s := item.time_s - self.first_s) < 0:
+            return
+        if not item.is_sound:
+            self.start = min(self.start, time.time() - time_s)
+        if isinstance(self._writer, Remuxer):
+            self._writer.write(item, time_s)
+            return
+        for decoded in self._decoder.decode(item):
+            self._writer.write(decoded, decoded.time_s - self.first_s)
+
+    def close(self) -> float:
+        self._writer.close()
+        return self._writer.end_s
+
+
+class Recorder:
+    """`hand_over` is given each finished file, with its start in Unix time."""
+
+    def __init__(
+        self,
+        address: Address,
+        segment_s: float,
+        spool: Path,
+        hand_over: Callable[[Path, float], None],
+        say: Callable[[str], None],
+        stop: threading.Event,
+    ) -> None:
+        self._address, self._segment_s, self._spool = address, segment_s, spool
+        self._hand_over, self._say, self._stop = hand_over, say, stop
+        self._end: float | None = None  # Of the last segment.
+        self._failures, self._told_at = 0, -math.inf
+
+    def run(self) -> None:
+        """Until it is stopped, or a recording ends."""
+        shown = self._address.shown
+        while not self._stop.is_set():
+            try:
+                with connect(self._address) as feed:
+                    self._record(feed)
+                if feed.is_recorded or self._stop.is_set():
+                    break
+                cause = "the stream ended"
+            except REFUSALS as error:
+                if self._end is None:  # Trying again would get the account locked.
+                    raise InputError(
+                        f"{shown}: {first_line(error)}; check the user and password"
+                    ) from None
+                cause = first_line(error)
+            except (av.FFmpegError, OSError, ValueError, UnreadableVideo) as error:
+                cause = "no answer" if isinstance(error, av.error.ExitError) else first_line(error)
+                if self._address.kind == "file" or (
+                    self._address.kind == "device" and self._end is None
+                ):
+                    raise (InputError if self._end is None else VadError)(
+                        f"{shown}: {cause}"
+                    ) from None
+            self._wait_to_retry(cause)
+
+    def _wait_to_retry(self, cause: str) -> None:
+        if time.monotonic() - self._told_at > REMINDER_S:
+            self._told_at = time.monotonic()
+            state = "cannot connect" if self._end is None else "lost"
+            self._say(
+                f"{self._address.shown}: {state}: {cause}. Nothing is recorded; trying again."
+            )
+        self._stop.wait(RETRY_S[min(self._failures, len(RETRY_S) - 1)])
+        self._failures += 1
+
+    def _record(self, feed: Feed) -> None:
+        segment, began, first_s = None, 0.0, 0.0
+        lead_s, pace = (0.0, 1.0) if feed.is_recorded else (BURST_S, FASTEST)
+        try:
+            for item in feed.packets:
+                if not segment and item.is_keyframe:
+                    began, first_s = time.monotonic(), item.time_s
+                    self._note_arrival()
+                elif not segment and not self._stop.is_set():
+                    continue
+                early_s = (item.time_s - first_s - lead_s) / pace - (time.monotonic() - began)
+                if self._stop.wait(0.0 if item.is_sound else max(0.0, early_s)):
+                    return
+                if segment and self._is_over(segment, item):
+                    finished, segment = segment, None
+                    self._finish(finished, item.time_s - finished.first_s)
+                segment = segment or _Segment(self._spool / uuid.uuid4().hex, feed, item.time_s)
+                segment.write(item)
+        finally:
+            if segment:
+                self._finish(segment, None)
+
+    def _is_over(self, segment: _Segment, item: Coded) -> bool:
+        """Keyframes come a little early or late, and waiting for the next would double it."""
+        over_s = item.time_s - segment.first_s - 0.95 * self._segment_s + ROUNDING_S
+        return (item.is_keyframe and over_s >= 0) or (
+            not item.is_sound and over_s > LONGEST_SEGMENT_S
+        )
+
+    def _note_arrival(self) -> None:
+        if self._end is not None and self._failures:
+            gap = wording.duration(max(0.0, time.time() - self._end))
+            self._say(f"{self._address.shown}: back, after a gap of {gap}.")
+        elif self._end is None:
+            self._say(f"{self._address.shown}: recording.")
+        self._failures, self._told_at = 0, -math.inf
+
+    def _finish(self, segment: _Segment, length_s: float | None) -> None:
+        """A segment starts where the last ended, unless the wall clock clearly says otherwise."""
+        written_s, start = segment.close(), segment.start
+        if self._end is not None and start - self._end <= DRIFT_S:
+            start = self._end - CATCH_UP_S * (self._end - start > DRIFT_S)
+        if written_s:
+            self._end = start + (length_s or written_s)
+            self._hand_over(segment.file, start)

@@ -1,0 +1,107 @@
+"""Takes one segment through the stages of a scan, in this process, with its past kept in memory."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from vad.archive.placement import Placer
+from vad.samplers.view import is_same_view
+from vad.stages.backlog import SCORE_ITEM_S, Backlog, file_work
+from vad.stages.catalogue import clues_of, recording_order, stored_cameras_file
+from vad.stages.detect import score_video
+from vad.stages.encode import encode_chunk, prepare_sentences, read_sentences
+from vad.stages.extract import extract_chunk, open_file, survey_file
+from vad.stages.footage import Footage
+from vad.stages.history import History, recent_enough
+from vad.stages.job import Job
+from vad.store.ledger import Ledger
+from vad.store.records import VideoRecord
+
+
+class _Pass:
+    """Of one recipe or model."""
+
+    def __init__(self, job: Job, ledger: Ledger) -> None:
+        self._job, self._ledger, self._backlog = job, ledger, Backlog(job, ledger)
+        self._sentences = read_sentences(job, prepare_sentences(job))
+        self._history: History | None = None
+        self._age_s = 0.0
+        # A history only grows, so each day another is replayed in spare moments to replace it.
+        self._next: tuple[History, deque[Footage]] | None = None
+
+    def is_done(self, record: VideoRecord) -> bool:
+        scoring = record.scorings.get(self._job.recipe.name)
+        return bool(scoring and scoring.settings)
+
+    def read(self, record: VideoRecord) -> None:
+        job, backlog = self._job, self._backlog
+        for work in backlog.plan_short_files([record]):
+            backlog.book(survey_file(job, work))
+        backlog.announce_encoding(chunks := list(backlog.chunks([record], encodes=True)))
+        for chunk in chunks:
+            backlog.book(encode_chunk(job, extract_chunk(job, chunk)))
+
+    def score(self, record: VideoRecord) -> None:
+        job, backlog = self._job, self._backlog
+        if not backlog.is_ready_to_score(record) or not (footage := backlog.footage(record)):
+            return
+        if not self._next and (not self._history or self._age_s >= SCORE_ITEM_S):
+            self._next = History(job, self._sentences), deque(self._past_of(record))
+        while not self._history:
+            self.replay_one()
+        path = backlog.announce_timelines([record])[record.video_id]
+        backlog.book(score_video(job, footage, path, self._sentences, self._history))
+        self._age_s += footage.extraction.duration_s
+        if self._next:
+            self._next[1].append(footage)
+
+    def _past_of(self, record: VideoRecord) -> list[Footage]:
+        own = (other for other in self._ledger if other.place.camera == record.place.camera)
+        earlier = sorted(
+            (o for o in own if recording_order(o) < recording_order(record)), key=recording_order
+        )
+        videos = [footage for other in earlier if (footage := self._backlog.footage(other))]
+        return recent_enough(videos, self._job.recipe.detector.remembered_hours())
+
+    def replay_one(self) -> bool:
+        """Whether there was anything to do."""
+        if not self._next:
+            return False
+        history, videos = self._next
+        if not videos:
+            self._history, self._next, self._age_s = history, None, 0.0
+        elif not self._ledger[(footage := videos.popleft()).video_id].is_forgotten:
+            history.remember(footage)
+        return True
+
+
+class Scanner:
+    def __init__(self, jobs: Sequence[Job], ledger: Ledger) -> None:
+        self._store, self._ledger, self._backlog = jobs[0].store, ledger, Backlog(jobs[0], ledger)
+        self._passes = [_Pass(job, ledger) for job in jobs]
+
+    def is_done(self, record: VideoRecord) -> bool:
+        """Segments that another recipe has scored are not gone over again."""
+        is_scored = any(scoring.settings for scoring in record.scorings.values())
+        return is_scored or record.status == "unreadable" or bool(record.pruned)
+
+    def scan(self, record: VideoRecord) -> None:
+        """If it fails for a passing cause, the record is left `postponed`."""
+        record.postponed = None
+        self._place(record)
+        if not record.header:
+            self._backlog.book(open_file(file_work(record)))
+        for each in self._passes:
+            if not each.is_done(record):
+                each.read(record)
+                self._place(record)
+                each.score(record)
+        self._ledger.save()
+
+    def _place(self, record: VideoRecord) -> None:
+        """The zones are read each time, so that one drawn in the page holds at once."""
+        placer = Placer(stored_cameras_file(self._store), self._store.zone, is_same_view)
+        (record.place,) = placer.place([clues_of(record)])
+        self._ledger.put(record)
+
+    def use_spare_moment(self) -> bool:
+        return any(each.replay_one() for each in self._passes)

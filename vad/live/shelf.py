@@ -1,0 +1,45 @@
+"""A camera's recordings in the store. After a crash, their names are enough to take them up."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path, PurePosixPath
+
+from vad.archive.placement import Live
+from vad.errors import StorageError
+from vad.options import digest
+from vad.storage import storage_for
+from vad.storage.base import FileInfo
+from vad.store import paths
+from vad.store.records import Origin, VideoRecord
+from vad.store.store import Store
+
+STAMP = "%Y%m%dT%H%M%S.%f%z"
+
+
+class Shelf:
+    def __init__(self, store: Store, camera: str) -> None:
+        self._store, self._camera, self._folder = store, camera, paths.folder_of(camera)
+
+    def keep(self, file: Path, unix: float) -> VideoRecord:
+        start = datetime.fromtimestamp(round(unix, 3), UTC)
+        name = f"{start:%Y%m%dT%H%M%S}.{start.microsecond // 1000:03}Z{file.suffix}"
+        path = paths.recording(f"{self._folder}/{start.date()}/{name}")
+        self._store.write(path, file.read_bytes())
+        if not (info := storage_for(uri := self._store.uri(path)).stat(uri)):
+            raise StorageError(f"{uri}: is not there, though it was written")
+        file.unlink()
+        return self._record(info)
+
+    def recordings(self) -> Iterator[VideoRecord]:
+        folder = self._store.uri(paths.recording(self._folder))
+        for file in storage_for(folder).walk(folder, lambda _: True, by_folder=False):
+            with suppress(ValueError):  # Not one of its own.
+                yield from [self._record(file)] if isinstance(file, FileInfo) else []
+
+    def _record(self, file: FileInfo) -> VideoRecord:
+        name = PurePosixPath(file.uri)
+        path = f"{self._folder}/{name.parent.name}/{name.name}"
+        live = Live(self._camera, datetime.strptime(name.stem, STAMP))  # noqa: DTZ007
+        origin = Origin(self._store.uri(paths.RECORDINGS), paths.RECORDINGS)
+        return VideoRecord(digest(origin.name, path), file, origin, path, is_wanted=True, live=live)

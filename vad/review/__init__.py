@@ -1,0 +1,1 @@
+"""Looking at results: the page, search, the report and exported clips."""

@@ -1,0 +1,26 @@
+"""What a reader must know before trusting a list of events."""
+
+from vad import wording
+from vad.archive.selection import Selection
+from vad.review.library import Library
+from vad.store.store import Store
+
+
+def title_of(store: Store) -> str:
+    """Without the folders above it, which a recipient has no need to know."""
+    return store.root.rpartition("/")[2]
+
+
+def caveats(library: Library, results: str | None, selection: Selection) -> list[str]:
+    choice = library.videos(selection)
+    unreadable = [record for record in choice.chosen if record.status == "unreadable"]
+    scored = [r for r in choice.chosen if (its := r.scorings.get(results or "")) and its.settings]
+    counts = {
+        "could not be read": len(unreadable),
+        "could be read only in part": sum(record.status == "partial" for record in choice.chosen),
+        "not scored" + f" by {results}" * bool(results): len(choice.chosen)
+        - len(unreadable)
+        - len(scored),
+        "with no known time left out of this range": len(choice.undated),
+    }
+    return [f"{wording.count(count, 'file')} {what}" for what, count in counts.items() if count]

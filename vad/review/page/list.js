@@ -1,0 +1,111 @@
+// The ranked events or hits. Cards are fetched and made a page at a time, as they come into view.
+
+import { $, address, duration, element, offset, percent, wallClock } from "./tools.js";
+
+const NEAR_THE_END_PIXELS = 600;
+
+export const classOf = (item) => item.verdict?.label ?? (["unusual", "confirmed"].includes(item.label) ? "" : item.label ?? "");
+
+export function titleOf(item) {
+  if (item.verdict?.label) return item.verdict.label;
+  if (!item.label) return item.camera;
+  return classOf(item) ? `Resembles ${item.label}` : item.label[0].toUpperCase() + item.label.slice(1);
+}
+
+export class RankedList {
+  items = [];
+  index = -1;
+
+  constructor(onChoose) {
+    this.onChoose = onChoose;
+    $("list").onscroll = ({ target }) => {
+      if (target.scrollHeight - target.scrollTop - target.clientHeight < NEAR_THE_END_PIXELS) this.extend();
+    };
+  }
+
+  // `more` fetches the items from an offset on.
+  show(items, total, more) {
+    Object.assign(this, { items: [], index: -1, total, more, extending: null });
+    $("list").replaceChildren();
+    $("list").scrollTop = 0;
+    this.add(items);
+  }
+
+  add(items) {
+    $("list").append(...items.map((item) => this.card(item, this.items.push(item) - 1)));
+  }
+
+  extend() {
+    const { items } = this;
+    if (items.length >= this.total) return;
+    this.extending ??= this.more(items)
+      .then((next) => items === this.items && this.add(next))
+      .finally(() => (this.extending = null));
+    return this.extending;
+  }
+
+  async step(by) {
+    if (this.index + by >= this.items.length - 5) await this.extend();
+    if (this.items[this.index + by]) this.choose(this.index + by);
+  }
+
+  choose(index) {
+    this.highlight(index);
+    this.onChoose(this.items[index]);
+  }
+
+  highlight(index) {
+    const list = $("list");
+    list.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    this.index = index;
+    const card = list.children[index];
+    if (!card) return;
+    card.setAttribute("aria-current", "true");
+    // Only the list scrolls: on a narrow screen the player must stay in view.
+    const [inner, outer] = [card.getBoundingClientRect(), list.getBoundingClientRect()];
+    list.scrollTop += Math.min(0, inner.top - outer.top) + Math.max(0, inner.bottom - outer.bottom);
+  }
+
+  redraw(item) {
+    const card = $("list").children[this.items.indexOf(item)];
+    card?.lastChild.replaceWith(details(item));
+    if (card) card.dataset.verdict = item.verdict?.decision ?? "";
+  }
+
+  card(item, index) {
+    const card = element("li", { className: "card" }, thumbnail(item), details(item));
+    card.onclick = () => {
+      this.choose(index);
+      $("screen").scrollIntoView({ block: "nearest" });
+    };
+    card.dataset.verdict = item.verdict?.decision ?? "";
+    return card;
+  }
+}
+
+function thumbnail(item) {
+  const src = address("thumbnail", { video_id: item.video_id, time_s: item.peak_s });
+  const picture = element("img", { loading: "lazy", alt: "", src });
+  const frame = element("div", { className: "thumbnail" }, picture);
+  picture.onload = () => frame.classList.add("loaded");
+  if (item.box) {
+    const [x0, y0, x1, y1] = item.box;
+    const box = frame.appendChild(element("div", { className: "box" }));
+    Object.assign(box.style, { left: percent(x0), top: percent(y0), width: percent(x1 - x0), height: percent(y1 - y0) });
+  }
+  return frame;
+}
+
+function details(item) {
+  const { verdict, score } = item;
+  const when = item.is_dated ? wallClock(item.at) : `${item.path.split("/").pop()} at ${offset(item.peak_s)}`;
+  const kind = item.event_id ? { className: "score", title: "Score" } : { className: "score likeness", title: "Likeness" };
+  return element("div", {},
+    element("div", { className: "title" },
+      score ? element("span", kind, score.toFixed(item.event_id ? 2 : 3)) : null,
+      element("b", {}, titleOf(item)),
+      verdict && element("span", { className: `badge ${verdict.decision}` }, verdict.decision)),
+    element("p", {}, [titleOf(item) !== item.camera && item.camera, when, duration(item.until - item.at)].filter(Boolean).join(" · ")),
+    element("p", { className: "faint" }, item.reason),
+    verdict?.note && element("p", {}, element("i", {}, verdict.note)));
+}

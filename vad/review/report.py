@@ -1,0 +1,78 @@
+"""One HTML file to send on, which needs nothing else."""
+
+import base64
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path, PurePosixPath
+
+import jinja2
+
+from vad import wording
+from vad.errors import InputError, VadError
+from vad.review.library import Filter, Library
+from vad.review.overview import caveats, title_of
+from vad.review.pictures import Pictures
+from vad.review.search import in_threads
+from vad.review.sighting import Sighting
+from vad.review.strips import Strips
+from vad.stages.status import store_status
+from vad.storage import storage_for
+
+PAGE = Path(__file__).with_name("page")
+MOST_LISTED = 200  # Of gaps, and of files with a problem.
+
+
+@dataclass(frozen=True)
+class Reported:
+    file: str
+    events: int
+    remaining: int
+    size_bytes: int
+
+
+def write_report(
+    library: Library, results: str | None, wanted: Filter, limit: int | None, out: str
+) -> Reported:
+    store, storage = library.store, storage_for(out)
+    uri = storage.resolve(out)
+    if PurePosixPath(uri).suffix.lower() not in (".html", ".htm"):  # So no source is written over.
+        raise InputError(f"{out}: give the report a name that ends in .html")
+    events, status = library.events(results, wanted), store_status(store, wanted.selection)
+    shown = events[: limit or None]
+    with Pictures(store) as pictures:
+        thumbnails = in_threads(lambda event: _thumbnail(library, pictures, event), shown)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(PAGE), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {
+        "duration": wording.duration,
+        "offset": wording.offset,
+        "count": wording.count,
+        "clock": lambda time: f"{time:%Y-%m-%d %H:%M:%S}" if time else "",
+    }
+    false = Filter(wanted.selection, wanted.labels, wanted.min_score, "false")
+    text = environment.get_template("report.html").render(
+        title=title_of(store),
+        made_at=datetime.now(store.zone),
+        results=results,
+        wanted=wanted,
+        status=status,
+        hours=sum(camera.hours for camera in status.cameras),
+        problems=[problem for problem in status.problems if problem.kind != "not video"],
+        most_listed=MOST_LISTED,
+        glance=Strips(library).draw(results, wanted.selection),
+        caveats=caveats(library, results, wanted.selection),
+        events=[(e, e.row(store.zone), t) for e, t in zip(shown, thumbnails, strict=True)],
+        total=len(events),
+        hidden=len(library.events(results, false)) if wanted.verdict == "not-false" else 0,
+    )
+    storage.write(uri, data := text.encode(), scratch=uri.rpartition("/")[0])
+    return Reported(uri, len(shown), len(events) - len(shown), len(data))
+
+
+def _thumbnail(library: Library, pictures: Pictures, event: Sighting) -> str | None:
+    try:
+        jpeg = pictures.thumbnail(library.record(event.video_id), event.peak_s)
+    except VadError:
+        return None
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

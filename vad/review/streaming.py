@@ -1,0 +1,73 @@
+"""Turns any footage into what a browser plays, as it is watched, in a process of its own."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from vad.errors import UnreadableVideo
+from vad.review.source import Source, playing
+from vad.stages.decoder_process import Pulse, start_child
+from vad.video.transcode import PREVIEW, Transcoder
+
+SILENT, WITH_SOUND = b"v", b"a"
+TYPES = {
+    SILENT: 'video/mp4; codecs="avc1.42E028"',
+    WITH_SOUND: 'video/mp4; codecs="avc1.42E028, mp4a.40.2"',
+}
+BLOCK_BYTES = 2**16
+
+
+class Streams:
+    """The next process is started ahead of time, so that a click does not wait for imports."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._spare = start_child(__name__)
+
+    @contextmanager
+    def open(self, source: Source) -> Iterator[tuple[str, Iterator[bytes]]]:
+        """The media type, and the bytes."""
+        with self._lock:
+            child, self._spare = self._spare, start_child(__name__)
+        try:
+            assert child.stdin and child.stdout
+            pickle.dump(source, child.stdin)
+            child.stdin.close()
+            pipe = child.stdout.fileno()
+            if not (kind := os.read(pipe, 1)):
+                raise UnreadableVideo(
+                    f"{source.file.uri}: no picture of that time could be decoded"
+                )
+            yield TYPES[kind], iter(lambda: os.read(pipe, BLOCK_BYTES), b"")
+        finally:
+            _end(child)
+
+    def close(self) -> None:
+        _end(self._spare)
+
+
+def _end(child: subprocess.Popen[bytes]) -> None:
+    with child:
+        child.kill()
+
+
+def serve() -> None:
+    """The child's side."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sink = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+    with suppress(EOFError, BrokenPipeError):
+        source: Source = pickle.load(sys.stdin.buffer)
+        with playing(source, Pulse()) as (has_sound, contents):
+            if first := next(contents, None):
+                sink.write(WITH_SOUND if has_sound else SILENT)
+                transcoder = Transcoder(sink, PREVIEW, has_sound)
+                transcoder.write(first, 0.0)
+                for item in contents:
+                    transcoder.write(item, item.time_s - source.excerpt.start_s)
+                transcoder.close()

@@ -1,0 +1,38 @@
+"""What people decided about events. A verdict is tied to footage, and so outlives any score."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from vad.events.merge import Span
+from vad.samplers.motion_grid import Box
+from vad.store import paths
+from vad.store.journal import Journal
+
+Decision = Literal["real", "false"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    verdict_id: str
+    decision: Decision | None  # None once it is withdrawn.
+    camera: str
+    spans: list[Span]
+    contents: list[str | None]  # Of the spans' files: a recorder may reuse a name.
+    label: str | None
+    note: str
+    decided_at: datetime
+    # The event as it was seen, to show it when no recipe finds it any more.
+    video_id: str
+    peak_s: float
+    score: float
+    reason: str
+    box: Box
+
+
+class Verdicts(Journal[Verdict]):
+    folder = paths.VERDICT_LOG
+    adapter = TypeAdapter(Verdict)
+    key_field = "verdict_id"
