@@ -103,6 +103,10 @@ def _next_night(folder: Path, work: Path) -> None:
         print(f"  the next night after {trained.metrics['verdicts']}, by {name}: {order}")
 
 
+def _listed(events: pd.DataFrame, starts_s: pd.Series, ends_s: pd.Series) -> list[str]:
+    return list(map("{:.0f}-{:.0f} s, {:.2f}".format, starts_s, ends_s, events.score))
+
+
 def watch(footage: Path, work: Path) -> None:
     """Each file is replayed into an empty store, and scanned into another."""
     files = ["deck-fire/part07.mp4", "mixed/Explosion/Explosion001_x264.mp4"]
@@ -116,15 +120,13 @@ def watch(footage: Path, work: Path) -> None:
             if line["state"] == "new"
         ]
         start = vad.query(folder / "live", "FROM videos").starts_at.min()
-        live = [
-            f"{(e.starts_at - start).total_seconds():.0f}-{(e.ends_at - start).total_seconds():.0f} s {e.score:.2f}"
-            for e in vad.events(folder / "live").itertuples()
-        ]
+        found = vad.events(folder / "live")
+        live = _listed(
+            found, *((found[c] - start).dt.total_seconds() for c in ("starts_at", "ends_at"))
+        )
         vad.scan(footage / file, folder / "scan")
-        scan = [
-            f"{e.start_s:.0f}-{e.end_s:.0f} s {e.score:.2f}"
-            for e in vad.events(folder / "scan").itertuples()
-        ]
+        found = vad.events(folder / "scan")
+        scan = _listed(found, found.start_s, found.end_s)
         print(
             f"  {file}: watch {live}, told after {np.round(delays).tolist()} s; scan {scan}",
             flush=True,

@@ -111,3 +111,5 @@ def test_the_demo_finds_its_fire_with_the_real_model(tmp_path):
     assert (event.camera, event.label, f"{event.starts_at:%H:%M}") == ("yard", "Fire", "17:02")
     assert 5 <= event.start_s <= 11 < 25 <= event.end_s <= 31
     assert event.reason in result.stdout
+    best = vad.search(tmp_path / "store", "fire and smoke").iloc[0]
+    assert best.path == event.path and 10 <= best.peak_s <= 26

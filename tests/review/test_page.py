@@ -172,6 +172,8 @@ def test_a_drawn_zone_tells_when_anything_moved_and_holds_at_the_next_score(page
     cameras = store / "cameras.yaml"
     vad.score(store, recipe=tiny, settings=SETTINGS, cameras_file=cameras)
     assert set(vad.events(store).camera) == {"attic", HOSTILE}
+    page.click("#zone-list button:enabled")
+    expect(page.locator("#zone-list button")).to_have_text(["all: alert always"])
 
 
 def test_the_button_downloads_the_clip(page):

@@ -9,6 +9,7 @@ from tests.support.site import SETTINGS
 from tests.support.tools import run_vad
 from vad.detectors.reranked import shifted
 from vad.review.library import Library
+from vad.review.sighting import sighting_between
 from vad.store.store import Store
 
 ALERTS = "cameras: {'*': {zones: {all: {alert: always}}}}"
@@ -96,3 +97,14 @@ def test_training_says_which_labels_it_used(store, events):
         vad.train(store, recipe="probe")
     with pytest.raises(vad.InputError, match="no folder of the footage is the normal class"):
         vad.train(store, recipe="probe", name="other", verdicts=False)
+
+
+def test_a_moment_can_be_confirmed_but_not_dismissed(store, events):
+    library = Library(Store.open(str(store)))
+    event = library.event(events["gate 00:07"])
+    library.mark(event, "real")
+    moment = sighting_between(event.reel, event.peak, event.peak + 1, event.video_id, event.peak_s)
+    with pytest.raises(vad.InputError, match="only an event"):
+        library.mark(moment, "false")
+    library.mark(moment, "real")
+    assert sorted(vad.query(store, "SELECT round(end_s - start_s) AS s FROM verdicts").s) == [1, 10]

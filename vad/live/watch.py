@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -155,7 +156,8 @@ class _Watch:
             try:
                 record = self._waiting.get(timeout=0.0 if is_busy else 0.5)
             except queue.Empty:
-                is_busy = self._scanner.use_spare_moment()
+                with suppress(StorageError, FileNotFoundError):  # It costs a segment of history.
+                    is_busy = self._scanner.use_spare_moment()
                 # In an outage no segment comes to end the event.
                 alerts = list(
                     self._alerts.at(time.time() - 2 * self._asked.segment_s - 2 * TIMEOUT_S)

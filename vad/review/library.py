@@ -41,6 +41,7 @@ class Library:
         self._lock = threading.RLock()
         self._ledger, self._verdicts = Ledger(store), Verdicts(store)
         self._events: dict[str | None, tuple[object, list[Sighting]]] = {}
+        self.revision = 0  # Rises whenever the videos may have changed.
         self._arrange()
 
     def refresh(self) -> None:
@@ -54,6 +55,7 @@ class Library:
         self.reels = reels_of(shown)
         self._reel_of = {video_id: reel for reel in self.reels for video_id in reel.by_video}
         self._events = {}
+        self.revision += 1
 
     def reel_of(self, video_id: str) -> Reel:
         if not (reel := self._reel_of.get(video_id)):
@@ -182,6 +184,8 @@ class Library:
         self, seen: Sighting, decision: Decision | None, label: str | None = None, note: str = ""
     ) -> Verdict | None:
         """It replaces earlier verdicts on the same event. None withdraws them."""
+        if decision == "false" and not seen.event_id:  # It would hide any event within it.
+            raise InputError("only an event can be marked false")
         verdict = Verdict(
             verdict_id=digest([vars(span) for span in seen.spans], length=12),
             decision=decision,
@@ -201,7 +205,9 @@ class Library:
             self._verdicts.refresh()
             rulings = Rulings(standing(self._verdicts, self._ledger))
             for earlier in rulings.on(seen.spans, seen.video_id, seen.peak_s):
-                self._verdicts.put(replace(earlier, decision=None, label=None, note=""))
+                # A moment within a confirmed event must not shorten what was confirmed.
+                if seen.event_id or not decision or earlier.verdict_id == verdict.verdict_id:
+                    self._verdicts.put(replace(earlier, decision=None, label=None, note=""))
             if decision:
                 self._verdicts.put(verdict)
             self._verdicts.save()

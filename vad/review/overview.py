@@ -1,8 +1,7 @@
 """What a reader must know before trusting a list of events."""
 
 from vad import wording
-from vad.archive.selection import Selection
-from vad.review.library import Library
+from vad.stages.choose import Choice
 from vad.store.store import Store
 
 
@@ -11,8 +10,7 @@ def title_of(store: Store) -> str:
     return store.root.rpartition("/")[2]
 
 
-def caveats(library: Library, results: str | None, selection: Selection) -> list[str]:
-    choice = library.videos(selection)
+def caveats(choice: Choice, results: str | None) -> list[str]:
     unreadable = [record for record in choice.chosen if record.status == "unreadable"]
     scored = [r for r in choice.chosen if (its := r.scorings.get(results or "")) and its.settings]
     counts = {

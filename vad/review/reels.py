@@ -76,7 +76,7 @@ class Reel:
         return piece.at + offset_s - piece.start_s
 
     def touching(self, since: float, until: float) -> list[Piece]:
-        end = bisect_left(self.pieces, until, key=lambda piece: piece.at)
+        end = bisect_left(self.pieces, until + SLIVER_S, key=lambda piece: piece.at)
         near = self.pieces[bisect_right(self._latest_ends, since - SLIVER_S) : end]
         return [piece for piece in near if piece.until > since - SLIVER_S]
 

@@ -61,7 +61,7 @@ def write_report(
         problems=[problem for problem in status.problems if problem.kind != "not video"],
         most_listed=MOST_LISTED,
         glance=Strips(library).draw(results, wanted.selection),
-        caveats=caveats(library, results, wanted.selection),
+        caveats=caveats(library.videos(wanted.selection), results),
         events=[(e, e.row(store.zone), t) for e, t in zip(shown, thumbnails, strict=True)],
         total=len(events),
         hidden=len(library.events(results, false)) if wanted.verdict == "not-false" else 0,

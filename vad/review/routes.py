@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,7 @@ class Routes:
         self._pictures = self._closing.enter_context(Pictures(library.store))
         self._streams, self._strips, self._searcher = Streams(), Strips(library), Searcher(library)
         self._closing.callback(self._streams.close)
+        self._coverage = lru_cache(8)(self._find_coverage)  # An open page keeps asking.
 
     def close(self) -> None:
         self._closing.close()
@@ -90,9 +91,8 @@ class Routes:
         library, selection = self._library, self._selection(given)
         library.refresh()
         results = self._results_of(given)
-        problems = problems_of(library.videos(selection).chosen)
-        problems.sort(key=lambda problem: problem.kind == "warning")
-        return asdict(self._strips.draw(results, selection)) | {
+        scope = replace(selection, cameras=tuple(selection.cameras))
+        return self._coverage(results, scope, library.revision) | {
             "title": title_of(self._store),
             "zone": self._store.zone.key,
             "results": results,
@@ -100,7 +100,13 @@ class Routes:
             "all_results": self._store.recipe_names(),
             "cameras": sorted({reel.camera for reel in library.reels}),
             "labels": library.labels(results),
-            "caveats": caveats(library, results, selection),
+        }
+
+    def _find_coverage(self, results: str | None, selection: Selection, _: int) -> dict[str, Any]:
+        choice = self._library.videos(selection)
+        problems = sorted(problems_of(choice.chosen), key=lambda problem: problem.kind == "warning")
+        return asdict(self._strips.draw(results, selection)) | {
+            "caveats": caveats(choice, results),
             "problems": [asdict(problem) for problem in problems[:MOST_PROBLEMS]],
             "more_problems": len(problems[MOST_PROBLEMS:]),
         }
@@ -196,7 +202,7 @@ class Routes:
         return Reply(blocks, media_type)
 
     def _zones(self, given: ask.Place | ask.Drawing) -> list[dict[str, Any]]:
-        return zones_of(self._store, self._library.record(given.video_id))
+        return zones_of(self._library, given.video_id)
 
     def _draw(self, given: ask.Drawing) -> list[dict[str, Any]]:
         corners = [[round(x, 4), round(y, 4)] for x, y in given.polygon or ()]

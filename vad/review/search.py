@@ -28,6 +28,7 @@ from vad.store.records import VideoRecord
 T = TypeVar("T")
 
 THREADS = 4
+PHRASINGS = ["{}", "cctv footage of {}"]  # Together they ranked better than either.
 NEIGHBOURS_S = 10.0
 STILL_NEIGHBOURS_S = 70.0  # A still view is stored about once a minute.
 # How far from a hit's best frame towards the median its other frames may fall.
@@ -60,7 +61,8 @@ class Searcher:
         recipe = self._recipe()
         with self._lock:
             tower: TextTower = self._tower(recipe, "text", recipe.encoder.text_tower)
-            query = tower.encode([text.lower()])[0]
+            query = tower.encode([form.format(text.lower()) for form in PHRASINGS]).sum(axis=0)
+        query /= np.linalg.norm(query)
         return self._nearest(query, recipe.keys().encoder, selection, limit)
 
     def by_picture(self, data: bytes, name: str, selection: Selection, limit: int) -> Found:

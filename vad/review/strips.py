@@ -148,7 +148,7 @@ class _Canvas:
 
     def _columns(self, at: float, until: float, least: int = 1) -> slice:
         first, end = (at - self._since) * self._per_s, (until - self._since) * self._per_s
-        if end < 0 or first >= COLUMNS:
+        if end < 0 or first > COLUMNS + 1e-6:
             return slice(0, 0)
         first = min(max(0, int(first)), COLUMNS - least)
         return slice(first, min(COLUMNS, max(first + least, int(np.ceil(end - 1e-6)))))

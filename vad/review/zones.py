@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 
 from vad import wording
-from vad.archive.cameras_file import CamerasFile
+from vad.archive.cameras_file import CameraSettings, CamerasFile
 from vad.archive.selection import Selection
 from vad.archive.zones import Polygon, Zone
 from vad.errors import InputError
@@ -17,6 +17,7 @@ from vad.review.reels import Reel
 from vad.review.search import NEIGHBOURS_S, Found, in_threads
 from vad.review.sighting import sighting_between
 from vad.samplers.motion_grid import Box
+from vad.stages.catalogue import stored_cameras_file
 from vad.store import paths, rows
 from vad.store.records import VideoRecord
 from vad.store.store import Store
@@ -27,20 +28,22 @@ MOST_HITS = 10_000
 Step = tuple[float, float, float, str, float, Box]  # At, until, cover, video, offset and box.
 
 
-def zones_of(store: Store, record: VideoRecord) -> list[dict[str, Any]]:
-    """The drawn ones, and those of the cameras file that the video was last placed with."""
-    drawn = CamerasFile.parse(_as_yaml(_drawn(store)), paths.DRAWN_ZONES).cameras
-    settings = drawn.get(record.place.found_as)
-    own = {zone.name: zone for zone in (settings and settings.zones) or ()}
+def zones_of(library: Library, video_id: str) -> list[dict[str, Any]]:
+    """Those that its camera would be scored with now."""
+    cameras, found_as = stored_cameras_file(library.store), library.record(video_id).place.found_as
+    records = [piece.record for reel in library.reels for piece in reel.pieces]
+    former = {record.former_camera: record.place.found_as for record in records}
+    settings = cameras.settings_for({record.place.found_as for record in records}, former)[0]
+    drawn = cameras.drawn.get(found_as, CameraSettings()).zones or ()
     return [
         {
             "name": zone.name,
             "polygon": zone.polygon,
             "use": zone.use,
             "alert": ", ".join(hours.text for hours in zone.alert),
-            "is_drawn": zone.name in own,
+            "is_drawn": zone in drawn,
         }
-        for zone in ({zone.name: zone for zone in record.place.zones} | own).values()
+        for zone in settings[found_as].zones or ()
     ]
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 # How far, in squared log odds, each kind of input is expected to move a picture.
-VECTOR_VARIANCE, MARGIN_VARIANCE = 2.0, 1.0
+VECTOR_VARIANCE, MARGIN_VARIANCE = 4.0, 4.0
+QUIET_SHARE = 0.3  # Of the events' weight. Nobody has looked at those pictures.
 LEVEL_PENALTY = 0.01
 ITERATIONS = 200
 
@@ -24,13 +25,13 @@ def fit_shift(
     events: list[Marked], quiet: np.ndarray, typical: np.ndarray, vector_width: int
 ) -> dict[str, np.ndarray]:
     """A logistic regression on top of the default's odds, so it learns only where they were
-    wrong. `quiet` pictures count as ordinary, together as much as all the events, which lets real
-    verdicts teach something on their own. The mean of the `typical` pictures is not moved."""
+    wrong. `quiet` pictures count as ordinary, which lets real verdicts teach something on their
+    own. The mean of the `typical` pictures is not moved."""
     counts = [len(event.odds) for event in events]
     inputs = np.concatenate([*(event.inputs for event in events), quiet])
     odds = np.concatenate([*(event.odds for event in events), np.zeros(len(quiet))])
     is_real = np.repeat([*(event.is_real for event in events), False], [*counts, len(quiet)])
-    shares = np.append(1 / np.array(counts), len(events) / max(1, len(quiet)))
+    shares = np.append(1 / np.array(counts), QUIET_SHARE * len(events) / max(1, len(quiet)))
     weights = np.repeat(shares, [*counts, len(quiet)])
     weights *= len(events) / 2 / np.where(is_real, weights[is_real].sum(), weights[~is_real].sum())
 

@@ -17,7 +17,7 @@ const state = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const fields = [...$("scope").elements, ...$("filters").elements].filter((field) => field.name);
 const filters = () => Object.fromEntries(fields.map(({ name }) => [name, state[name]]).filter(([, value]) => value));
 
-let overview, current, repeatSearch, knownTotal;
+let overview, current, repeatSearch, knownTotal, lastSave;
 const player = new Player(() => overview.results ?? "");
 const list = new RankedList((item) => show(item, false));
 const zones = new Zones(() => current.video_id);
@@ -106,6 +106,7 @@ function showVerdict() {
   const { verdict } = current;
   $("real").ariaPressed = verdict?.decision === "real";
   $("false").ariaPressed = verdict?.decision === "false";
+  $("false").disabled = !current.event_id;
   $("unmark").hidden = !verdict;
   $("class").value = classOf(current);
   $("note").value = verdict?.note ?? "";
@@ -119,7 +120,9 @@ async function seen() {
 async function mark(decision) {
   const [item, label, note] = [current, $("class").value, $("note").value];
   document.activeElement.blur();
-  const saving = seen().then((its) => post("verdict", { seen: its, decision, label, note }));
+  // In turn, or a quick change of mind could be saved before the verdict that it undoes.
+  const saving = Promise.all([seen(), lastSave]).then(([its]) => post("verdict", { seen: its, decision, label, note }));
+  lastSave = saving.catch(() => {});
   // The next key must fall on the next event, however slow the store is.
   if (decision && list.items[list.index] === item) list.step(1);
   item.verdict = (await saving).verdict;
