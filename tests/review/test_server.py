@@ -1,16 +1,19 @@
 """What the page's server refuses."""
 
+import json
 import shutil
 import signal
 import subprocess
 from urllib.parse import urlencode, urlsplit
 
+import cv2
+import numpy as np
 import psutil
 import pytest
 
 import vad
 from tests.support.browser import ask
-from tests.support.scenes import clip
+from tests.support.scenes import box_position, clip
 from tests.support.site import SETTINGS
 from tests.support.tools import command
 
@@ -56,6 +59,21 @@ def test_footage_that_was_replaced_is_not_shown_for_the_event(tiny, shared_ray, 
         assert b"no longer the footage that was scanned" in ask(review.url, play)[1]
         shutil.rmtree(path.parent)
         assert b"if the archive has moved" in ask(review.url, play)[1]
+
+
+def test_a_thumbnails_box_lies_on_what_moves_in_that_very_picture(reviewed):
+    with vad.review(reviewed) as review:
+        event = vad.events(reviewed, camera="attic").iloc[0]
+        timeline = vad.query(reviewed, f"FROM timelines WHERE video_id = '{event.video_id}'")
+        for step in timeline[timeline.start_s.between(8, 11)].itertuples():
+            box = json.dumps(list(step.box.values()))
+            query = urlencode({"video_id": event.video_id, "time_s": step.start_s, "box": box})
+            jpeg = np.frombuffer(ask(review.url, f"thumbnail?{query}")[1], np.uint8)
+            picture = cv2.imdecode(jpeg, cv2.IMREAD_COLOR)
+            yellow = np.flatnonzero(
+                (picture[..., 2] - picture[..., 0].astype(int) > 100).any(axis=0)
+            )
+            assert yellow[0] < box_position(picture) * picture.shape[1] < yellow[-1]
 
 
 def test_a_port_in_use_is_named(store):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, Json, StringConstraints
 
 from vad.events.merge import Span
 from vad.samplers.motion_grid import Box
@@ -42,6 +42,10 @@ class Place(Question):
     video_id: str
     time_s: Offset = 0.0
     side: Annotated[int, Field(ge=16, le=4096)] = 640
+
+
+class Thumbnail(Place):
+    box: Json[Box | None] = None
 
 
 class Window(Question):

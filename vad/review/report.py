@@ -72,7 +72,7 @@ def write_report(
 
 def _thumbnail(library: Library, pictures: Pictures, event: Sighting) -> str | None:
     try:
-        jpeg = pictures.thumbnail(library.record(event.video_id), event.peak_s)
+        jpeg = pictures.thumbnail(library.record(event.video_id), event.peak_s, event.box)
     except VadError:
         return None
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

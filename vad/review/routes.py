@@ -62,7 +62,7 @@ class Routes:
             ("GET", "moment"): (ask.Moment, self._moment),
             ("GET", "window"): (ask.Window, self._window),
             ("GET", "others"): (ask.Place, self._others),
-            ("GET", "thumbnail"): (ask.Place, self._thumbnail),
+            ("GET", "thumbnail"): (ask.Thumbnail, self._thumbnail),
             ("GET", "still"): (ask.Place, self._still),
             ("GET", "play"): (ask.Play, self._play),
             ("GET", "zones"): (ask.Place, self._zones),
@@ -186,8 +186,10 @@ class Routes:
                 )
         return sorted(others, key=lambda other: not other["place"])
 
-    def _thumbnail(self, given: ask.Place) -> Reply:
-        jpeg = self._pictures.thumbnail(self._library.record(given.video_id), given.time_s)
+    def _thumbnail(self, given: ask.Thumbnail) -> Reply:
+        jpeg = self._pictures.thumbnail(
+            self._library.record(given.video_id), given.time_s, given.box
+        )
         return Reply([jpeg], "image/jpeg")
 
     def _still(self, given: ask.Place) -> Reply:

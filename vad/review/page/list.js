@@ -1,6 +1,6 @@
 // The ranked events or hits. Cards are fetched and made a page at a time, as they come into view.
 
-import { $, address, duration, element, offset, percent, wallClock } from "./tools.js";
+import { $, address, duration, element, offset, wallClock } from "./tools.js";
 
 const NEAR_THE_END_PIXELS = 600;
 
@@ -84,15 +84,10 @@ export class RankedList {
 }
 
 function thumbnail(item) {
-  const src = address("thumbnail", { video_id: item.video_id, time_s: item.peak_s });
+  const src = address("thumbnail", { video_id: item.video_id, time_s: item.peak_s, box: JSON.stringify(item.box) });
   const picture = element("img", { loading: "lazy", alt: "", src });
   const frame = element("div", { className: "thumbnail" }, picture);
   picture.onload = () => frame.classList.add("loaded");
-  if (item.box) {
-    const [x0, y0, x1, y1] = item.box;
-    const box = frame.appendChild(element("div", { className: "box" }));
-    Object.assign(box.style, { left: percent(x0), top: percent(y0), width: percent(x1 - x0), height: percent(y1 - y0) });
-  }
   return frame;
 }
 

@@ -44,7 +44,7 @@ export class Zones {
   }
 
   get polygon() {
-    if (this.draft.length < 2) throw new Error("First draw the zone on the picture.");
+    if (this.draft.length < 3) throw new Error("First draw the zone on the picture.");
     return this.draft;
   }
 
