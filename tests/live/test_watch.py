@@ -205,3 +205,17 @@ def test_a_recorders_channels_are_different_cameras():
 def test_a_file_that_holds_no_video_is_refused(tiny, tmp_path):
     with pytest.raises(vad.InputError, match=r"notes\.mp4: it holds text"):
         list(vad.watch(save(tmp_path / "notes.mp4", b"hello"), tmp_path / "store", recipe=tiny))
+
+
+def test_no_picture_of_an_open_gop_is_lost_between_segments(tiny, tmp_path):
+    options = {"x265-params": "log-level=0:keyint=20:min-keyint=20:scenecut=0:open-gop=1:b-adapt=0"}
+    file = save(tmp_path / "a.mkv", encode(crossing(6, [(0, 6)]), "matroska", "libx265", options))
+    list(vad.watch(file, store := tmp_path / "store", segment=2, camera="door", recipe=tiny))
+    assert list(vad.query(store, "FROM videos ORDER BY starts_at").frame_count) == [21, 21, 20]
+    rows = vad.export(store, tmp_path / "out", camera="door", since="1h", until="2099-01-01").rows
+
+    def pictures(path):
+        with av.open(str(path)) as container:
+            return [(round(f.time, 2), f.to_ndarray().tobytes()) for f in container.decode(video=0)]
+
+    assert pictures(tmp_path / "out" / rows[0]["clip"]) == pictures(file)

@@ -123,3 +123,13 @@ def test_all_of_it_works_with_footage_and_store_in_s3(site, tiny, s3, new_bucket
     assert vad.prune(store, older_than="30d", everything=True, yes=True).is_done
     assert list(vad.query(store, "FROM videos").video_id) == [event.video_id]
     assert not vad.scan(f"{root}/site", store, recipe=tiny, settings=SETTINGS).decoded_hours
+
+
+def test_a_missing_file_costs_a_range_only_its_own_part(site, tiny, shared_ray, tmp_path):
+    gate = shutil.copytree(site / "gate", tmp_path / "site/gate")
+    scan_site(site, tmp_path / "store", tiny, source=tmp_path / "site")
+    (gate / "20260314_220000.mov").unlink()
+    times = {"since": "2026-03-14", "until": "2026-03-14"}
+    done = vad.export(tmp_path / "store", tmp_path / "out", camera="gate", **times)
+    assert [Path(row["source"]).stem[-6:] for row in done.rows] == ["220040", "220300"]
+    assert len(done.failures) == 1 and "220000.mov: is not there" in done.failures[0]

@@ -188,6 +188,7 @@ def test_the_button_downloads_the_clip(page):
 
 def test_names_stay_text_and_a_narrow_screen_needs_no_sideways_scrolling(page):
     expect(page.locator("#strips .camera").first).to_have_text(HOSTILE)
+    expect(page.locator(".undated + .strip-row")).to_contain_text("attic")
     expect(card(page, "=it's <b>.mp4")).to_be_visible()
     assert not page.locator("img[src=x]").count()
     page.set_viewport_size({"width": 360, "height": 740})

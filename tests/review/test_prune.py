@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import vad
-from tests.support.scenes import clip
+from tests.support.recorder_files import recorder_file
+from tests.support.scenes import clip, save
 from tests.support.site import SETTINGS
 from tests.support.tools import run_vad, snapshot
 from vad.api.keeping import plan_pruning
@@ -62,7 +63,7 @@ def test_everything_goes_but_verdicts_and_what_they_confirm(store, site, events,
     vad.mark(store, events["gate 03:02"], "real")
     vad.mark(store, events["=1+1 00:17"], "false")
     plan = vad.prune(store, older_than="30d", everything=True, yes=True)
-    assert [(camera.events, camera.confirmed) for camera in plan.cameras] == [(1, 0), (2, 1)]
+    assert [(camera.events, camera.kept_videos) for camera in plan.cameras] == [(1, 0), (2, 1)]
     again = vad.scan(site, store, recipe=tiny, settings=SETTINGS)
     assert (again.decoded_hours, again.exit_code, again.videos) == (0, 0, 2)
     assert set(vad.events(store).event_id) == {events["gate 03:02"], events["atti"]}
@@ -113,3 +114,13 @@ def test_a_rerun_finishes_what_was_interrupted(step, store, events, monkeypatch,
         for each in (store, undisturbed)
     )
     assert left == right
+
+
+def test_pruning_changes_no_gap(tiny, shared_ray, tmp_path):
+    save(tmp_path / "site/door/20200101_100000.ts", recorder_file("clock_forward.ts"))
+    clip(tmp_path / "site/door/20200101_120000.mp4")
+    vad.extract(tmp_path / "site", store := tmp_path / "store", recipe=tiny)
+    before = vad.status(store).gaps
+    vad.prune(store, older_than="30d", everything=True, yes=True)
+    vad.extract(tmp_path / "site", store, recipe=tiny)
+    assert len(before) == 2 and vad.status(store).gaps == before

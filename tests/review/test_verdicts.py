@@ -82,12 +82,16 @@ def test_the_next_night_puts_first_what_is_like_the_real_events(real, tiny, shar
     trained = vad.train(store, recipe="probe")
     assert trained.metrics["verdicts"] == {"real": 2, "false": 2}
     night(15, model="probe")
+    vad.score(store, model="probe")
+    assert list(vad.events(store).recipe) == ["probe"] * 8
     tonight = vad.events(store, model="probe", since="2026-03-15")
     assert list(tonight.camera == real) == [True, True, False, False]
     assert tonight.score[1] > tonight.score[2]
 
 
 def test_training_says_which_labels_it_used(store, events):
+    with pytest.raises(vad.InputError, match="no event is marked yet"):
+        vad.train(store, recipe="probe")
     vad.mark(store, events["atti"], "real")
     done = run_vad("train", store, "--recipe", "probe")
     assert "1 real, 0 false" in done.stdout and "vad score" in done.stdout

@@ -147,6 +147,10 @@ def export(
             raise InputError(
                 "no events to export; for plain footage give --camera, --since and --until"
             )
+        if selection.cameras and selection.has_times and not chooses_events:
+            notes.append(
+                "These are events. For all of a camera's footage, give --since and --until."
+            )
         if rest := len(events) - len(chosen):
             notes.append(f"{wording.count(rest, 'more event')}; --limit 0 exports all.")
     (progress := progress or Progress()).begin("Cutting", len(chosen), "clips")

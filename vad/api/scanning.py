@@ -95,6 +95,7 @@ def train(
     from vad.store.ledger import Ledger
     from vad.store.store import Store
     from vad.store.verdicts import Verdicts
+    from vad.training.labels.folders import NoClassFolders
 
     _check_options({"cpus": cpus})
     crew, loaded = CrewRequest(workers, gpus, cpus), load_recipe(recipe, settings)
@@ -110,7 +111,12 @@ def train(
                 "--no-verdicts"
             )
         return train_on_verdicts(opened, ledger, marked, loaded, name, overwrite)
-    plan = plan_training(opened, loaded, name, request)
+    try:
+        plan = plan_training(opened, loaded, name, request)
+    except NoClassFolders as error:
+        if not verdicts or not isinstance(loaded.detector, Probe):
+            raise
+        raise InputError(f"no event is marked yet, as in `vad review`; and {error}") from error
     if marked:
         plan.labels.notes.append(
             "Verdicts are not used: only probe, with no --labels, learns them."

@@ -79,7 +79,7 @@ def prune(
         print_rows(rows, [field.name for field in fields(CameraPruning)], form)
     total = {
         name: sum(row[name] for row in rows)
-        for name in ("videos", "bytes", "recordings", "confirmed")
+        for name in ("videos", "bytes", "recordings", "kept_videos")
     }
     if rows:
         what = "everything stored" if everything else "the stored pictures"
@@ -91,7 +91,7 @@ def prune(
         say(f"Nothing to delete from before {summary.before}.")
     if count := total["recordings"]:
         say(f"That includes the only copy of {wording.count(count, 'recording')} of `vad watch`.")
-    if count := total["confirmed"]:
+    if count := total["kept_videos"]:
         say(f"Kept: the events marked real in {wording.count(count, 'video')}, with pictures.")
     if summary.undated:
         say(f"Kept: {wording.count(summary.undated, 'video')} of unknown age.")

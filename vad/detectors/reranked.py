@@ -22,6 +22,7 @@ class Reranked(Fused, Weighted):
 
     name: Literal["reranked"] = "reranked"  # type: ignore[assignment]
     threshold: float = 0.5
+    base: str = "default"  # The recipe whose events these are.
 
     def score(self, evidence: Evidence) -> StepScores:
         """`picture` and `motion` stay as the default detector gave them."""

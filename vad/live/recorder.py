@@ -4,7 +4,8 @@ import math
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -112,7 +113,7 @@ class Recorder:
         segment, began, first_s = None, 0.0, 0.0
         lead_s, pace = (0.0, 1.0) if feed.is_recorded else (BURST_S, FASTEST)
         try:
-            for item in feed.packets:
+            for item, leading in _with_leading(feed):
                 if not segment and item.is_keyframe:
                     began, first_s = time.monotonic(), item.time_s
                     self._note_arrival()
@@ -123,9 +124,13 @@ class Recorder:
                     return
                 if segment and self._is_over(segment, item):
                     finished, segment = segment, None
+                    # They are shown before the keyframe, and rest on it and on earlier pictures.
+                    for picture in [item.copy(), *leading] if leading else ():
+                        finished.write(picture)
                     self._finish(finished, item.time_s - finished.first_s)
                 segment = segment or _Segment(self._spool / uuid.uuid4().hex, feed, item.time_s)
-                segment.write(item)
+                for picture in [item, *leading]:
+                    segment.write(picture)
         finally:
             if segment:
                 self._finish(segment, None)
@@ -153,3 +158,21 @@ class Recorder:
         if written_s:
             self._end = start + (length_s or written_s)
             self._hand_over(segment.file, start)
+
+
+def _with_leading(feed: Feed) -> Iterator[tuple[Coded, list[Coded]]]:
+    """Each packet and, for a keyframe of an open GOP, the pictures that lead up to it."""
+    reorders = bool(feed.picture.codec_context.reorder_depth)
+    keyframe, leading, sounds = None, list[Coded](), list[Coded]()
+    for item in chain(feed.packets, [None]):
+        if keyframe and item and (item.is_sound or item.time_s < keyframe.time_s):
+            (sounds if item.is_sound else leading).append(item)
+            continue
+        if keyframe:
+            yield keyframe, leading
+            yield from ((sound, []) for sound in sounds)
+            keyframe, leading, sounds = None, [], []
+        if item and item.is_keyframe and reorders:
+            keyframe = item
+        elif item:
+            yield item, []

@@ -17,6 +17,12 @@ from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 
 
+def is_scanned(record: VideoRecord) -> bool:
+    """By any recipe: a watch with another does not go over old segments."""
+    is_scored = any(scoring.settings for scoring in record.scorings.values())
+    return is_scored or record.status == "unreadable" or bool(record.pruned)
+
+
 class _Pass:
     """Of one recipe or model."""
 
@@ -78,11 +84,6 @@ class Scanner:
     def __init__(self, jobs: Sequence[Job], ledger: Ledger) -> None:
         self._store, self._ledger, self._backlog = jobs[0].store, ledger, Backlog(jobs[0], ledger)
         self._passes = [_Pass(job, ledger) for job in jobs]
-
-    def is_done(self, record: VideoRecord) -> bool:
-        """Segments that another recipe has scored are not gone over again."""
-        is_scored = any(scoring.settings for scoring in record.scorings.values())
-        return is_scored or record.status == "unreadable" or bool(record.pruned)
 
     def scan(self, record: VideoRecord) -> None:
         """If it fails for a passing cause, the record is left `postponed`."""

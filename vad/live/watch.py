@@ -17,7 +17,7 @@ from vad.live.address import Address
 from vad.live.alerts import Alert, Alerts
 from vad.live.feed import TIMEOUT_S
 from vad.live.recorder import Recorder
-from vad.live.scanner import Scanner
+from vad.live.scanner import Scanner, is_scanned
 from vad.live.shelf import Shelf
 from vad.stages import estimate
 from vad.stages.encode import towers
@@ -55,8 +55,6 @@ def watch(jobs: Sequence[Job], asked: Watching) -> Iterator[Alert]:
             )
         job.recipe.check_can_extract()
         job.recipe.detector.check()
-        asked.say(f"Loading {job.recipe.encoder.title}")
-        towers.pin(job)
     jobs[0].store.create()
     if asked.cameras_text is not None:
         jobs[0].store.update(paths.CAMERAS, asked.cameras_text)
@@ -70,7 +68,7 @@ class _Watch:
     def __init__(self, jobs: Sequence[Job], asked: Watching) -> None:
         self._asked, self._store, self._say = asked, jobs[0].store, asked.say
         self._ledger, self._shelf = Ledger(self._store), Shelf(self._store, asked.camera)
-        self._scanner = Scanner(jobs, self._ledger)
+        self._jobs = jobs
         self._alerts = Alerts(jobs[-1].recipe.name, jobs[-1].recipe.rules)
         self._waiting: queue.Queue[VideoRecord | None] = queue.Queue()
         self._failure: Exception | None = None
@@ -84,9 +82,14 @@ class _Watch:
         self._say(f"Watching {asked.address.shown} as the camera {asked.camera}.")
         timer = threading.Timer(asked.duration_s or 0, asked.stop.set)
         recording = threading.Thread(target=self._record, daemon=True)
+        is_live = asked.address.kind != "file"  # Then nothing may wait for the model.
+        if not is_live:
+            self._load()
         try:
             for thread in [recording, *[timer] * bool(asked.duration_s)]:
                 thread.start()
+            if is_live:
+                self._load()
             yield from self._scan_all()
             ended = list(self._alerts.close())
         finally:
@@ -102,11 +105,17 @@ class _Watch:
             count = wording.count(self._unscanned, "segment")
             raise VadError(f"{count} recorded but not scanned; the next watch takes them up")
 
+    def _load(self) -> None:
+        for job in self._jobs:
+            self._say(f"Loading {job.recipe.encoder.title}")
+            towers.pin(job)
+        self._scanner = Scanner(self._jobs, self._ledger)
+
     def _take_up_leftovers(self) -> None:
         left = []
         for found in self._shelf.recordings():
             record = self._ledger.get(found.video_id) or found
-            if not self._scanner.is_done(record):
+            if not is_scanned(record):
                 record.file = found.file  # The store may have moved.
                 left.append(record)
         if left:

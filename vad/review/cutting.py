@@ -53,7 +53,7 @@ def cut(sources: list[Source], stem: Path, pulse: Pulse) -> list[Clip]:
 
 def _copy(sources: list[Source], stem: Path, pulse: Pulse) -> list[Clip]:
     clips: list[Clip] = []
-    make, remuxer = None, None
+    make, remuxer, closing_on, keyframe_s = None, None, (0.0, b""), 0.0
     with ExitStack() as closing:
         for number, source in enumerate(sources):
             with (
@@ -69,8 +69,14 @@ def _copy(sources: list[Source], stem: Path, pulse: Pulse) -> list[Clip]:
                     remuxer = Remuxer(str(clips[-1].file), video.stream, video.sound)
                     closing.callback(remuxer.close)
                 at_s, start_s = remuxer.end_s, first.time_s
-                for item in chain([first], coded):
-                    remuxer.write(item, at_s + item.time_s - start_s)
+                # A segment of `watch` may end on the very keyframe that the next begins with.
+                is_shared = bool(clips[-1].taken) and closing_on == (at_s, bytes(first.packet))
+                at_s = keyframe_s if is_shared else at_s
+                for item in coded if is_shared else chain([first], coded):
+                    data = bytes(item.packet) if item.is_keyframe else None
+                    remuxer.write(item, time_s := at_s + item.time_s - start_s)
+                    if data:
+                        closing_on, keyframe_s = (remuxer.end_s, data), time_s
                 clips[-1].taken.append(Taken(number, start_s, start_s + remuxer.end_s - at_s, at_s))
     if not clips:
         raise UnreadableVideo("no picture of that time could be read")

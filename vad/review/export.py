@@ -57,6 +57,8 @@ def footage_between(library: Library, selection: Selection, notes: list[str]) ->
         if (lacking_s := until - since - sum(p.until - p.at for p in pieces)) > SHORTEST_GAP_S:
             lack = wording.duration(lacking_s) if pieces else "any"
             notes.append(f"{reel.camera}: has no readable footage for {lack} of that time.")
+        if pruned := sum(piece.record.is_forgotten for piece in reel.touching(since, until)):
+            notes.append(f"{reel.camera}: `vad prune` has removed {wording.count(pruned, 'file')}.")
         if pieces:
             first = pieces[0]
             found.append(sighting_between(reel, since, until, first.record.video_id, first.start_s))
@@ -76,7 +78,7 @@ def new_folder(out: str) -> str:
 class Exporter:
     def __init__(self, library: Library, pictures: Pictures, folder: str, pad_s: float) -> None:
         self._store, self._pictures, self._pad_s = library.store, pictures, pad_s
-        self._library, self._result = library, Exported(folder)
+        self._result = Exported(folder)
         self._hashes: dict[FileInfo, str] = {}
 
     def export(
@@ -116,8 +118,11 @@ class Exporter:
         pieces, sources = self._reachable(sighting)
         clips = self._pictures.run(partial(cutting.cut, sources, stem), sighting.path)
         thumbnail = stem.with_name(f"{stem.name}.jpg")
-        record = self._library.record(sighting.video_id)
-        thumbnail.write_bytes(self._pictures.still(record, sighting.peak_s, THUMBNAIL_SIDE))
+        at_peak = [
+            (p.record, sighting.peak_s) for p in pieces if p.record.video_id == sighting.video_id
+        ]
+        record, time_s = at_peak[0] if at_peak else (pieces[0].record, pieces[0].start_s)
+        thumbnail.write_bytes(self._pictures.still(record, time_s, THUMBNAIL_SIDE))
         about = {
             "camera": sighting.reel.camera,
             "thumbnail": thumbnail.name,
@@ -144,16 +149,22 @@ class Exporter:
         return rows
 
     def _reachable(self, sighting: Sighting) -> tuple[list[Piece], list[Source]]:
-        """A file that holds only padding may be gone."""
-        pieces, sources, own = [], [], {span.video_id for span in sighting.spans}
+        """A file that is gone costs only its own part."""
+        pieces, sources, lost = [], [], {}
         for piece in sighting.footage(self._pad_s):
             try:
                 sources.append(source_of(self._store, piece.record, piece.start_s, piece.end_s))
                 pieces.append(piece)
             except VadError as error:
-                if piece.record.video_id in own:
-                    raise
-                self._result.notes.append(f"A clip has less padding: {error}")
+                lost[piece.record.video_id] = error
+        own = {span.video_id for span in sighting.spans}
+        if not own & {piece.record.video_id for piece in pieces}:
+            raise next(iter(lost.values()), VadError("its footage has been pruned"))
+        for video_id, cause in lost.items():
+            if video_id in own:
+                self._result.failures.append(f"part of {self.name_of(sighting)}: {cause}")
+            else:
+                self._result.notes.append(f"A clip has less padding: {cause}")
         return pieces, sources
 
     def _origin(self, piece: Piece, source: Source, taken: cutting.Taken) -> dict[str, Any]:

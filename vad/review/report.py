@@ -48,7 +48,7 @@ def write_report(
         "duration": wording.duration,
         "offset": wording.offset,
         "count": wording.count,
-        "clock": lambda time: f"{time:%Y-%m-%d %H:%M:%S}" if time else "",
+        "clock": _clock,
     }
     false = Filter(wanted.selection, wanted.labels, wanted.min_score, "false")
     text = environment.get_template("report.html").render(
@@ -61,13 +61,27 @@ def write_report(
         problems=[problem for problem in status.problems if problem.kind != "not video"],
         most_listed=MOST_LISTED,
         glance=Strips(library).draw(results, wanted.selection),
-        caveats=caveats(library.videos(wanted.selection), results),
+        caveats=caveats(library.videos(wanted.selection), results)
+        + [
+            f"{gap.camera} silent for {wording.duration(gap.duration_s)}"
+            for gap in status.gaps
+            if gap.is_open
+        ],
         events=[(e, e.row(store.zone), t) for e, t in zip(shown, thumbnails, strict=True)],
         total=len(events),
         hidden=len(library.events(results, false)) if wanted.verdict == "not-false" else 0,
     )
     storage.write(uri, data := text.encode(), scratch=uri.rpartition("/")[0])
     return Reported(uri, len(shown), len(events) - len(shown), len(data))
+
+
+def _clock(time: datetime | None) -> str:
+    """With its offset around a change of the clocks, when it could be either of two."""
+    if not time:
+        return ""
+    near = (datetime.fromtimestamp(time.timestamp() + s, time.tzinfo) for s in (-7200, 7200))
+    is_plain = len({other.utcoffset() for other in near}) == 1
+    return (time.replace(tzinfo=None) if is_plain else time).isoformat(" ", "seconds")
 
 
 def _thumbnail(library: Library, pictures: Pictures, event: Sighting) -> str | None:

@@ -264,8 +264,8 @@ class Routes:
         exporter = Exporter(
             self._library, self._pictures, (scratch / "clip").as_posix(), EXPORT_PAD_S
         )
-        if failures := exporter.export([seen]).failures:
-            raise VadError(failures[0])
+        if not (done := exporter.export([seen])).rows:
+            raise VadError(done.failures[0])
         with ZipFile(scratch / "clip.zip", "w") as packed:
             for file in sorted((scratch / "clip").iterdir()):
                 packed.write(file, file.name)
@@ -274,6 +274,7 @@ class Routes:
         name = quote(exporter.name_of(seen))
         headers = {
             "Content-Disposition": f"attachment; filename*=UTF-8''{name}.zip",
+            "Vad-Lacking": quote(" ".join(done.failures[:3])),
             "Content-Length": str((scratch / "clip.zip").stat().st_size),
         }
         return Reply(iter(lambda: stream.read(BLOCK_BYTES), b""), "application/zip", headers)

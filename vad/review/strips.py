@@ -133,8 +133,9 @@ class Strips:
         unreadable = [piece for piece in pieces if piece.record.status == "unreadable"]
         held_s = sum(piece.until - piece.at for piece in reel.footage(since, until))
         facts = [wording.duration(held_s) if held_s else "no footage"]
-        facts += ["undated"] * (not reel.is_dated)
-        facts += [wording.count(len(its_gaps), "gap")] * bool(its_gaps and held_s)
+        closed = [gap for gap in its_gaps if gap[0] < reel.extent[1] - 1]  # As `status` counts.
+        facts += [wording.count(len(closed), "gap")] * bool(closed and held_s)
+        facts += ["ends early"] * (len(closed) < len(its_gaps) and held_s > 0)
         facts += [f"{len(unreadable):,} unreadable"] * bool(unreadable)
         image = canvas.svg(its_gaps, [(piece.at, piece.until) for piece in unreadable])
         uri = f"data:image/svg+xml;base64,{base64.b64encode(image.encode()).decode()}"

@@ -19,7 +19,7 @@ from vad.storage import storage_for
 from vad.storage.base import FileInfo
 from vad.store import paths
 from vad.store.ledger import Ledger
-from vad.store.records import Pruning, VideoRecord
+from vad.store.records import ChunkRecord, Extraction, Pruning, VideoRecord
 from vad.store.store import Store
 from vad.store.verdicts import Verdicts
 
@@ -31,12 +31,12 @@ class CameraPruning:
     camera: str
     videos: int
     hours: float
-    oldest: datetime
-    newest: datetime
+    starts_at: datetime
+    ends_at: datetime
     bytes: int  # That the store gets back, at least.
     events: int  # That go with it.
     recordings: int  # Of `watch`. The store has the only copy.
-    confirmed: int  # Videos that are kept in part, for an event marked real.
+    kept_videos: int  # Videos that are kept in part, for an event marked real.
 
 
 @dataclass
@@ -124,7 +124,10 @@ class PrunePlan:
         return _Cut(record, ended, pruning, deleted, [path for path in thinned if path in stored])
 
     def _describe(self, camera: str, cuts: list[_Cut]) -> CameraPruning:
-        ends = [datetime.fromtimestamp(round(cut.ended), self._store.zone) for cut in cuts]
+        times = [time for cut in cuts for time in (cut.record.place.start, cut.ended) if time]
+        first, last = (
+            datetime.fromtimestamp(round(t), self._store.zone) for t in (min(times), max(times))
+        )
         read = [cut.record for cut in cuts if cut.record.is_wanted]
         gone = [cut.record for cut in cuts if cut.pruning.what == "everything"]
         deleted = [path for cut in cuts for path in cut.deleted]
@@ -132,12 +135,12 @@ class PrunePlan:
             camera=camera,
             videos=len(read),
             hours=round(sum(record.duration_s or 0.0 for record in read) / 3600, 4),
-            oldest=min(ends),
-            newest=max(ends),
+            starts_at=first,
+            ends_at=last,
             bytes=sum(self._sizes[self._store.uri(path)] for path in deleted),
             events=sum(self._events[record.video_id] for record in gone),
             recordings=sum(path.startswith(f"{paths.RECORDINGS}/") for path in deleted),
-            confirmed=sum(bool(cut.pruning.kept) for cut in cuts),
+            kept_videos=sum(bool(cut.pruning.kept) for cut in cuts),
         )
 
     def carry_out(self) -> None:
@@ -159,10 +162,8 @@ class PrunePlan:
                 replace(cut.pruning, kept=None),
             )
             if record.is_forgotten:
-                record.header = record.header and replace(
-                    record.header, duration_s=record.duration_s
-                )
-                record.extractions, record.scorings, record.is_wanted = {}, {}, False
+                record.extractions = {key: _bare(its) for key, its in record.extractions.items()}
+                record.scorings, record.is_wanted = {}, False
             ledger.put(record)
         ledger.save()
         publish(store, ledger)
@@ -174,6 +175,12 @@ class PrunePlan:
             ledger.put(cut.record)
         ledger.compact()
         self.summary.is_done = True
+
+
+def _bare(extraction: Extraction) -> Extraction:
+    """Its length and pauses, which still date the files around it."""
+    chunks = {index: ChunkRecord(chunk.coverage) for index, chunk in extraction.chunks.items()}
+    return Extraction(extraction.plan, chunks)
 
 
 def _keep_only(store: Store, path: str, spans: Spans) -> None:

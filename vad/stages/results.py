@@ -47,8 +47,10 @@ def select_events(
     labels: Sequence[str] = (),
     min_score: float = 0.0,
     limit: int | None = None,
+    once: bool = True,
 ) -> RankedEvents:
     table = read_events(store, recipe)
+    table = _without_reranked(store, table) if once and not recipe else table
     if labels:
         meant = spelt_right(labels, store, table["label"].to_pylist())
         table = table.filter(pc.field("label").isin(meant))
@@ -89,7 +91,7 @@ def select_rows(store: Store, selection: Selection, sql: str) -> pa.Table:
     if not selection.cameras and not selection.has_times:
         return run_sql(store, sql)
     video_ids = [record.video_id for record in select_videos(store, selection).chosen]
-    event_ids = select_events(store, selection).events["event_id"].to_pylist()
+    event_ids = select_events(store, selection, once=False).events["event_id"].to_pylist()
     return run_sql(store, sql, Scope(video_ids, event_ids, selection.since, selection.until))
 
 
@@ -113,6 +115,17 @@ def read_events(store: Store, recipe: str | None) -> pa.Table:
     tables = [store.read_table(path) for path in files if store.has(path)]
     table = pa.concat_tables(tables) if tables else schemas.EVENTS.empty_table()
     return table.take(pc.sort_indices(table, [("score", "descending")]))
+
+
+def _without_reranked(store: Store, events: pa.Table) -> pa.Table:
+    """A model that learnt from verdicts holds its base's events again, in a better order."""
+    for name in store.recipe_names():
+        if base := store.read_json(paths.recipe(name))["detector"].get("base"):
+            rows = events.select(["recipe", "spans"]).to_pylist()
+            own = {repr(row["spans"]) for row in rows if row["recipe"] == name}
+            is_kept = [row["recipe"] != base or repr(row["spans"]) not in own for row in rows]
+            events = events.filter(pa.array(is_kept, pa.bool_()))
+    return events
 
 
 def _in_zone(table: pa.Table, store: Store) -> pa.Table:

@@ -41,6 +41,7 @@ class CameraStatus:
     unreadable: int
     unfinished: int  # Not yet read to the end.
     unscored: int  # Read, but with no timeline under any recipe.
+    pruned: int  # Whose pictures or recordings are gone.
     events: int
     zones: str  # The names of those in force.
 
@@ -129,6 +130,7 @@ def _camera_status(
         unreadable=statuses.count("unreadable"),
         unfinished=statuses.count(None),
         unscored=sum(not any(s.settings for s in r.scorings.values()) for r in readable),
+        pruned=sum(bool(record.pruned) for record in records),
         events=events,
         zones=", ".join(zone.name for zone in records[-1].place.zones) if records else "",
     )

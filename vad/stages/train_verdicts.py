@@ -173,7 +173,9 @@ def _job_for(store: Store, probe: Recipe, name: str) -> tuple[Job, list[str]]:
     )
     base = fused[0]
     own = base.detector.model_dump(include={"prompts", "history_hours"})
-    detector = Reranked(**own, threshold=base.rules.threshold)
+    detector = Reranked(
+        **own, threshold=base.rules.threshold, base=getattr(base.detector, "base", base.name)
+    )
     recipe = base.model_copy(update={"name": name, "detector": detector, "training": None})
     names = [other.name for other in fused if other.keys().encoder == recipe.keys().encoder]
     return Job(store, recipe, recipe.keys()), names

@@ -40,6 +40,12 @@ class Coded:
     time_s: float
     timed: PacketTime | None = None
 
+    def copy(self) -> "Coded":
+        """Writing a packet changes it."""
+        packet = av.Packet(bytes(self.packet))
+        packet.stream, packet.is_keyframe = self.packet.stream, self.packet.is_keyframe
+        return Coded(packet, self.time_s)
+
     @property
     def is_sound(self) -> bool:
         return self.packet.stream.type == "audio"

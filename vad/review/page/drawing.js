@@ -21,7 +21,9 @@ export function drawCurve({ since, until, steps, threshold, item, pieces }, at) 
   context.fillStyle = "#5f6b7a";
   for (let left = 0; left < width; left += 8) context.fillRect(left, Math.round(y(threshold)), 4, 1);
   context.font = "11px system-ui, sans-serif";
-  context.fillText(`threshold ${threshold.toFixed(2)}`, 6, Math.max(11, y(threshold) - 4));
+  const label = [`threshold ${threshold.toFixed(2)}`, 6, Math.max(11, y(threshold) - 4)];
+  Object.assign(context, { strokeStyle: "#f6f8fb", lineWidth: 3, lineJoin: "round" }).strokeText(...label);
+  context.fillText(...label);
   context.fillStyle = "#1f5fd1";
   context.fillRect(x(at) - 1, 0, 2, height);
 }

@@ -8,12 +8,14 @@ let drawn = new Map();
 
 export function showGlance(overview, onPick, onZoom) {
   drawn = new Map(overview.strips.map((strip) => [strip.reel, [strip, stripElement(strip, onPick, onZoom)]]));
+  const firstUndated = overview.strips.find((strip) => !strip.is_dated);
   $("strips").replaceChildren(
-    ...[...drawn.values()].map(([strip, picture]) =>
+    ...[...drawn.values()].flatMap(([strip, picture]) => [
+      ...(strip === firstUndated ? [element("p", { className: "undated" }, "No known time: each camera's files lie end to end")] : []),
       element("div", { className: "strip-row" },
         element("span", { className: "camera", title: strip.camera }, strip.camera),
         picture,
-        element("span", { className: "caption", title: strip.caption }, strip.caption))),
+        element("span", { className: "caption", title: strip.caption }, strip.caption))]),
   );
   $("first-day").textContent = overview.first_day;
   $("axis").parentElement.hidden = !overview.ticks.length;
@@ -27,7 +29,7 @@ export function showGlance(overview, onPick, onZoom) {
 
 function showProblems({ caveats, problems, more_problems: more }) {
   const lines = problems.map(({ path, kind, cause }) => [path, kind, cause].filter(Boolean).join(": "));
-  if (more) lines.push(`and ${more} more, which \`vad status\` lists`);
+  if (more) lines.push(`and ${more} more, which “vad status” lists`);
   $("problems").hidden = !caveats.length && !lines.length;
   $("problems").firstChild.textContent = caveats.join("; ") || "Some files have warnings";
   $("problems").lastChild.replaceChildren(...lines.map((line) => element("li", {}, line)));

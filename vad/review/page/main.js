@@ -5,7 +5,7 @@ import { showCursor, showGlance } from "./glance.js";
 import { RankedList, classOf, titleOf } from "./list.js";
 import { Others } from "./others.js";
 import { Player } from "./player.js";
-import { $, count, element, get, latestOnly, offset, post, send, setZone, toast, wallClock } from "./tools.js";
+import { $, count, element, exactTime, get, latestOnly, offset, post, send, setZone, toast, wallClock } from "./tools.js";
 import { Zones } from "./zones.js";
 
 const DAY_S = 86400;
@@ -70,12 +70,7 @@ async function setFilters(changes) {
 }
 
 function zoom(since, until) {
-  const exact = (unix) => {
-    const shift = Math.round((Date.parse(`${wallClock(unix).replace(" ", "T")}Z`) / 1000 - unix) / 60);
-    const clock = new Date(Math.abs(shift) * 60000).toISOString().slice(11, 16);
-    return `${wallClock(unix)}${shift < 0 ? "-" : "+"}${clock}`;
-  };
-  return setFilters({ since: exact(Math.floor(since)), until: exact(Math.ceil(until)) });
+  return setFilters({ since: exactTime(Math.floor(since)), until: exactTime(Math.ceil(until)) });
 }
 
 async function search(name, query, noun = "hit") {
@@ -138,7 +133,8 @@ async function exportClip() {
   const link = element("a", { download, href: URL.createObjectURL(await response.blob()) });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
-  toast(`Exported ${download}.`);
+  const lacking = decodeURIComponent(response.headers.get("Vad-Lacking"));
+  toast(`Exported ${download}${lacking ? `, but not ${lacking}` : "."}`, Boolean(lacking));
 }
 
 function paint() {

@@ -1,6 +1,6 @@
 // Plays a stretch of one camera, file after file. Times are on the camera's reel.
 
-import { $, address, get, request } from "./tools.js";
+import { $, address, get, plain, request } from "./tools.js";
 
 const AHEAD_S = 30;
 const LEAD_IN_S = 2;
@@ -30,7 +30,7 @@ export class Player {
   }
 
   say(text) {
-    $("screen-note").textContent = text;
+    $("screen-note").textContent = plain(text);
   }
 
   // An event plays from just before it. A moment plays on for as long as there is footage.
@@ -79,7 +79,11 @@ export class Player {
     } else {
       this.stop();
       const started = (this.stream = { piece, at, stopper: new AbortController() });
-      this.feed(started).catch((error) => started === this.stream && this.say(error.message));
+      this.feed(started).catch((error) => {
+        if (started !== this.stream) return;
+        this.video.pause();
+        this.say(error.message);
+      });
     }
     if (plays) this.resume();
   }

@@ -22,10 +22,12 @@ export const send = (name, body) => request(name, { method: "POST", body: JSON.s
 export const get = async (name, query) => (await request(address(name, query))).json();
 export const post = async (name, body) => (await send(name, body)).json();
 
+export const plain = (message) => message.replace(/`([^`]*)`/g, "“$1”");
+
 let toastTimer;
 export function toast(message, isError = false) {
   clearTimeout(toastTimer);
-  Object.assign($("toast"), { textContent: message, className: isError ? "error" : "", hidden: false });
+  Object.assign($("toast"), { textContent: plain(message), className: isError ? "error" : "", hidden: false });
   if (!isError) toastTimer = setTimeout(() => ($("toast").hidden = true), 5000);
 }
 
@@ -44,7 +46,16 @@ export function setZone(timeZone) {
   wallClockFormat = new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "medium" });
 }
 
-export const wallClock = (unix) => wallClockFormat.format(unix * 1000 + 1);
+const localTime = (unix) => wallClockFormat.format(unix * 1000 + 1);
+const minutesAhead = (unix) => Math.round((Date.parse(`${localTime(unix).replace(" ", "T")}Z`) / 1000 - unix) / 60);
+
+export function exactTime(unix) {
+  const minutes = minutesAhead(unix);
+  return `${localTime(unix)}${minutes < 0 ? "-" : "+"}${new Date(Math.abs(minutes) * 60000).toISOString().slice(11, 16)}`;
+}
+
+// Around a change of the clocks, a time without its offset could be either of two.
+export const wallClock = (unix) => (minutesAhead(unix - 7200) === minutesAhead(unix + 7200) ? localTime : exactTime)(unix);
 export const offset = (seconds) => `${Math.floor(seconds / 3600)}:${new Date(seconds * 1000).toISOString().slice(14, 19)}`;
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 export const percent = (share) => `${100 * share}%`;

@@ -11,6 +11,10 @@ PART_OF_A_DOWNLOAD = re.compile(r"anomalyvideos(part\d+)?")
 MOST_NAMED = 8
 
 
+class NoClassFolders(InputError):
+    pass
+
+
 def read_folders(videos: Sequence[Video], normal: Collection[str]) -> list[tuple[Entry, Video]]:
     """The classes are the folders at the depth of the normal one. A folder called train,
     validation or test gives the split."""
@@ -21,7 +25,7 @@ def read_folders(videos: Sequence[Video], normal: Collection[str]) -> list[tuple
     if not depths:
         names = sorted({name for folders, _ in steps for name in folders})[:MOST_NAMED]
         found = f"its folders are {', '.join(names)}" if names else "it has no folders"
-        raise InputError(
+        raise NoClassFolders(
             f"no folder of the footage is the normal class; {found}. "
             "Name it with --normal, or give --labels"
         )
