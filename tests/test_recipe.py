@@ -3,6 +3,8 @@ import pytest
 from vad.cli.main import main
 from vad.errors import InputError
 from vad.recipe import built_in, load_recipe
+from vad.stages.upgrades import pin_recipes, pinned_recipes
+from vad.store.store import Store
 
 
 def test_the_default_has_prompts_for_the_13_crimes_and_for_fire_smoke_and_running():
@@ -99,3 +101,11 @@ def test_a_swapped_part_keeps_its_options_whatever_their_order():
     recipe = load_recipe("translownet", ["encoder.size=64", "encoder.name=timm"])
     assert (recipe.encoder.name, recipe.encoder.size) == ("timm", 64)
     assert recipe.keys().sampler == load_recipe("translownet").keys().sampler
+
+
+@pytest.mark.parametrize("name", built_in())
+def test_a_stores_own_copy_of_a_recipe_means_the_same_work(name, tmp_path):
+    pin_recipes(store := Store.open(str(tmp_path / "store"), may_be_new=True), anew=False)
+    (file := tmp_path / "mine.yaml").write_text(f"base: {name}\nsampler: {{longest_side: 320}}")
+    for given in (name, file):
+        assert load_recipe(given, (), pinned_recipes(store)) == load_recipe(given)

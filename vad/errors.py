@@ -13,6 +13,10 @@ class StorageError(VadError):
     """A disk or bucket kept failing. This says nothing about the footage on it."""
 
 
+class Inaccessible(StorageError):
+    """A file is forbidden or archived, which no waiting will change."""
+
+
 class SourceChanged(VadError):
     """A file was deleted or rewritten between being listed and being read."""
 

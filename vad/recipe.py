@@ -1,5 +1,6 @@
 """A recipe names the parts of a run and holds their options."""
 
+import copy
 import difflib
 import math
 import re
@@ -106,14 +107,19 @@ class Keys(Options):
     scores: str
 
 
-def load_recipe(recipe: str | Path = "default", settings: Settings = ()) -> Recipe:
-    """Read a recipe by name or path. What a file leaves out comes from its `base`."""
-    path = _find(str(recipe))
-    changes = _read_recipe(path)
-    tree = _read_recipe(CONFIGS / "default.yaml") | {"name": name_from(path.stem)}
+def load_recipe(
+    recipe: str | Path = "default", settings: Settings = (), pinned: Mapping[str, Any] | None = None
+) -> Recipe:
+    """Read a recipe by name or path. What a file leaves out comes from its `base`. `pinned` holds
+    built-in recipes to use in place of this version's."""
+    path, pinned = _find(str(recipe)), pinned or {}
+    is_pinned = str(recipe) in pinned and str(recipe) in built_in()
+    changes = {"base": str(recipe)} if is_pinned else _read_recipe(path)
     if (base := str(changes.pop("base", "default"))) not in built_in():
         raise InputError(f"{recipe}: base: should be one of {', '.join(built_in())}, not {base!r}")
-    _overlay(tree, _read_recipe(built_in()[base]))
+    if not (tree := copy.deepcopy(pinned.get(base))):
+        _overlay(tree := _read_recipe(CONFIGS / "default.yaml"), _read_recipe(built_in()[base]))
+    tree["name"] = name_from(path.stem)
     _overlay(tree, changes)
     loaded = with_settings(parse_recipe(tree, str(recipe)), settings)
     return loaded.model_copy(update={"encoder": loaded.encoder.anchored(path.parent)})

@@ -24,7 +24,9 @@ def read_bytes(path: Path) -> bytes:
 def parse_mapping(data: bytes, origin: object, as_text: bool = False) -> dict[str, Any]:
     """`as_text` keeps every value as typed: YAML would make 001 a number and 1:30 ninety."""
     try:
-        _refuse_repeats(yaml.compose(data, yaml.SafeLoader), set())
+        if _unfolded(top := yaml.compose(data, yaml.SafeLoader), {}) > MAX_BYTES:
+            raise InputError(f"{origin}: its aliases unfold to over a million values")
+        _refuse_repeats(top, set())
         tree = yaml.load(data, yaml.BaseLoader if as_text else yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -33,9 +35,21 @@ def parse_mapping(data: bytes, origin: object, as_text: bool = False) -> dict[st
         raise InputError(f"{origin}, line {line}: {cause}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{origin}: not UTF-8 text; save it as UTF-8") from error
+    except RecursionError as error:
+        raise InputError(f"{origin}: is nested too deeply") from error
     if not isinstance(tree, dict | None):
         raise InputError(f"{origin}: should hold `key: value` lines")
     return tree or {}
+
+
+def _unfolded(node: yaml.Node | None, sizes: dict[int, int]) -> int:
+    if not isinstance(node, yaml.CollectionNode):
+        return 1
+    if id(node) not in sizes:
+        is_mapping = isinstance(node, yaml.MappingNode)
+        children = [n for pair in node.value for n in pair] if is_mapping else node.value
+        sizes[id(node)] = 1 + sum(_unfolded(child, sizes) for child in children)
+    return sizes[id(node)]
 
 
 def _refuse_repeats(node: yaml.Node | None, visited: set[int]) -> None:

@@ -52,10 +52,10 @@ def plan_of(store, *settings, labels=()):
 def alone(extracted, s3, tmp_path_factory):
     """Trained from a bucket, and into it."""
     s3.create_bucket(Bucket="training")
-    filesystem().put(f"{extracted}/", "training/store", recursive=True)
+    filesystem("s3://training").put(f"{extracted}/", "training/store", recursive=True)
     vad.train("s3://training/store", recipe="resnet50", settings=SETTINGS, workers=1)
     folder = tmp_path_factory.mktemp("alone")
-    filesystem().get("training/store/models/resnet50/", str(folder), recursive=True)
+    filesystem("s3://training").get("training/store/models/resnet50/", str(folder), recursive=True)
     return folder
 
 
@@ -133,7 +133,9 @@ def test_a_killed_worker_and_a_killed_run_both_resume(troubled):
 
 def test_no_checkpoint_is_left_behind(alone, troubled):
     assert not list((troubled.store / "_state/training").iterdir())
-    assert not [f for f in filesystem().find("training/store/_state/training") if "." in f]
+    assert not [
+        f for f in filesystem("s3://training").find("training/store/_state/training") if "." in f
+    ]
 
 
 def test_training_listens_on_loopback_alone_and_is_quiet(troubled):

@@ -79,11 +79,11 @@ def test_extract_then_score_is_a_scan_and_score_needs_no_footage(archive, scanne
         vad.score(store, recipe=tiny, settings=["sampler.keep=2"])
 
 
-def test_a_rerun_writes_nothing(copy, tiny):
+def test_a_rerun_writes_nothing_but_its_record(copy, tiny):
     source, store = copy
     before = snapshot(store)
     assert vad.scan(source, store, recipe=tiny).events == 1
-    assert snapshot(store) == before
+    assert [path.parent.name for path, _ in snapshot(store).items() - before.items()] == ["runs"]
 
 
 def test_a_new_prompt_decodes_and_encodes_nothing(copy, tiny):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import time
 import warnings
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from vad.api.arguments import Location, Part, Several, listed, open_part
+from vad.api.arguments import Location, Part, Several, length_s, listed, open_part
 from vad.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,7 +40,10 @@ class RunOptions(Part, total=False):
     fps: float | None
     retry_unreadable: bool
     rescore: bool
+    settle: str | float | timedelta
+    upgrade: bool
     cpus: int | None
+    gpus: int | None
     progress: Progress
 
 
@@ -91,6 +96,7 @@ def train(
     from vad.recipe import load_recipe
     from vad.stages.labelled import LabelRequest
     from vad.stages.training_plan import plan_training
+    from vad.stages.upgrades import pinned_recipes
     from vad.stages.verdicts import standing
     from vad.store.ledger import Ledger
     from vad.store.store import Store
@@ -98,9 +104,10 @@ def train(
     from vad.training.labels.folders import NoClassFolders
 
     _check_options({"cpus": cpus})
-    crew, loaded = CrewRequest(workers, gpus, cpus), load_recipe(recipe, settings)
+    crew, opened = CrewRequest(workers, gpus, cpus), Store.open(os.fspath(store))
+    loaded = load_recipe(recipe, settings, pinned_recipes(opened))
     request = LabelRequest(listed(labels), listed(normal), skip_unknown)
-    opened, name = Store.open(os.fspath(store)), name or loaded.name
+    name = name or loaded.name
     marked = standing(Verdicts(opened), ledger := Ledger(opened)) if verdicts else []
     if marked and not request.files and isinstance(loaded.detector, Probe):
         from vad.stages.train_verdicts import train_on_verdicts
@@ -204,6 +211,7 @@ def events(
     label: str | Sequence[str] = (),
     min_score: float = 0.0,
     limit: int | None = None,
+    new: bool = False,
     **part: Unpack[Part],
 ) -> pd.DataFrame:
     """The ranked events, best first."""
@@ -212,7 +220,7 @@ def events(
 
     opened, selection = open_part(store, **part)
     name = results_name(opened, recipe, listed(model))
-    ranked = select_events(opened, selection, name, listed(label), min_score, limit)
+    ranked = select_events(opened, selection, name, listed(label), min_score, limit, new)
     if ranked.undated:
         warnings.warn(f"{ranked.undated} events have no known time, and are left out", stacklevel=2)
     return ranked.events.to_pandas()
@@ -257,10 +265,11 @@ def _prepare(
 ) -> tuple[list[Job], Request]:
     """Check all that the user gave, the quickest first."""
     from vad.archive.cameras_file import CamerasFile
-    from vad.archive.listing import list_source
+    from vad.archive.listing import Listing, list_source
     from vad.archive.selection import Selection
     from vad.stages.catalogue import stored_cameras_file
     from vad.stages.job_choice import jobs_for
+    from vad.stages.reach import refuse_job_folder
     from vad.stages.request import Request
     from vad.store.store import Store
     from vad.yaml_file import read_bytes
@@ -268,7 +277,12 @@ def _prepare(
     _check_options(options)
     store = Store.open(os.fspath(location), source is not None, options.get("timezone"))
     models, settings = listed(options.get("model", ())), options.get("settings", ())
-    jobs = jobs_for(store, options.get("recipe"), models, settings, scores)
+    refuse_job_folder(store)
+    upgrades, settle_s = (
+        options.get("upgrade", False),
+        length_s("--settle", options.get("settle", 0), 0, 31 * 86_400),
+    )
+    jobs = jobs_for(store, options.get("recipe"), models, settings, scores, upgrades)
     if source is not None:
         for job in jobs:
             job.recipe.check_can_extract()
@@ -282,11 +296,13 @@ def _prepare(
     def is_wanted(folder: str) -> bool:
         return selection.may_be_in_folder(folder, cameras)
 
-    listing = None
-    if source is not None:
-        listing = list_source(
-            os.fspath(source), store.root, is_wanted if selection.has_times else None
-        )
+    def list_now() -> Listing:
+        enter = is_wanted if selection.has_times else None
+        (listing := list_source(os.fspath(source or ""), store.root, enter)).settle(settle_s)
+        return listing
+
+    started = time.monotonic()
+    listing = None if source is None else list_now()
     request = Request(
         listing,
         selection,
@@ -297,6 +313,11 @@ def _prepare(
         retry_unreadable=options.get("retry_unreadable", False),
         rescore=options.get("rescore", False),
         cpus=options.get("cpus"),
+        gpus=options.get("gpus"),
+        settle_s=settle_s,
+        upgrades=upgrades,
+        listed_in_s=time.monotonic() - started,
+        list_again=list_now if listing else None,
     )
     return jobs, request
 
@@ -308,3 +329,5 @@ def _check_options(options: RunOptions) -> None:
         raise InputError(f"--fps: should be from 0.01 to 1000, not {fps:g}")
     if (cpus := options.get("cpus")) is not None and cpus < 1:
         raise InputError(f"--cpus: should be 1 or more, not {cpus}")
+    if (gpus := options.get("gpus")) is not None and gpus < 0:
+        raise InputError(f"--gpus: should be 0 or more, not {gpus}")

@@ -1,10 +1,12 @@
 """Finds the videos of a source: a file, a folder, a glob or an S3 prefix."""
 
 import re
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import compress
 from urllib.parse import unquote
 
 from vad import wording
@@ -41,6 +43,14 @@ class Listing:
     not_video: list[str] = field(default_factory=list)
     unlisted: list[Unlisted] = field(default_factory=list)
     passed_folders: set[str] = field(default_factory=set)  # Date folders out of range.
+    unsettled: list[str] = field(default_factory=list)  # Videos that may still be growing.
+
+    def settle(self, quiet_s: float) -> None:
+        """A date far ahead is a wrong clock's, and would never settle."""
+        now, videos = time.time(), self.videos
+        is_fresh = [abs(now - (video.file.modified or 0.0)) < quiet_s for video in videos]
+        self.unsettled = [video.path for video in compress(videos, is_fresh)]
+        self.videos = [video for video, fresh in zip(videos, is_fresh, strict=True) if not fresh]
 
 
 def list_source(

@@ -97,7 +97,7 @@ def prune(
         say(f"Kept: {wording.count(summary.undated, 'video')} of unknown age.")
     sys.stdout.flush()
     if yes or (rows and sys.stdin.isatty() and typer.confirm("Delete it?", err=True)):
-        plan.carry_out()
+        plan.carry_out(note)
     if rows:
         say("Deleted." if summary.is_done else "Nothing was deleted; add --yes to delete it.")
     if form is Format.json:

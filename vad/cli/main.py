@@ -68,9 +68,12 @@ def scan_or_extract(
     models: options.Models = None,
     settings: options.Sets = None,
     fps: options.Fps = None,
+    settle: options.Settle = "0",
     retry_unreadable: options.Retry = False,
     rescore: options.Rescore = False,
+    upgrade: options.Upgrade = False,
     cpus: options.Cpus = None,
+    gpus: options.Gpus = None,
     form: options.Form = Format.table,
 ) -> None:
     scores = context.info_name == "scan"
@@ -86,7 +89,10 @@ def scan_or_extract(
         fps=fps,
         retry_unreadable=retry_unreadable,
         rescore=rescore,
+        settle=settle,
+        upgrade=upgrade,
         cpus=cpus,
+        gpus=gpus,
     )
     if dry_run:
         print_outlook(api.dry_run(source, store, scores, **given), form)
@@ -108,7 +114,9 @@ def score(
     models: options.Models = None,
     settings: options.Sets = None,
     rescore: options.Rescore = False,
+    upgrade: options.Upgrade = False,
     cpus: options.Cpus = None,
+    gpus: options.Gpus = None,
     form: options.Form = Format.table,
 ) -> None:
     """The second half of a scan: make timelines and events. Needs no footage."""
@@ -123,7 +131,9 @@ def score(
             model=models or (),
             settings=settings or (),
             rescore=rescore,
+            upgrade=upgrade,
             cpus=cpus,
+            gpus=gpus,
             progress=progress,
         )
     _finish(summary, form)
@@ -148,6 +158,7 @@ def events(
     label: options.Labels = None,
     min_score: options.MinScore = 0.0,
     limit: Annotated[int, Option(min=0, help="How many to show; 0 for all.")] = 50,
+    new: Annotated[bool, Option("--new", help="Only those that the last run found.")] = False,
     recipe: Annotated[str | None, Option(metavar="NAME", help="Only this recipe's.")] = None,
     models: options.Models = None,
     form: options.Form = Format.table,
@@ -158,7 +169,7 @@ def events(
 
     part = open_part(store, camera or (), since, until)
     name = results_name(part[0], recipe, models or ())
-    print_events(select_events(*part, name, label or (), min_score, limit), min_score, form)
+    print_events(select_events(*part, name, label or (), min_score, limit, new), min_score, form)
 
 
 @app.command()

@@ -51,3 +51,12 @@ Retry = Annotated[
 ]
 Rescore = Annotated[bool, Option("--rescore", help="Score finished videos again.")]
 Cpus = Annotated[int | None, Option(help="Cores to use on this machine.", show_default="all")]
+Gpus = Annotated[
+    int | None, Option(help="GPUs to encode on; a cluster is asked for them.", show_default="all")
+]
+Settle = Annotated[
+    str, Option(metavar="LENGTH", help="Leave files that were written within this, as in 10m.")
+]
+Upgrade = Annotated[
+    bool, Option("--upgrade", help="Take this version's settings, even if footage is redone.")
+]

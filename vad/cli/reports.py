@@ -19,7 +19,16 @@ if TYPE_CHECKING:
 
 MOST_MINOR_SHOWN = 100  # A recorder may keep a snapshot beside every clip.
 MOST_GAPS_SHOWN = 5  # Of a camera. One that records on motion has thousands.
-ORDER = ["not finished", "unreadable", "partial", "warning", "left out", "not video"]
+ORDER = [
+    "not finished",
+    "forbidden",
+    "archived",
+    "unreadable",
+    "partial",
+    "warning",
+    "left out",
+    "not video",
+]
 
 
 def print_summary(summary: Summary, form: Format, recipe_options: Sequence[str] = ()) -> None:
@@ -121,6 +130,8 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
         found = wording.count(len(events) + ranked.remaining, "event") if events else "No events"
         asked = f", selected {ranked.times}" if ranked.times else ""
         say(f"{found} in {_hours(ranked.scored_hours)} of scored footage{asked}.")
+    if ranked.new_since:
+        say(f"Only events first found since {ranked.new_since}, when the last run began.")
     if not events and not ranked.scored_hours and not ranked.unscored_videos:
         say("`vad status` shows gaps, silent cameras and unreadable files.")
     if ranked.remaining:

@@ -23,6 +23,7 @@ class Burst:
     reason: str
     box: Box
     heat: list[list[int]] | None = None
+    found_at: float = 0.0  # Unix time at which any scoring first found something here.
 
 
 class EventRules(Options):

@@ -14,7 +14,7 @@ from vad.storage import storage_for
 from vad.storage.source_file import SourceFile
 from vad.video.container import ASSUMED_FPS, RAW_FORMATS, picture_stream, sound_stream
 from vad.video.excerpt import Coded, Excerpt, open_excerpt
-from vad.video.spans import MAX_DURATION_S
+from vad.video.limits import MAX_DURATION_S
 
 TIMEOUT_S = 10.0
 OPTIONS = {

@@ -25,6 +25,7 @@ from vad.stages.job import Job
 from vad.stages.publish import publish
 from vad.stages.stored_recipes import note_recipe
 from vad.stages.stored_samplers import note_sampler
+from vad.stages.upgrades import pin_recipes
 from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
@@ -56,6 +57,7 @@ def watch(jobs: Sequence[Job], asked: Watching) -> Iterator[Alert]:
         job.recipe.check_can_extract()
         job.recipe.detector.check()
     jobs[0].store.create()
+    pin_recipes(jobs[0].store, anew=False)
     if asked.cameras_text is not None:
         jobs[0].store.update(paths.CAMERAS, asked.cameras_text)
     for job in jobs:

@@ -14,8 +14,10 @@ from vad.stages.catalogue import stored_cameras_file
 from vad.stages.evaluate import Evaluation, evaluate, set_exam
 from vad.stages.job import Job
 from vad.stages.labelled import FrameShelf, LabelRequest
+from vad.stages.reach import Reach
 from vad.stages.request import Request
 from vad.stages.training_plan import Trained, TrainingPlan, finished_model
+from vad.store.lease import lease
 from vad.store.ledger import Ledger
 from vad.training.labels.records import Labelled
 
@@ -25,7 +27,7 @@ def run_training(
 ) -> Trained:
     if model := finished_model(plan.job, plan.run, overwrite):
         return Trained.of(model, plan.labels, was_trained_before=True)
-    with Workers(wanted.cpus, progress) as workers:
+    with Workers(Reach(plan.job.store, None), progress, wanted.cpus) as workers:
         if plan.fine_tunes:
             from vad.pipeline.fine_tune import fine_tune
 
@@ -62,7 +64,7 @@ def run_evaluation(
     needed = {job.recipe.name: job for its_jobs in contenders for job in its_jobs}.values()
     for job in needed:
         FrameShelf.of(job, ledger, exam.labels.videos)  # Says so if the frames are not there.
-    with Workers(cpus, progress) as workers:
+    with Workers(Reach(jobs[0].store, None), progress, cpus) as workers:
         for job in needed:
             _complete(job, exam.labels.videos, workers, progress)
     progress.say("Measuring")
@@ -80,6 +82,7 @@ def _complete(
     store, ids = job.store, frozenset(video.video.video_id for video in videos)
     cameras = stored_cameras_file(store)
     request = Request(None, Selection(store.zone), cameras, only=ids, only_encodes=not scores)
-    for problem in run_job(job, request, progress, workers).problems:
-        if problem.kind == "not finished":
-            raise VadError(f"{problem.path}: {problem.cause}")
+    with lease(store, progress.say):
+        summary = run_job(job, request, progress, workers)
+    for problem in summary.unfinished:
+        raise VadError(f"{problem.path}: {problem.cause}")

@@ -13,6 +13,7 @@ import ray
 import ray.train
 from ray.train.torch import TorchTrainer
 from ray.util.queue import Empty, Queue
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from vad.errors import VadError
 from vad.pipeline.crew import Crew
@@ -36,7 +37,9 @@ def last_checkpoint(
     the caller has done with the last."""
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     filesystem, folder = _checkpoint_place(plan)
-    news = Queue(actor_options={"num_cpus": 0})
+    # On the driver's node, since any other may go.
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    news = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
     with tempfile.TemporaryDirectory(prefix="vad-train-") as scratch:
         trainer = TorchTrainer(
             train_worker,
@@ -98,6 +101,5 @@ def _checkpoint_place(plan: TrainingPlan) -> tuple[pyarrow.fs.FileSystem, str]:
     from vad.storage.s3 import filesystem
 
     # Arrow's own client would ask AWS for the region, whatever the endpoint.
-    return pyarrow.fs.PyFileSystem(pyarrow.fs.FSSpecHandler(filesystem())), uri.removeprefix(
-        "s3://"
-    )
+    handler = pyarrow.fs.FSSpecHandler(filesystem(uri))
+    return pyarrow.fs.PyFileSystem(handler), uri.removeprefix("s3://")

@@ -1,7 +1,9 @@
 """One run over a store: extraction, scoring or both, doing only what is missing."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 
 from vad.errors import InputError
@@ -15,12 +17,14 @@ from vad.stages.choose import choose, spare_streams
 from vad.stages.detect import Scored, score_videos
 from vad.stages.encode import encode_chunk, prepare_sentences
 from vad.stages.extract import FileWork, extract_chunk, open_file, survey_file
-from vad.stages.inventory import note_listing, start_over, sweep, take_inventory
+from vad.stages.inventory import forget_vanished, note_listing, start_over, sweep, take_inventory
 from vad.stages.job import Job
 from vad.stages.publish import publish
+from vad.stages.reach import Reach
 from vad.stages.request import Request
 from vad.stages.restamp import restamp
 from vad.stages.results import select_events
+from vad.stages.runs import RunRecord
 from vad.stages.stored_recipes import note_recipe
 from vad.stages.stored_samplers import lacks_frames, note_sampler
 from vad.stages.summary import (
@@ -32,7 +36,9 @@ from vad.stages.summary import (
     problems_of_pruned,
     problems_of_request,
 )
+from vad.stages.upgrades import newer_defaults, pin_recipes
 from vad.store import paths
+from vad.store.lease import lease
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 
@@ -40,13 +46,43 @@ FILES_PER_BATCH = 200
 SURVEY_BATCH_BYTES = 2**30
 FILE_OVERHEAD_S = 1.0
 REPLACED = "it has changed, so its earlier results were replaced"
+VANISHED = "it was deleted before it had been scanned"
 NOT_EXTRACTED = "its frames have not all been extracted with this recipe; run `vad scan`"
+
+
+Timing = Callable[[str], AbstractContextManager[object]]
 
 
 def run(jobs: Sequence[Job], request: Request, progress: Progress) -> Summary:
     """One job after another. The summary tells of the last one's results."""
-    with Workers(request.cpus, progress) as workers:
-        *earlier, summary = [run_job(job, request, progress, workers) for job in jobs]
+    store = jobs[0].store
+    reach = Reach(store, request.listing.folder if request.listing else None)
+    with Workers(reach, progress, request.cpus, request.gpus) as workers:
+        if not store.has(paths.MARKER):  # A first run that is refused leaves no store behind.
+            _Run(jobs[0], request, progress, workers, nullcontext)
+            if request.scores:
+                workers.check_model(jobs[0])
+            store.create()
+        with lease(store, progress.say) as has_waited:
+            if has_waited and request.list_again:
+                request = replace(request, listing=request.list_again())
+            pin_recipes(store, anew=request.upgrades)
+            record = RunRecord(jobs[-1], request)
+            try:
+                summary = _in_all(
+                    [run_job(j, request, progress, workers, record.timing) for j in jobs]
+                )
+            except BaseException as error:
+                record.fail(error)
+                raise
+            record.finish(summary, workers.cpus())
+    if notice := None if jobs[-1].models else newer_defaults(store, jobs[-1].recipe.name):
+        summary.problems.append(Problem(store.root, "warning", notice))
+    return summary
+
+
+def _in_all(summaries: list[Summary]) -> Summary:
+    *earlier, summary = summaries
     for other in earlier:
         summary.decoded_hours += other.decoded_hours
         summary.newly_unreadable += other.newly_unreadable
@@ -55,12 +91,20 @@ def run(jobs: Sequence[Job], request: Request, progress: Progress) -> Summary:
     return summary
 
 
-def run_job(job: Job, request: Request, progress: Progress, workers: Workers) -> Summary:
-    return _Run(job, request, progress, workers).to_the_end()
+def run_job(
+    job: Job, request: Request, progress: Progress, workers: Workers, timing: Timing = nullcontext
+) -> Summary:
+    """The caller holds the store's lease."""
+    with timing("plan"):
+        planned = _Run(job, request, progress, workers, timing)
+    return planned.to_the_end()
 
 
 class _Run:
-    def __init__(self, job: Job, request: Request, progress: Progress, workers: Workers) -> None:
+    def __init__(
+        self, job: Job, request: Request, progress: Progress, workers: Workers, timing: Timing
+    ) -> None:
+        self._timing = timing
         self._job, self._request, self._progress, self._workers = job, request, progress, workers
         self._started = time.monotonic()
         self._summary = Summary(
@@ -84,11 +128,13 @@ class _Run:
         try:
             self._open_files()
             self._work_through(self._pending())
-            self._work_through(self._pending())  # Sub-streams whose main stream proved damaged.
+            # Sub-streams whose main stream proved damaged, and what follows a late upload.
+            self._work_through(self._pending())
         finally:  # An interrupted run still shows what it finished.
-            ledger.save()
-            ledger.refresh()
-            publish(store, ledger)
+            with self._timing("publish"):
+                ledger.save()
+                ledger.refresh()
+                publish(store, ledger)
         ledger.compact()
         return self._summarise(was_unreadable)
 
@@ -120,7 +166,9 @@ class _Run:
             ]
         if self._has_results:
             summary.problems += doubts_of(self._job, records, self._ledger)
-            ranked = select_events(self._job.store, selection, self._job.recipe.name)
+            ranked = select_events(
+                self._job.store, selection, self._job.recipe.name, ledger=self._ledger
+            )
             summary.events = len(ranked.events)
         summary.elapsed_s = round(time.monotonic() - self._started, 1)
         return summary
@@ -129,14 +177,15 @@ class _Run:
         job, store, request, ledger = self._job, self._job.store, self._request, self._ledger
         if not request.listing and not any(job.keys.sampler in r.extractions for r in ledger):
             raise InputError(lacks_frames(job))
-        if request.scores and not store.has(paths.MARKER):
-            self._workers.check_model(job)  # Before a failed first run can leave a store behind.
-        store.create()
         if request.new_cameras_text is not None:
             store.update(paths.CAMERAS, request.new_cameras_text)
         if request.listing:
             note_listing(store, request.listing)
             note_sampler(job)
+            self._summary.problems += [
+                Problem(record.path, "warning", VANISHED)
+                for record in forget_vanished(ledger, request.listing)
+            ]
         redone = [record for record in self._listed if record.stale]
         self._summary.problems += [
             Problem(record.path, "warning", REPLACED)
@@ -161,19 +210,21 @@ class _Run:
                 self._ledger.put(record)
                 files.append(file_work(record))
         if files:
-            self._workers.start_for(self._job, will_encode=self._request.scores)
+            with self._timing("start"):
+                self._workers.start_for(self._job, will_encode=self._request.scores)
             self._progress.begin("Opening", len(files), "files")
-            for result in self._workers.map(files, lambda _: 1, FILES_PER_BATCH, open_file):
-                self._backlog.book(result)
-                self._progress.advance(1)
-            self._catalogue.place()
+            with self._timing("open"):
+                for result in self._workers.map(files, lambda _: 1, FILES_PER_BATCH, open_file):
+                    self._backlog.book(result)
+                    self._progress.advance(1)
+                self._catalogue.place()
 
     def _pending(self) -> list[VideoRecord]:
         """The videos asked for that have work left, and that this run has not yet tried."""
         request, backlog = self._request, self._backlog
         restamp(self._job.store, self._ledger)
         listed, spare = {record.video_id for record in self._listed}, spare_streams(self._catalogue)
-        pending = []
+        pending, outdated = [], backlog.with_a_newer_past() if self._has_results else set()
         for record in choose(self._ledger, request.selection, self._cameras).chosen:
             is_listed, is_wanted = record.video_id in listed, record.video_id not in spare
             if is_listed and record.is_wanted != is_wanted:
@@ -185,7 +236,12 @@ class _Run:
                 or (self._has_results and backlog.needs_scoring(record, request.rescore))
             )
             is_new = record.video_id not in self._attempted
-            if is_due and is_wanted and is_new and request.covers(record.video_id):
+            is_outdated = record.video_id in outdated and not record.postponed
+            if (
+                ((is_due and is_new) or is_outdated)
+                and is_wanted
+                and request.covers(record.video_id)
+            ):
                 self._attempted.add(record.video_id)
                 record.postponed = None
                 pending.append(record)
@@ -204,8 +260,10 @@ class _Run:
             self._progress.say(f"Warning: {warning}")
             self._summary.problems.append(Problem(job.store.root, "warning", warning))
         if records:
-            self._workers.start_for(job, will_encode=scores and bool(heavy))
-        if self._has_results and (records or not job.store.has(paths.recipe(job.recipe.name))):
+            with self._timing("start"):
+                self._workers.start_for(job, will_encode=scores and bool(heavy))
+        is_noted = job.store.has(paths.recipe(job.recipe.name)) and not self._request.upgrades
+        if self._has_results and (records or not is_noted):
             note_recipe(job)
         if heavy:
             stage = "Encoding" if not unread else "Scanning" if scores else "Extracting"
@@ -213,15 +271,16 @@ class _Run:
         elif records:
             self._progress.say("Scoring")
         for wave in in_waves(records, seconds, self._workers.cpus):
-            self._extract_and_encode(
-                [record for record in wave if record.video_id in seconds], seconds
-            )
-            self._catalogue.place()
-            restamp(job.store, self._ledger)
-            if self._has_results:
-                self._score(wave)
-            self._ledger.save()
-            publish(job.store, self._ledger)
+            with self._timing("extract_and_encode"):
+                self._extract_and_encode([r for r in wave if r.video_id in seconds], seconds)
+            with self._timing("plan"):
+                self._catalogue.place()
+                restamp(job.store, self._ledger)
+            with self._timing("score"):
+                self._score(wave if self._has_results else [])
+            with self._timing("publish"):
+                self._ledger.save()
+                publish(job.store, self._ledger)
 
     def _extract_and_encode(self, records: list[VideoRecord], seconds: dict[str, float]) -> None:
         job, backlog, encodes = self._job, self._backlog, self._request.scores

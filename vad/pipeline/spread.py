@@ -8,12 +8,14 @@ from typing import Any, TypeVar
 
 import ray
 import ray.data
-from ray.exceptions import RayError
+from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from vad.errors import VadError
+from vad.errors import InputError, VadError
 
 T = TypeVar("T")
 Step = Callable[[Any], Any]
+Row = dict[str, bytes]
 
 MODEL_WORKER_BYTES = 10**9
 BATCHES_PER_CPU = 8  # Enough that the cores finish together.
@@ -21,6 +23,23 @@ BATCHES_PER_CPU = 8  # Enough that the cores finish together.
 
 def count_of(resource: str) -> int:
     return int(ray.cluster_resources().get(resource, 0))
+
+
+def on_every_node(check: Callable[[], None]) -> None:
+    """Raise the first VadError that it raises on any node that can be given work."""
+    row, task = {"items": pickle.dumps([])}, ray.remote(num_cpus=0, max_retries=0)(_apply)
+    nodes = [n for n in ray.nodes() if n["Alive"] and {"CPU", "GPU"} & set(n["Resources"])]
+    places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
+    for answer in [task.options(scheduling_strategy=p).remote(row, check, []) for p in places]:
+        try:
+            result = pickle.loads(ray.get(answer)["items"])
+        except RayTaskError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise InputError(f"a Ray node cannot run vad, which each needs: {cause}") from error
+        except RayError:  # The node has gone.
+            continue
+        if isinstance(result, VadError):
+            raise result
 
 
 def in_batches(items: Sequence[T], cost: Callable[[T], float], most: float) -> list[list[T]]:
@@ -39,11 +58,15 @@ def in_batches(items: Sequence[T], cost: Callable[[T], float], most: float) -> l
 
 
 def spread(
-    batches: Sequence[Sequence[Any]], on_cpu: Step, then_on_gpu: Step | None = None
+    batches: Sequence[Sequence[Any]],
+    first: Callable[[], None],
+    on_cpu: Step,
+    then_on_gpu: Step | None,
+    gpus: int,
 ) -> Iterator[Any]:
     """With GPUs, the second step has a worker on each, fed while the first still runs. Without,
-    a CPU worker does both, so that neither step can starve the other."""
-    gpus = count_of("GPU") if then_on_gpu else 0
+    a CPU worker does both, so that neither can starve the other. Every worker calls `first`."""
+    gpus = gpus if then_on_gpu else 0
     cpu_steps = [on_cpu, then_on_gpu] if then_on_gpu and not gpus else [on_cpu]
     # A laptop can have more cores than it has memory for copies of the model.
     room = max(1, count_of("memory") // MODEL_WORKER_BYTES)
@@ -52,11 +75,11 @@ def spread(
     rows = [{"items": pickle.dumps(batch)} for batch in batches]
     with ray.data.DataContext.current(quiet_context()):
         dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-        dataset = dataset.map(_apply, fn_kwargs={"steps": cpu_steps}, compute=tasks, num_cpus=1)
+        dataset = dataset.map(_apply, fn_args=[first, cpu_steps], compute=tasks, num_cpus=1)
         if gpus:
             pool = ray.data.ActorPoolStrategy(min_size=1, max_size=gpus)
             dataset = dataset.map(
-                _Resident, fn_kwargs={"steps": [then_on_gpu]}, compute=pool, num_gpus=1, num_cpus=0
+                _Resident, fn_args=[first, [then_on_gpu]], compute=pool, num_gpus=1, num_cpus=0
             )
     try:
         # Prefetching would hold finished rows back from the ledger.
@@ -64,23 +87,31 @@ def spread(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         ):
             for items in batch["items"].to_pylist():
-                yield from pickle.loads(items)
+                if isinstance(results := pickle.loads(items), VadError):
+                    raise results
+                yield from results
     except RayError as error:
         raise VadError(f"a Ray worker failed: {str(error).strip().splitlines()[-1]}") from error
 
 
-def _apply(row: dict[str, bytes], steps: Sequence[Step]) -> dict[str, bytes]:
-    items = pickle.loads(row["items"])
-    for step in steps:
-        items = [step(item) for item in items]
+def _apply(row: Row, first: Callable[[], None], steps: Sequence[Step]) -> Row:
+    """An error travels as a result, so that it reaches the user as it was raised."""
+    if isinstance(items := pickle.loads(row["items"]), VadError):
+        return row
+    try:
+        first()
+        for step in steps:
+            items = [step(item) for item in items]
+    except VadError as error:
+        items = error
     return {"items": pickle.dumps(items)}
 
 
 class _Resident:
     """A class makes Ray Data use actors, which keep their GPU and their model."""
 
-    def __call__(self, row: dict[str, bytes], steps: Sequence[Step]) -> dict[str, bytes]:
-        return _apply(row, steps)
+    def __call__(self, row: Row, first: Callable[[], None], steps: Sequence[Step]) -> Row:
+        return _apply(row, first, steps)
 
 
 def quiet_context() -> ray.data.DataContext:

@@ -1,6 +1,6 @@
 """Cuts a run into waves, after each of which its results can be read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 
 from vad.stages.catalogue import recording_order
@@ -11,7 +11,7 @@ FIRST_WAVE_S, LONGEST_WAVE_S, GROWTH = 300.0, 3 * 3600.0, 4
 
 
 def in_waves(
-    records: Sequence[VideoRecord], seconds: dict[str, float], cpus: int
+    records: Sequence[VideoRecord], seconds: dict[str, float], cpus: Callable[[], int]
 ) -> Iterator[list[VideoRecord]]:
     """Day by day, and camera by camera within a day. A camera's videos stay in their order, so
     each is scored with the past that it would have had in a run of one wave."""
@@ -21,12 +21,13 @@ def in_waves(
         return place.day if place.anchors and place.day else date.max, place.camera
 
     wave: list[VideoRecord] = []
-    filled_s, target_s = 0.0, FIRST_WAVE_S * cpus
+    filled_s, target_s, cores = 0.0, FIRST_WAVE_S, cpus()
     for record in sorted(records, key=lambda record: (group(record), recording_order(record))):
         is_new_group = bool(wave) and group(record) != group(wave[-1])
-        if (is_new_group and filled_s >= target_s) or filled_s >= 2 * LONGEST_WAVE_S * cpus:
+        if wave and filled_s >= cores * (target_s if is_new_group else 2 * LONGEST_WAVE_S):
             yield wave
-            wave, filled_s, target_s = [], 0.0, min(GROWTH * target_s, LONGEST_WAVE_S * cpus)
+            wave, filled_s = [], 0.0
+            target_s, cores = min(GROWTH * target_s, LONGEST_WAVE_S), cpus()
         wave.append(record)
         filled_s += seconds.get(record.video_id, 0.0)
     if wave:

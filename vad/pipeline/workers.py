@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 from vad import wording
 from vad.pipeline.progress import Progress
-from vad.pipeline.ray_session import ray_session
+from vad.pipeline.ray_session import ray_session, will_start_ray
 from vad.stages.encode import prepare_sentences
 from vad.stages.job import Job
+from vad.stages.reach import Reach
 
 T = TypeVar("T")
 
@@ -16,12 +17,21 @@ T = TypeVar("T")
 class Workers(ExitStack):
     """Serves one job after another with one Ray."""
 
-    def __init__(self, cpus: int | None, progress: Progress) -> None:
+    def __init__(
+        self, reach: Reach, progress: Progress, cpus: int | None, gpus: int | None = None
+    ) -> None:
         super().__init__()
-        self._most_cpus, self._progress = cpus, progress
+        self._reach, self._progress, self._most_cpus, self._gpus = reach, progress, cpus, gpus
         self._checked: set[str] = set()
-        self._uses_gpus = False
-        self.cpus = 0
+        self._is_started = self._is_private = self._uses_gpus = False
+
+    def cpus(self) -> int:
+        """As of now: nodes come and go."""
+        if not self._is_started:
+            return 0
+        from vad.pipeline.spread import count_of
+
+        return max(1, count_of("CPU"))
 
     def check_model(self, job: Job) -> None:
         """Fetch it once, here, and see that it loads before anything is decoded for it."""
@@ -35,19 +45,32 @@ class Workers(ExitStack):
         job.recipe.detector.check()
         if will_encode:
             self.check_model(job)
-        self.start(use_gpus=will_encode and job.recipe.encoder.can_use_gpu())
+        self.start(will_encode and self._gpus != 0 and job.recipe.encoder.can_use_gpu())
 
     def start(self, use_gpus: bool) -> None:
-        if self.cpus and (self._uses_gpus or not use_gpus):
+        if self._is_started and (self._uses_gpus or not use_gpus or not self._is_private):
             return
         self.close()
         self._progress.say("Starting workers")
+        self._is_private = will_start_ray()
         self.enter_context(ray_session(self._most_cpus, use_gpus))
+        from vad.pipeline.spread import count_of, on_every_node
+
+        self._is_started, self._uses_gpus = True, use_gpus
+        if not self._is_private:
+            on_every_node(self._reach.check)
+        gpus = f" and {wording.count(self._gpu_count(), 'GPU')}" if self._gpu_count() else ""
+        self._progress.say(f"Using {wording.count(count_of('CPU'), 'CPU')}{gpus}")
+        if not count_of("CPU") or self._gpu_count() > count_of("GPU"):
+            self._progress.say("Work waits for the cluster to add the nodes that it lacks")
+
+    def _gpu_count(self) -> int:
+        """A cluster that scales may have none until they are asked for."""
         from vad.pipeline.spread import count_of
 
-        self.cpus, self._uses_gpus = max(1, count_of("CPU")), use_gpus
-        gpus = f" and {wording.count(count_of('GPU'), 'GPU')}" if count_of("GPU") else ""
-        self._progress.say(f"Using {wording.count(self.cpus, 'CPU')}{gpus}")
+        if self._gpus is None:
+            return count_of("GPU")
+        return min(self._gpus, count_of("GPU")) if self._is_private else self._gpus
 
     def map(
         self,
@@ -61,4 +84,5 @@ class Workers(ExitStack):
         if items:
             from vad.pipeline.spread import in_batches, spread
 
-            yield from spread(in_batches(items, cost, most), on_cpu, then_on_gpu)
+            batches = in_batches(items, cost, most)
+            yield from spread(batches, self._reach.check, on_cpu, then_on_gpu, self._gpu_count())

@@ -7,7 +7,7 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, Json, StringCons
 from vad.events.merge import Span
 from vad.samplers.motion_grid import Box
 from vad.store.verdicts import Decision
-from vad.video.spans import MAX_DURATION_S
+from vad.video.limits import MAX_DURATION_S
 
 Offset = Annotated[float, Field(ge=0, le=MAX_DURATION_S)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100)]

@@ -1,7 +1,10 @@
 """Works out from the ledger what is left to do, and books what has been done."""
 
-from collections import Counter
+import time
+from bisect import bisect_left
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from vad.stages.catalogue import by_camera
 from vad.stages.detect import Scored, ScoreWork
@@ -56,6 +59,33 @@ class Backlog:
         is_current = record.is_scored_with(self._job.recipe.name, self._keys.scores) and not rescore
         return bool(self.footage(record)) and not is_current
 
+    def with_a_newer_past(self) -> set[str]:
+        """The videos that were scored before some of their past arrived, or was replaced."""
+        name, remembered_s = (
+            self._job.recipe.name,
+            3600 * self._job.recipe.detector.remembered_hours(),
+        )
+        outdated = set()
+        for records in by_camera(self._ledger).values() if remembered_s else ():
+            arrivals: deque[tuple[float, float]] = deque()  # The latest first, with their ends.
+            seconds = 0.0
+            for record in records:
+                if not (footage := self.footage(record)):
+                    continue
+                while arrivals and seconds - arrivals[0][1] >= remembered_s:
+                    arrivals.popleft()
+                if (
+                    arrivals
+                    and (scoring := record.scorings.get(name))
+                    and scoring.past_at < arrivals[0][0]
+                ):
+                    outdated.add(record.video_id)
+                arrived = footage.extraction.encoded_at.get(self._keys.encoder, 0.0)
+                while arrivals and arrivals[-1][0] <= arrived:
+                    arrivals.pop()
+                arrivals.append((arrived, seconds := seconds + footage.extraction.duration_s))
+        return outdated
+
     def plan_short_files(self, records: Iterable[VideoRecord]) -> list[FileWork]:
         """Return the long ones, which need a survey."""
         long = []
@@ -107,7 +137,9 @@ class Backlog:
             timelines[record.video_id] = path = paths.timeline(name, record.place, record.video_id)
             # Its old events stand until there are new ones.
             bursts = record.scorings[name].bursts if name in record.scorings else []
-            record.scorings[name] = Scoring(path, None, bursts, times_digest(record.place))
+            record.scorings[name] = Scoring(
+                path, None, bursts, times_digest(record.place), past_at=time.time()
+            )
             self._ledger.put(record)
         self._ledger.save()
         return timelines
@@ -153,7 +185,8 @@ class Backlog:
             case Surveyed():
                 record.extractions[self._keys.sampler] = Extraction(result.plan)
             case Scored():
-                record.scorings[self._job.recipe.name] = result.scoring
+                name = self._job.recipe.name
+                record.scorings[name] = _following(record.scorings[name], result.scoring)
             case ChunkWork():
                 extraction = record.extractions[self._keys.sampler]
                 record.postponed = result.setback or record.postponed
@@ -163,7 +196,18 @@ class Backlog:
                     extraction.chunks.pop(result.index, None)
                 if result.encoded_frames is not None:
                     extraction.encoded[self._keys.encoder][result.index] = result.encoded_frames
+                    extraction.encoded_at[self._keys.encoder] = time.time()
         self._ledger.put(record)
+
+
+def _following(announced: Scoring, scoring: Scoring) -> Scoring:
+    """A burst that overlaps one of the last scoring is no news."""
+    old, bursts = announced.bursts, []
+    for burst in scoring.bursts:
+        first = bisect_left(old, burst.start_s, key=lambda other: other.end_s)
+        is_known = first < len(old) and old[first].start_s <= burst.end_s
+        bursts.append(replace(burst, found_at=old[first].found_at if is_known else time.time()))
+    return replace(scoring, bursts=bursts, past_at=announced.past_at)
 
 
 def _blocks(videos: list[Footage]) -> Iterator[range]:

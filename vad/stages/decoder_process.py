@@ -19,6 +19,7 @@ from typing import IO, Any, TypeVar
 from vad.errors import StorageError, UnreadableVideo, VadError, first_line
 from vad.storage.base import FileInfo
 from vad.storage.source_file import STREAM_BLOCK_BYTES, SourceFile
+from vad.video.limits import MAX_PIXELS
 
 T = TypeVar("T")
 
@@ -47,8 +48,8 @@ class Pulse:
         self.packets += 1
 
 
-class _Crashed(Exception):
-    pass
+class _Failed(Exception):
+    """With the error to raise if it happens again."""
 
 
 class DecoderProcess:
@@ -60,13 +61,13 @@ class DecoderProcess:
         self._messages: queue.Queue[Any] = queue.Queue()
 
     def run(self, task: Callable[[Pulse], T]) -> T:
-        """Raise UnreadableVideo if the task hangs, or crashes twice: once may be chance."""
-        with suppress(_Crashed):
+        """Raise UnreadableVideo if the task crashes or hangs twice: once may be chance."""
+        with suppress(_Failed):
             return self._attempt(task)
         try:
             return self._attempt(task)
-        except _Crashed as crash:
-            raise UnreadableVideo(f"it crashes the decoder ({crash})") from None
+        except _Failed as failure:
+            raise failure.args[0] from None
 
     def _attempt(self, task: Callable[[Pulse], T]) -> T:
         child = self._child if self._child and self._child.poll() is None else self._start()
@@ -78,20 +79,21 @@ class DecoderProcess:
             try:
                 kind, value = self._messages.get(timeout=2 * BEAT_S)
             except queue.Empty:
-                stalled_s += 2 * BEAT_S
+                stalled_s, is_waiting = stalled_s + 2 * BEAT_S, False  # Waiting, it still beats.
                 continue
             if kind == "result":
                 return value
             if kind == "error":
                 raise value
             if kind == "gone":
-                raise _Crashed(_describe_exit(self.close()))
+                raise _Failed(_cause_of(self.close()))
             stalled_s = stalled_s + BEAT_S if value == progress else 0.0
             progress, is_waiting = value, value[-1]
         self.close()
         if is_waiting:
             raise StorageError(f"its storage gave no answer for {STORAGE_PATIENCE_S:.0f} s")
-        raise UnreadableVideo(f"it hangs the decoder (no progress for {self._patience_s:.0f} s)")
+        cause = f"it hangs the decoder (no progress for {self._patience_s:.0f} s)"
+        raise _Failed(UnreadableVideo(cause))
 
     def _start(self) -> subprocess.Popen[bytes]:
         self.close()
@@ -105,9 +107,10 @@ class DecoderProcess:
 
         threading.Thread(target=relay, daemon=True).start()
         # A child that cannot even start says nothing about any file.
-        if messages.get()[0] != "ready":
-            raise VadError(f"the decoder did not start ({_describe_exit(self.close())})")
-        return child
+        with suppress(queue.Empty):
+            if messages.get(timeout=PATIENCE_S)[0] == "ready":
+                return child
+        raise _Failed(VadError(f"the decoder did not start ({_describe_exit(self.close())})"))
 
     def close(self) -> int:
         if not (child := self._child):
@@ -128,7 +131,10 @@ def start_child(module: str) -> subprocess.Popen[bytes]:
         [sys.executable, "-P", "-c", f"from {module} import serve; serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | threads | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env=os.environ
+        | threads
+        | {"OPENCV_IO_MAX_IMAGE_PIXELS": str(MAX_PIXELS)}
+        | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
     )
 
 
@@ -187,6 +193,12 @@ def _receive_all(pipe: IO[bytes] | None, messages: queue.Queue[Any]) -> None:
     with pipe, suppress(EOFError, pickle.UnpicklingError):
         while True:
             messages.put(pickle.load(pipe))
+
+
+def _cause_of(code: int) -> VadError:
+    if code in (-9, -15):  # No file sends these.
+        return VadError("the decoder was killed; the machine may be short of memory")
+    return UnreadableVideo(f"it crashes the decoder ({_describe_exit(code)})")
 
 
 def _describe_exit(code: int) -> str:

@@ -18,7 +18,8 @@ from vad.store import paths, schemas
 from vad.store.ledger import Ledger
 from vad.store.records import ChunkRecord, Extraction, Origin, VideoRecord
 from vad.store.store import Store
-from vad.video.spans import MAX_DURATION_S, Chunk, Coverage, Plan
+from vad.video.limits import MAX_DURATION_S
+from vad.video.spans import Chunk, Coverage, Plan
 
 CHUNK_ROWS = 2048
 

@@ -5,8 +5,10 @@ from dataclasses import asdict, replace
 from vad.archive.listing import Listing
 from vad.options import digest
 from vad.stages.origins import content_of, find_moved, settle_origin
+from vad.storage import storage_for
 from vad.storage.base import FileInfo
 from vad.store import paths
+from vad.store.lease import lease
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 from vad.store.store import Store
@@ -50,20 +52,41 @@ def start_over(ledger: Ledger, record: VideoRecord, file: FileInfo, fps: float |
     ledger.put(record)
 
 
+def forget_vanished(ledger: Ledger, listing: Listing) -> list[VideoRecord]:
+    """Those that left the source before they were read to the end, and so never will be."""
+    listed, vanished = {video.file.uri for video in listing.videos}, []
+    for record in ledger:
+        uri = record.file.uri
+        is_open = not record.status and not record.pruned and (record.is_wanted or record.postponed)
+        if (
+            is_open
+            and uri not in listed
+            and uri.startswith(f"{listing.folder}/")
+            and not record.live
+        ):
+            storage = storage_for(uri)
+            if not (storage.children if record.file.is_folder else storage.stat)(uri):
+                record.is_wanted, record.postponed = False, None
+                start_over(ledger, record, record.file, None)
+                vanished.append(record)
+    return vanished
+
+
 def drop_results(store: Store, model: str) -> None:
     """Of a model that is being replaced, and of its ensembles. Scoring makes them anew."""
     names = [n for n in store.recipe_names() if model in store.read_json(paths.recipe(n))["models"]]
     if not names:
         return
-    ledger = Ledger(store)
-    for record in ledger:
-        if old := [record.scorings.pop(name) for name in names if name in record.scorings]:
-            record.stale += [path for scoring in old for path in (scoring.path, *scoring.drafts)]
-            ledger.put(record)
-    sweep(store, ledger)
-    for name in names:
-        store.delete(paths.events(name))
-        store.delete(paths.recipe(name))
+    with lease(store):
+        ledger = Ledger(store)
+        for record in ledger:
+            if old := [record.scorings.pop(name) for name in names if name in record.scorings]:
+                record.stale += [path for each in old for path in (each.path, *each.drafts)]
+                ledger.put(record)
+        sweep(store, ledger)
+        for name in names:
+            store.delete(paths.events(name))
+            store.delete(paths.recipe(name))
 
 
 def sweep(store: Store, ledger: Ledger) -> None:

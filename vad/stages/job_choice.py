@@ -8,11 +8,17 @@ from vad.recipe import Keys, Settings, load_recipe
 from vad.stages.job import Job
 from vad.stages.models import model_jobs, own_models
 from vad.stages.stored_recipes import check_name, stored_jobs
+from vad.stages.upgrades import check_same_work, pinned_recipes
 from vad.store.store import Store
 
 
 def jobs_for(
-    store: Store, recipe: str | Path | None, models: Sequence[str], settings: Settings, scores: bool
+    store: Store,
+    recipe: str | Path | None,
+    models: Sequence[str],
+    settings: Settings,
+    scores: bool,
+    upgrades: bool = False,
 ) -> list[Job]:
     if recipe and models:
         raise InputError("give --recipe or --model, not both: a model carries its own recipe")
@@ -21,7 +27,9 @@ def jobs_for(
     elif scores and recipe and recipe in own_models(store):
         raise InputError(f"--recipe {recipe}: is a trained model; use --model {recipe}")
     else:
-        loaded = load_recipe(recipe or "default", settings)
+        loaded = load_recipe(
+            recipe or "default", settings, None if upgrades else pinned_recipes(store)
+        )
         jobs = [Job(store, loaded, loaded.keys())]
     for job in jobs if scores else []:
         if job.recipe.detector.awaits_training:
@@ -30,6 +38,8 @@ def jobs_for(
                 f"`vad train STORE --recipe {recipe}`, then `vad score STORE --model NAME`"
             )
         check_name(store, job.recipe.name, is_model=bool(job.models))
+    for job in [] if upgrades else jobs:
+        check_same_work(job)
     return jobs
 
 

@@ -1,6 +1,7 @@
 """Retention: removes the pictures, or all that is stored, of old footage."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, time, timedelta
 from typing import Literal
@@ -18,6 +19,7 @@ from vad.stages.verdicts import standing
 from vad.storage import storage_for
 from vad.storage.base import FileInfo
 from vad.store import paths
+from vad.store.lease import lease
 from vad.store.ledger import Ledger
 from vad.store.records import ChunkRecord, Extraction, Pruning, VideoRecord
 from vad.store.store import Store
@@ -143,7 +145,11 @@ class PrunePlan:
             kept_videos=sum(bool(cut.pruning.kept) for cut in cuts),
         )
 
-    def carry_out(self) -> None:
+    def carry_out(self, say: Callable[[str], None] = lambda _: None) -> None:
+        with lease(self._store, say):
+            self._cut_all()
+
+    def _cut_all(self) -> None:
         """Each cut is booked first, so that a rerun finishes one that was interrupted."""
         store, ledger = self._store, self._ledger
         confirmed_then, self._confirmed = self._confirmed, self._confirmed_spans()

@@ -1,5 +1,6 @@
 """What a user asked one run to do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from vad.archive.cameras_file import CamerasFile
@@ -19,6 +20,11 @@ class Request:
     retry_unreadable: bool = False
     rescore: bool = False
     cpus: int | None = None
+    gpus: int | None = None
+    settle_s: float = 0.0
+    upgrades: bool = False
+    listed_in_s: float = 0.0
+    list_again: Callable[[], Listing] | None = None  # After a wait.
     only: frozenset[str] | None = None  # Video ids, to narrow the selection further.
 
     def covers(self, video_id: str) -> bool:

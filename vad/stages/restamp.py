@@ -72,4 +72,6 @@ def _move(store: Store, record: VideoRecord, recipe: str) -> Scoring:
     for other in copies:
         if other.casefold() != path.casefold():
             store.delete(other)
-    return Scoring(path, settings, scoring.bursts, times_digest(record.place), zones=scoring.zones)
+    return replace(
+        scoring, path=path, settings=settings, times=times_digest(record.place), drafts=[]
+    )

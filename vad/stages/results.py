@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from vad.archive.selection import Selection
 from vad.errors import InputError
 from vad.stages.choose import Choice, choose
 from vad.stages.restamp import MOVED
+from vad.stages.runs import last_run_began
 from vad.stages.summary import hours_of
 from vad.stages.verdicts import with_verdicts
 from vad.store import paths, schemas
@@ -28,6 +30,7 @@ class RankedEvents:
     undated: int  # Left out because a range of time cannot judge them.
     # What an empty list rests on:
     times: str | None
+    new_since: datetime | None
     scored_hours: float
     unscored_videos: int
     outdated_videos: int  # Scored under the same name, but before its settings last changed.
@@ -47,7 +50,9 @@ def select_events(
     labels: Sequence[str] = (),
     min_score: float = 0.0,
     limit: int | None = None,
+    only_new: bool = False,
     once: bool = True,
+    ledger: Ledger | None = None,
 ) -> RankedEvents:
     table = read_events(store, recipe)
     table = _without_reranked(store, table) if once and not recipe else table
@@ -55,7 +60,10 @@ def select_events(
         meant = spelt_right(labels, store, table["label"].to_pylist())
         table = table.filter(pc.field("label").isin(meant))
     table = table.filter(pc.field("score") >= pa.scalar(min_score, pa.float32()))
-    choice = select_videos(store, selection, ledger := Ledger(store))
+    choice = select_videos(store, selection, ledger := ledger or Ledger(store))
+    if began := last_run_began(store, recipe) if only_new else None:
+        rows = table.select(["recipe", "spans"]).to_pylist()
+        table = table.filter(pa.array([_is_new(r, ledger, began) for r in rows], pa.bool_()))
     unknown = {record.video_id for record in choice.undated}
     undated = sum(video_id in unknown for video_id in table["video_id"].to_pylist())
     if selection.cameras or selection.has_times:
@@ -73,13 +81,14 @@ def select_events(
         for record in scored
         for name, scoring in record.scorings.items()
         if name in recipes and scoring.settings not in (None, MOVED)
-        if not record.is_scored_with(name, recipes[name]["key"])
+        if not record.is_scored_with(name, recipes[name]["keys"]["scores"])
     }
     return RankedEvents(
         events=with_verdicts(_in_zone(shown, store), store, ledger),
         remaining=len(table) - len(shown),
         undated=undated,
         times=selection.describe_times(),
+        new_since=began and began.astimezone(store.zone).replace(microsecond=0),
         scored_hours=hours_of(scored),
         unscored_videos=len(readable) - len(scored),
         outdated_videos=len(outdated),
@@ -93,6 +102,16 @@ def select_rows(store: Store, selection: Selection, sql: str) -> pa.Table:
     video_ids = [record.video_id for record in select_videos(store, selection).chosen]
     event_ids = select_events(store, selection, once=False).events["event_id"].to_pylist()
     return run_sql(store, sql, Scope(video_ids, event_ids, selection.since, selection.until))
+
+
+def _is_new(event: dict[str, Any], ledger: Ledger, since: datetime) -> bool:
+    """Also if it has only grown."""
+    return any(
+        burst.found_at >= since.timestamp() and span["start_s"] <= burst.peak_s <= span["end_s"]
+        for span in event["spans"]
+        if (scoring := ledger[span["video_id"]].scorings.get(event["recipe"]))
+        for burst in scoring.bursts
+    )
 
 
 def is_selected(event: dict[str, Any], places: dict[str, Place], selection: Selection) -> bool:

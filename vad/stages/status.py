@@ -64,8 +64,8 @@ class Status:
 
 
 def store_status(store: Store, selection: Selection) -> Status:
-    choice = select_videos(store, selection)
-    events = Counter(select_events(store, selection).events["camera"].to_pylist())
+    choice = select_videos(store, selection, ledger := Ledger(store))
+    events = Counter(select_events(store, selection, ledger=ledger).events["camera"].to_pylist())
     problems = problems_of(choice.chosen) + problems_of_undated(choice.undated)
     problems += problems_of_alerts(choice.chosen)
     for name in store.children(paths.SOURCES):
@@ -73,7 +73,7 @@ def store_status(store: Store, selection: Selection) -> Status:
         problems += [Problem(e["uri"], "not finished", e["cause"]) for e in notes["unlisted"]]
         if not selection.cameras and not selection.has_times:
             problems += map(not_video, notes["not_video"])
-    chosen, found = by_camera(choice.chosen), _gaps_by_camera(store, selection)
+    chosen, found = by_camera(choice.chosen), _gaps_by_camera(store, list(ledger), selection)
     rows = [
         _camera_status(store, name, chosen.get(name, []), found.get(name, []), events[name])
         for name in sorted({*chosen, *found})
@@ -82,9 +82,10 @@ def store_status(store: Store, selection: Selection) -> Status:
     return Status(store.zone.key, rows, every_gap, list(dict.fromkeys(problems)))
 
 
-def _gaps_by_camera(store: Store, selection: Selection) -> dict[str, list[Gap]]:
+def _gaps_by_camera(
+    store: Store, records: list[VideoRecord], selection: Selection
+) -> dict[str, list[Gap]]:
     """Found in all the store's footage, since a silent camera has none in the selection."""
-    records = list(Ledger(store))
     recordings = by_camera(records)
     spans = {camera: recorded(its) for camera, its in recordings.items()}
     # A clock that is set years ahead must not make every other camera look silent.

@@ -1,6 +1,7 @@
 """The settings behind each name that a store has results under."""
 
 from collections.abc import Sequence
+from importlib.metadata import version
 
 from vad.errors import InputError
 from vad.recipe import Recipe, parse_recipe
@@ -16,7 +17,8 @@ def note_recipe(job: Job) -> None:
         "models": job.models,
         "set": job.settings,
         "threshold": job.recipe.rules.threshold,
-        "key": job.keys.scores,
+        "keys": job.keys.model_dump(),
+        "vad_version": version("vad"),
     }
     job.store.write_json(paths.recipe(job.recipe.name), job.recipe.model_dump(mode="json") | extras)
 

@@ -12,9 +12,20 @@ from vad.stages.choose import Choice
 from vad.stages.footage import Footage
 from vad.stages.job import Job
 from vad.stages.request import Request
+from vad.storage.base import ARCHIVED, FORBIDDEN
 from vad.store.records import VideoRecord
 
-Kind = Literal["unreadable", "partial", "not finished", "warning", "left out", "not video"]
+Kind = Literal[
+    "unreadable",
+    "partial",
+    "not finished",
+    "forbidden",
+    "archived",
+    "warning",
+    "left out",
+    "not video",
+]
+OUT_OF_REACH: dict[str, Kind] = {ARCHIVED: "archived", FORBIDDEN: "forbidden"}
 
 
 @dataclass(frozen=True)
@@ -42,10 +53,14 @@ class Summary:
     problems: list[Problem] = field(default_factory=list)
 
     @property
+    def unfinished(self) -> list[Problem]:
+        return [p for p in self.problems if p.kind in ("not finished", "forbidden")]
+
+    @property
     def exit_code(self) -> int:
-        if any(problem.kind == "not finished" for problem in self.problems):
+        if self.unfinished:
             return 1
-        return 3 if self.newly_unreadable else 0
+        return 3 if self.newly_unreadable or any(p.kind == "archived" for p in self.problems) else 0
 
 
 def problems_of(records: Iterable[VideoRecord]) -> list[Problem]:
@@ -53,7 +68,7 @@ def problems_of(records: Iterable[VideoRecord]) -> list[Problem]:
     for record in records:
         if record.postponed:
             cause = record.postponed.removeprefix(f"{record.file.uri}: ")
-            problems.append(Problem(record.path, "not finished", cause))
+            problems.append(Problem(record.path, OUT_OF_REACH.get(cause, "not finished"), cause))
         if record.status == "partial" or record.status == "unreadable":
             problems.append(Problem(record.path, record.status, record.error))
         if record.warning:
@@ -107,6 +122,8 @@ def problems_of_request(
         if count := len(listing.passed_folders):
             cause = f"{wording.count(count, 'date folder')} outside the range"
             problems.append(Problem(listing.folder, "left out", cause))
+        cause = "it was written too lately for --settle, and is left for the next run"
+        problems += [Problem(path, "left out", cause) for path in listing.unsettled]
         problems += [Problem(entry.uri, "not finished", entry.cause) for entry in listing.unlisted]
         problems += map(not_video, listing.not_video)
     return problems

@@ -9,7 +9,7 @@ def storage_for(uri: str) -> Storage:
     if uri.startswith("s3://"):
         from vad.storage.s3 import S3Storage  # Its imports are slow, and most runs are local.
 
-        return S3Storage()
+        return S3Storage(uri)
     if "://" in uri and not uri.startswith("file://"):
         raise InputError(f"{uri.partition('://')[0]}://: only paths and s3:// are supported")
     return LocalStorage()

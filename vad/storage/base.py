@@ -7,12 +7,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Protocol, TypeVar
 
-from vad.errors import StorageError, first_line
+from vad.errors import Inaccessible, StorageError, first_line
 
 T = TypeVar("T")
 
 RETRY_DELAYS_S: tuple[float, ...] = (0.5, 1, 2, 4, 8, 15, 15)
-LASTING_ERRORS = {errno.ENOSPC, errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG}
+ARCHIVED = "it is in an archive class such as Glacier; restore it, and the next run scans it"
+FORBIDDEN = "access denied"
+LASTING_ERRORS = {
+    errno.ENOSPC,
+    errno.EDQUOT,
+    errno.EROFS,
+    errno.ENOTDIR,
+    errno.EISDIR,
+    errno.ENAMETOOLONG,
+}
 
 
 @dataclass(frozen=True)
@@ -71,9 +80,13 @@ def with_retries(uri: str, action: Callable[[], T]) -> T:
         except (FileNotFoundError, StorageError):
             raise
         except Exception as error:  # The S3 clients' network errors share no narrower base.
-            lasting = (
-                isinstance(error, PermissionError) or getattr(error, "errno", 0) in LASTING_ERRORS
-            )
-            if lasting or (delay := next(delays, None)) is None:
+            if isinstance(error, PermissionError):
+                # s3fs gives this for both, and keeps the server's code in the cause.
+                is_archived = "InvalidObjectState" in str(error.__cause__)
+                raise Inaccessible(f"{uri}: {ARCHIVED if is_archived else FORBIDDEN}") from error
+            if (
+                getattr(error, "errno", 0) in LASTING_ERRORS
+                or (delay := next(delays, None)) is None
+            ):
                 raise StorageError(f"{uri}: {first_line(error)}") from error
         time.sleep(delay)

@@ -35,7 +35,8 @@ class ImageFolder:
         versions = repr([(n, file.size, file.version) for n, file in pictures.items()])
         size = sum(file.size for file in run.values())
         version = hashlib.sha256(versions.encode()).hexdigest()[:24]
-        return cls(FileInfo(folder, size, version, is_folder=True), pictures)
+        modified = max(file.modified or 0.0 for file in run.values()) or None
+        return cls(FileInfo(folder, size, version, modified, is_folder=True), pictures)
 
     @classmethod
     def open(cls, info: FileInfo) -> Self:

@@ -1,5 +1,7 @@
 """Objects in S3 or a compatible server, reached with the usual AWS settings."""
 
+import os
+import re
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
 from itertools import accumulate
@@ -7,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import boto3
+import botocore.session
 import s3fs
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
@@ -15,6 +18,13 @@ from vad.errors import InputError, first_line
 from vad.storage.base import FileInfo, Unlisted, with_retries
 
 CACHED_BLOCKS = 6
+OWN_SETTINGS = {
+    "ENDPOINT_URL": "endpoint_url",
+    "REGION": "region_name",
+    "ACCESS_KEY_ID": "aws_access_key_id",
+    "SECRET_ACCESS_KEY": "aws_secret_access_key",
+    "SESSION_TOKEN": "aws_session_token",
+}
 REFUSALS = {
     "NoSuchBucket": "no such bucket",
     "InvalidAccessKeyId": "the access key is not known; check AWS_ACCESS_KEY_ID or AWS_PROFILE",
@@ -23,23 +33,54 @@ REFUSALS = {
 }
 
 
-def filesystem() -> s3fs.S3FileSystem:
+def bucket_of(uri: str) -> str:
+    return uri.removeprefix("s3://").partition("/")[0]
+
+
+def _own_settings(bucket: str) -> tuple[str | None, dict[str, str]]:
+    """A bucket's own profile and client arguments, as from VAD_S3_MY_BUCKET_ENDPOINT_URL."""
+    prefix = f"VAD_S3_{re.sub(r'[^A-Z0-9]', '_', bucket.upper())}_"
+    given = {
+        name: value for key, name in OWN_SETTINGS.items() if (value := os.getenv(prefix + key))
+    }
+    if profile := os.getenv(f"{prefix}PROFILE"):
+        # AWS_ENDPOINT_URL would otherwise win over the profile's own.
+        return profile, _endpoint_of(profile) | given
+    return None, given
+
+
+@cache
+def _endpoint_of(profile: str) -> dict[str, str]:
+    endpoint = botocore.session.Session(profile=profile).get_scoped_config().get("endpoint_url")
+    return {"endpoint_url": endpoint} if endpoint else {}
+
+
+def filesystem(uri: str) -> s3fs.S3FileSystem:
+    profile, arguments = _own_settings(bucket_of(uri))
     # A cached listing would hide what other workers have written.
-    return s3fs.S3FileSystem(use_listings_cache=False)
+    return s3fs.S3FileSystem(use_listings_cache=False, profile=profile, client_kwargs=arguments)
 
 
 class S3Storage:
+    def __init__(self, uri: str) -> None:
+        self._uri = uri
+
     @cached_property
     def _fs(self) -> s3fs.S3FileSystem:
-        return filesystem()
+        return filesystem(self._uri)
 
     def resolve(self, location: str) -> str:
         """Make one impatient request, so that a wrong setting fails now and not after retries."""
         uri = location.rstrip("/")
         bucket, _, prefix = uri.removeprefix("s3://").partition("/")
+        if re.match(r"s3://[^/]*[:@]", uri):  # It is not repeated, since it may hold a secret.
+            raise InputError(
+                "an s3:// address starts with a bucket; keys come from the environment"
+            )
         impatient = Config(connect_timeout=3, read_timeout=10, retries={"total_max_attempts": 2})
         try:
-            client = boto3.Session().client("s3", config=impatient)
+            profile, arguments = _own_settings(bucket)
+            client = boto3.Session(profile_name=profile).client("s3", config=impatient, **arguments)
             client.list_objects_v2(Bucket=bucket, Prefix=prefix and f"{prefix}/", MaxKeys=1)
         except ClientError as error:
             if error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500:
@@ -53,8 +94,7 @@ class S3Storage:
     def walk(
         self, folder: str, enter: Callable[[str], bool], by_folder: bool
     ) -> Iterator[FileInfo | Unlisted]:
-        bucket = folder.removeprefix("s3://").partition("/")[0]
-        may_enter = cache(enter)
+        bucket, may_enter = bucket_of(folder), cache(enter)
         for page in self._pages(folder, **({"Delimiter": "/"} if by_folder else {})):
             for entry in page.get("Contents", []):
                 uri = f"s3://{bucket}/{entry['Key']}"

@@ -11,6 +11,9 @@ VERDICTS = "verdicts/verdicts.parquet"
 LEDGER = "_state/ledger"
 VERDICT_LOG = "_state/verdicts"
 SCRATCH = "_scratch"
+LEASES = "_state/leases"
+BUILT_IN = "_state/built_in.json"
+RUNS = "runs"
 SOURCES = "_state/sources"
 IMPORTED = "_state/imported.json"
 SAMPLERS = "_state/samplers"
@@ -38,6 +41,10 @@ def events(recipe: str) -> str:
 
 def recording(path: str) -> str:
     return f"{RECORDINGS}/{path}"
+
+
+def run(run_id: str) -> str:
+    return f"{RUNS}/{run_id}.parquet"
 
 
 def recipe(name: str) -> str:

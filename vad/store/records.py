@@ -32,6 +32,7 @@ class Extraction:
     # An encoder is listed before it starts, so that all it may have written can be found.
     # Under it is the number of frames that were encoded in each finished chunk.
     encoded: dict[str, dict[int, int]] = field(default_factory=dict)
+    encoded_at: dict[str, float] = field(default_factory=dict)  # Unix time, of the last chunk.
 
     @property
     def is_complete(self) -> bool:
@@ -78,6 +79,7 @@ class Scoring:
     times: str | None = None  # A digest of the wall-clock times that the timeline bears.
     drafts: list[str] = field(default_factory=list)  # Where an unfinished move may have put it.
     zones: str | None = None  # The key of the camera's zones that it was scored with.
+    past_at: float = 0.0  # Unix time at which its camera's past was taken.
 
 
 @dataclass(frozen=True)

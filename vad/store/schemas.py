@@ -132,6 +132,19 @@ VERDICTS = pa.schema(
         "decided_at": INSTANT,
     }
 )
+RUNS = pa.schema(
+    {
+        **dict.fromkeys(["run_id", "command", "source", "recipe", "status", "error"], TEXT),
+        **dict.fromkeys(["started_at", "ended_at"], INSTANT),
+        **dict.fromkeys(["videos", "scored_videos", "unfinished_videos"], pa.int64()),
+        **dict.fromkeys(["newly_unreadable", "events", "cpus"], pa.int64()),
+        **dict.fromkeys(["hours", "decoded_hours"], pa.float64()),
+        "stage_s": pa.map_(TEXT, SECONDS),
+        "versions": pa.map_(TEXT, TEXT),
+        "options": TEXT,
+        "settings": TEXT,
+    }
+)
 TABLES = {
     "videos": VIDEOS,
     "frames": FRAMES,
@@ -141,4 +154,5 @@ TABLES = {
     "timelines": TIMELINES,
     "events": EVENTS,
     "verdicts": VERDICTS,
+    "runs": RUNS,
 }

@@ -31,6 +31,8 @@ class Scope:
     until: datetime | None
 
     def condition(self, table: str) -> str:
+        if table == "runs":
+            return "true"
         if table == "events":
             return "event_id IN (FROM selected_events)"
         tests = ["video_id IN (FROM selected_videos)"]
@@ -52,7 +54,7 @@ def run_sql(store: Store, sql: str, scope: Scope | None = None) -> pa.Table:
         if store.root.startswith("s3://"):
             from vad.storage.s3 import filesystem
 
-            connection.register_filesystem(filesystem())
+            connection.register_filesystem(filesystem(store.root))
         try:
             # A view lists its files when it is made, so make only those that may be used.
             for name in set(re.findall(r"\w+", sql.lower())) & set(TABLES):

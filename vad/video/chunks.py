@@ -9,10 +9,10 @@ from itertools import chain, islice
 
 import av
 
-from vad.errors import UnreadableVideo
 from vad.video.clock import SECOND, Clock
 from vad.video.container import Seekable, Tail, Video
-from vad.video.spans import MAX_DURATION_S, Chunk, Keyframe, Plan
+from vad.video.limits import refuse_if_endless, refuse_if_frantic
+from vad.video.spans import Chunk, Keyframe, Plan
 
 
 def plan_chunks(
@@ -32,11 +32,6 @@ def plan_chunks(
     return Plan([*closed, chunks[-1]], duration_s)
 
 
-def refuse_if_endless(time_s: float) -> None:
-    if time_s > MAX_DURATION_S:
-        raise UnreadableVideo(f"its timestamps span over {MAX_DURATION_S // 86_400} days")
-
-
 def _survey(
     video: Video, chunk_s: float, warm_up_s: float, on_packet: Callable[[], None]
 ) -> tuple[list[Chunk], float]:
@@ -51,6 +46,7 @@ def _survey(
         timed = clock.time(packet)
         time_s = timed.shown_at / SECOND
         refuse_if_endless(time_s)
+        refuse_if_frantic(number, end_s)
         end_s = max(end_s, time_s + clock.interval / SECOND)
         all_exact &= timed.is_exact
         if time_s > next_cut_s - warm_up_s:

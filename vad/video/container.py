@@ -11,10 +11,12 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from vad.errors import UnreadableVideo, first_line
+from vad.video.limits import MAX_PIXELS, refuse_if_huge
 
 # Without both allow-lists FFmpeg follows a playlist named .mp4 to other files and hosts.
 FORMATS = "mov,matroska,avi,mpegts,mpeg,dhav,hxvs,h264,hevc,m4v,mpegvideo,mjpeg,asf,flv,mxf,ogg,ifv"
 OPTIONS = {"fflags": "-genpts", "format_whitelist": FORMATS, "protocol_whitelist": "none"}
+LIMITED = {"max_pixels": str(MAX_PIXELS)}  # Opening decodes a little, and the size may change.
 RAW_FORMATS = {"h264", "hevc", "m4v", "mpegvideo", "mjpeg"}
 JUMPY_FORMATS = {"mpegts", "mpeg", "dhav"}  # They carry the recorder's own clock.
 PLAYLIST_OPENINGS = (b"ffconcat", b"#EXTM3U", b"[playlist]", b"v=0")
@@ -59,6 +61,8 @@ class Video:
             raise UnreadableVideo(cause)
         self.stream = stream
         self.decoder = stream.codec_context
+        refuse_if_huge(self.decoder.width, self.decoder.height)
+        self.decoder.options = dict(LIMITED)
         self.decoder.thread_count = 1  # There is one worker to a core.
         self.format = self.container.format.name.partition(",")[0]
         self.is_raw = self.format in RAW_FORMATS
@@ -138,7 +142,9 @@ def _open(file: Seekable) -> InputContainer:
     file.seek(0)
     nameless: Any = Tail(file, 0)  # FFmpeg would trust a name's extension over the content.
     try:
-        return av.open(nameless, "r", container_options=OPTIONS, metadata_errors="replace")
+        return av.open(
+            nameless, "r", options=LIMITED, container_options=OPTIONS, metadata_errors="replace"
+        )
     except (av.FFmpegError, OSError) as error:
         raise UnreadableVideo(_why_unopenable(head)) from error
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from vad.errors import UnreadableVideo
 from vad.storage.base import FileInfo
 from vad.storage.image_folder import ImageFolder
 from vad.video.container import ASSUMED_FPS
@@ -48,7 +49,10 @@ class ImageReader:
         for number in range(first, min(end, self._folder.frame_count)):
             time_s, file = round(number / fps, 9), self._folder.pictures.get(number)
             data = np.frombuffer(self._read(file) if file else b"", np.uint8)
-            pixels = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB) if len(data) else None
+            try:
+                pixels = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB) if len(data) else None
+            except cv2.error as error:  # The decoder's process has given OpenCV the limit.
+                raise UnreadableVideo("a picture is over the limit of 100 megapixels") from error
             if pixels is not None:
                 self.coverage.frame_count += chunk.holds(time_s)
                 picture = av.VideoFrame.from_ndarray(np.asarray(pixels, np.uint8), "rgb24")

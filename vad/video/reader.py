@@ -7,11 +7,12 @@ import av
 from av.video.reformatter import VideoReformatter
 
 from vad import wording
-from vad.video.chunks import enter, refuse_if_endless
+from vad.video.chunks import enter
 from vad.video.clock import SECOND, Clock
 from vad.video.container import Seekable, Video
 from vad.video.frame import Frame
 from vad.video.frame_times import FrameTimes
+from vad.video.limits import refuse_if_endless, refuse_if_frantic
 from vad.video.spans import Chunk, Coverage
 
 # Field pairs and packed B-frames put a packet or two between frames in a healthy stream.
@@ -59,11 +60,12 @@ class ChunkReader:
     def _decode(self, video: Video, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
         entry = self._chunk.entry
         clock = Clock(video, entry.clock if entry else None)
-        for packet in packets:
+        for number, packet in enumerate(packets):
             self._on_packet()
             timed = clock.time(packet)
             time_s = timed.shown_at / SECOND
             refuse_if_endless(time_s)
+            refuse_if_frantic(number, self._packets_end_s - (entry.time_s if entry else 0.0))
             if timed.jump and self._chunk.holds(time_s):
                 self.coverage.clock_jumps.append((time_s, timed.jump / SECOND))
             if timed.follows_loss:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-MAX_DURATION_S = 31 * 86_400
 SMALL_FILE_BYTES = 16 * 2**20
 
 

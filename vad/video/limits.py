@@ -1,0 +1,26 @@
+"""The largest footage that is read. Each is well above what any camera records."""
+
+from vad.errors import UnreadableVideo
+
+MAX_DURATION_S = 31 * 86_400
+MAX_PIXELS = 100_000_000
+MAX_FPS = 1000
+BURST_S = 10  # Timestamps may stand still for a while.
+
+
+def refuse_if_huge(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise UnreadableVideo(
+            f"its picture is {width} by {height}, over the limit of 100 megapixels"
+        )
+
+
+def refuse_if_endless(time_s: float) -> None:
+    if time_s > MAX_DURATION_S:
+        raise UnreadableVideo(f"its timestamps span over {MAX_DURATION_S // 86_400} days")
+
+
+def refuse_if_frantic(frames: int, within_s: float) -> None:
+    """By the frames themselves, since a header may give its clock's rate instead."""
+    if frames > MAX_FPS * (max(0.0, within_s) + BURST_S):
+        raise UnreadableVideo(f"it has over {MAX_FPS:,} frames a second, which is the limit")
