@@ -1,0 +1,71 @@
+# One night's scan, on a cluster of its own. nightly.yaml creates it each night.
+# Change the images, the buckets and the node labels, which here are those of EKS.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  generateName: vad-scan-
+spec:
+  # With no --since, so that a late upload is still picked up. Drop --gpus and the encode group
+  # to run on CPUs alone.
+  entrypoint: python /app/jobs/scan.py s3://cctv-archive/site-a s3://cctv-results/site-a --settle 10m --gpus 4
+  backoffLimit: 2 # A rerun does only what is missing.
+  activeDeadlineSeconds: 72000
+  shutdownAfterJobFinishes: true
+  ttlSecondsAfterFinished: 300
+  rayClusterSpec:
+    rayVersion: "2.61.0"
+    enableInTreeAutoscaling: true
+    autoscalerOptions:
+      idleTimeoutSeconds: 300 # Longer than the pause between two waves.
+    authOptions:
+      mode: token
+    headGroupSpec:
+      rayStartParams:
+        num-cpus: "0"
+      template:
+        spec:
+          serviceAccountName: vad # Bound to the role of aws/s3-policy.json.
+          nodeSelector:
+            eks.amazonaws.com/capacityType: ON_DEMAND # The driver runs here.
+          containers:
+            - name: ray-head
+              image: registry.example.com/vad:cpu
+              resources:
+                requests: {cpu: "2", memory: 8Gi}
+                limits: {cpu: "2", memory: 8Gi}
+    workerGroupSpecs:
+      - groupName: decode
+        replicas: 1
+        minReplicas: 1
+        maxReplicas: 32
+        rayStartParams: {}
+        template:
+          spec:
+            serviceAccountName: vad
+            nodeSelector:
+              eks.amazonaws.com/capacityType: SPOT
+            containers:
+              - name: ray-worker
+                image: registry.example.com/vad:cpu
+                resources:
+                  requests: {cpu: "15", memory: 26Gi}
+                  limits: {cpu: "15", memory: 26Gi}
+      - groupName: encode
+        replicas: 0
+        minReplicas: 0
+        maxReplicas: 4
+        rayStartParams:
+          num-cpus: "0" # Its cores are left to feed the GPU.
+        template:
+          spec:
+            serviceAccountName: vad
+            nodeSelector:
+              eks.amazonaws.com/capacityType: SPOT
+            tolerations:
+              - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+            containers:
+              - name: ray-worker
+                image: registry.example.com/vad:cuda
+                resources:
+                  requests: {cpu: "3", memory: 12Gi, nvidia.com/gpu: "1"}
+                  limits: {cpu: "3", memory: 12Gi, nvidia.com/gpu: "1"}
