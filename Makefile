@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WITH_RAY := tests/cli tests/pipeline
 
-.PHONY: demo test test-with-ray test-without-ray lint setup
+.PHONY: demo test test-with-ray test-without-ray faults packaging lint setup
 
 demo: setup
 	$(BIN)/vad demo
@@ -16,6 +16,12 @@ test-with-ray: setup
 
 test-without-ray: setup
 	$(BIN)/pytest $(addprefix --ignore=,$(WITH_RAY))
+
+faults: setup
+	$(BIN)/pytest tests/faults -m ''
+
+packaging: setup
+	$(BIN)/pytest tests/test_packaging.py -m ''
 
 lint: setup
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ import pytest
 import yaml
 from hypothesis import settings
 
-from tests.support.s3_server import client_environment, free_ports, seaweedfs
+from tests.support.s3_server import SeaweedFS, client_environment, free_ports
 from vad.pipeline.ray_session import ray_session
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -25,9 +25,14 @@ def shared_ray():
 
 
 @pytest.fixture(scope="session")
-def s3(tmp_path_factory):
-    with seaweedfs(tmp_path_factory.mktemp("s3"), S3_PORT) as client:
-        yield client
+def s3_server(tmp_path_factory):
+    with SeaweedFS(tmp_path_factory.mktemp("s3"), S3_PORT) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3(s3_server):
+    return s3_server.client()
 
 
 @pytest.fixture

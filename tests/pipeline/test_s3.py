@@ -1,11 +1,7 @@
-import os
-from urllib.parse import urlparse
-
 import pytest
 
 import vad
-from tests.support.s3_server import client_environment, cutting_proxy
-from tests.support.scenes import clip, encode
+from tests.support.scenes import clip
 from tests.support.tools import assert_same_rows, run_vad, seconds_in_state
 
 pytestmark = pytest.mark.usefixtures("shared_ray")
@@ -36,16 +32,6 @@ def test_an_awkward_key_and_a_whole_bucket(tiny, s3, new_bucket, tmp_path):
     s3.upload_file(str(clip(tmp_path / "a.mp4")), bucket, key)
     vad.scan(f"s3://{bucket}", store, recipe=tiny)
     assert seconds_in_state(store, "active") == {key: (9, 10, 11)}
-
-
-def test_cut_connections_are_retried_and_are_no_damage(s3, new_bucket, tmp_path):
-    bucket = new_bucket()
-    s3.put_object(Bucket=bucket, Key="a.ts", Body=encode(form="mpegts"))
-    with cutting_proxy(urlparse(s3.meta.endpoint_url).port, cuts=8) as (port, cut):
-        run_vad("extract", f"s3://{bucket}", tmp_path, env=os.environ | client_environment(port))
-    assert len(cut) == 8
-    (video,) = vad.query(tmp_path, "FROM videos").itertuples()
-    assert (video.status, video.frame_count) == ("ok", 160)
 
 
 @pytest.mark.parametrize(

@@ -15,11 +15,13 @@ import vad
 from tests.support.browser import ask
 from tests.support.scenes import box_position, clip
 from tests.support.site import SETTINGS
-from tests.support.tools import command
+from tests.support.tools import command, heed_ctrl_c
 
 
 def test_the_command_listens_on_loopback_and_answers_only_its_own_address(reviewed):
-    with subprocess.Popen(command("review", reviewed), stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        command("review", reviewed), stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    ) as server:
         try:
             url = server.stdout.readline().strip()
             sockets = psutil.Process(server.pid).net_connections()

@@ -1,13 +1,10 @@
 """A real S3 server, SeaweedFS, on loopback."""
 
 import json
-import select
 import socket
-import socketserver
 import subprocess
-import threading
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 
 import boto3
 from botocore.config import Config
@@ -37,61 +34,67 @@ def client_environment(port):
     }
 
 
-@contextmanager
-def seaweedfs(folder, port):
-    credentials = [{"accessKey": KEY, "secretKey": SECRET}]
-    actions = ["Admin", "Read", "Write", "List"]
-    identity = {"name": "test", "credentials": credentials, "actions": actions}
-    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-    names = [f"{s}.port{grpc}" for s in ("master", "volume", "filer") for grpc in ("", ".grpc")]
-    ports = dict(zip([*names, "s3.port.grpc"], free_ports(7), strict=True)) | {"s3.port": port}
-    options = f"""server -dir={folder} -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
-        -master.peers=none -master.volumeSizeLimitMB=64 -volume.max=200 -volume.preStopSeconds=0
-        -filer -s3 -s3.port.iceberg=0 -s3.config={folder}/s3.json"""
-    arguments = [program("weed"), *options.split(), *(f"-{k}={v}" for k, v in ports.items())]
-    with (folder / "log").open("w") as log:
-        server = subprocess.Popen(arguments, stdout=log, stderr=log, cwd=folder)
-    try:
-        yield _ready_client(folder)
-    finally:
-        server.kill()
-        server.wait()
+class SeaweedFS:
+    """It can be stopped and started again with its data. `guests` are keys with no rights."""
 
+    def __init__(self, folder, port, guests=()):
+        self._folder, self.port, self._process = folder, port, None
+        identities = [{"name": KEY, "actions": ["Admin", "Read", "Write", "List"]}]
+        identities += [{"name": key} for key in guests]
+        for identity in identities:
+            identity["credentials"] = [{"accessKey": identity["name"], "secretKey": SECRET}]
+        (folder / "s3.json").write_text(json.dumps({"identities": identities}))
+        names = [f"{s}.port{grpc}" for s in ("master", "volume", "filer") for grpc in ("", ".grpc")]
+        ports = dict(zip([*names, "s3.port.grpc"], free_ports(7), strict=True)) | {"s3.port": port}
+        options = f"""server -dir={folder} -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
+            -master.peers=none -master.volumeSizeLimitMB=64 -volume.max=999 -volume.preStopSeconds=0
+            -filer -s3 -s3.port.iceberg=0 -s3.config={folder}/s3.json"""
+        self._command = [
+            program("weed"),
+            *options.split(),
+            *(f"-{k}={v}" for k, v in ports.items()),
+        ]
 
-@contextmanager
-def cutting_proxy(upstream_port, cuts):
-    """Yield a port that drops the first `cuts` long answers half way, and the list of those cut."""
-    made = []
+    def client(self, **config):
+        keys = {"aws_access_key_id": KEY, "aws_secret_access_key": SECRET}
+        endpoint = f"http://127.0.0.1:{self.port}"
+        return boto3.client("s3", endpoint_url=endpoint, config=Config(**config), **keys)
 
-    class Relay(socketserver.BaseRequestHandler):
-        def handle(self):
-            with (
-                socket.create_connection(("127.0.0.1", upstream_port)) as server,
-                suppress(OSError),
-            ):
-                answered = 0
-                while sender := select.select([self.request, server], [], [])[0][0]:
-                    if not (data := sender.recv(8192)):
-                        return
-                    answered = answered + len(data) if sender is server else 0
-                    if answered > 30_000 and len(made) < cuts:
-                        made.append(answered)
-                        return
-                    (self.request if sender is server else server).sendall(data)
+    def grant(self, bucket, policy):
+        """What a user's policy allows in a bucket, as that bucket's own policy."""
+        statements = []
+        for statement in policy["Statement"]:
+            named = statement["Resource"]
+            if own := [r for r in ([named] if isinstance(named, str) else named) if bucket in r]:
+                # SeaweedFS, unlike AWS, takes a listing's prefix for part of the resource.
+                own += [f"{own[0]}/*"] * (statement["Action"] == "s3:ListBucket")
+                statements.append(statement | {"Resource": own, "Principal": "*"})
+        text = json.dumps(policy | {"Statement": statements})
+        self.client().put_bucket_policy(Bucket=bucket, Policy=text)
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
-        proxy.daemon_threads = True
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        yield proxy.server_address[1], made
-        proxy.shutdown()
-
-
-def _ready_client(folder):
-    client = boto3.client("s3", config=Config(retries={"total_max_attempts": 1}))
-    for _ in range(200):
-        try:
-            client.list_buckets()
-            return boto3.client("s3")
-        except (BotoCoreError, ClientError):
+    def start(self):
+        with (self._folder / "log").open("a") as log:
+            self._process = subprocess.Popen(
+                self._command, stdout=log, stderr=log, cwd=self._folder
+            )
+        impatient = self.client(retries={"total_max_attempts": 1})
+        for _ in range(200):
+            with suppress(BotoCoreError, ClientError):
+                return impatient.list_buckets()
             time.sleep(0.3)
-    raise TimeoutError(f"SeaweedFS did not start: see {folder}/log")
+        raise TimeoutError(f"SeaweedFS did not start: see {self._folder}/log")
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()

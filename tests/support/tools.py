@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -67,3 +68,8 @@ def assert_same_rows(one, other, ignoring=()):
 def snapshot(folder):
     """Changes if any file under a folder is written."""
     return {path: path.stat().st_mtime_ns for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def heed_ctrl_c():
+    """For `preexec_fn`: all that a shell starts in the background would ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
