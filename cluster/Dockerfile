@@ -1,6 +1,6 @@
 # From the top of the checkout:
-#   docker build -f cluster/Dockerfile -t vad:cpu .
-#   docker build -f cluster/Dockerfile -t vad:cuda --build-arg TORCH_INDEX=https://pypi.org/simple .
+#   docker build -f cluster/Dockerfile -t vad:0.1.0-cpu .
+#   docker build -f cluster/Dockerfile -t vad:0.1.0-cuda --build-arg TORCH_INDEX=https://pypi.org/simple .
 # PyPI's torch brings its own CUDA libraries, so the node needs only NVIDIA's driver.
 FROM python:3.11-slim-bookworm
 
@@ -11,8 +11,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-# hadolint ignore=DL3013
-RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" torch torchvision
+RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" torch==2.14.1 torchvision==0.29.1
 
 WORKDIR /app
 COPY pyproject.toml README.md LICENSE ./

@@ -1,5 +1,7 @@
-# For Ray's cluster launcher. Change the region, the images and the instance profile, and put a
-# token in ~/.ray/auth_token with `ray get-auth-token --generate`.
+# For Ray's cluster launcher. Change the region, the images and the AMI, and put a token in
+# ~/.ray/auth_token with `ray get-auth-token --generate`. Make two instance profiles: vad-worker
+# with s3-policy.json, and vad-head with that, the launcher's EC2 rights and iam:PassRole for
+# vad-worker. The launcher's own role could write to any bucket.
 #   ray up cluster.yaml
 #   ray dashboard cluster.yaml    # a tunnel to 127.0.0.1:8265, for `ray job submit`
 cluster_name: vad
@@ -15,7 +17,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: registry.example.com/vad:cuda
+  image: registry.example.com/vad:0.1.0-cuda
   container_name: vad
   run_options: [--env RAY_AUTH_MODE=token]
 
@@ -24,11 +26,12 @@ file_mounts:
 
 head_node_type: head
 available_node_types:
-  # It keeps the launcher's own role, which starts nodes. Add s3-policy.json to that.
   head:
     resources: {CPU: 0}
     node_config:
       InstanceType: m6i.xlarge
+      ImageId: &ami ami-00000000000000000 # With Docker, and a driver for CUDA 13.
+      IamInstanceProfile: {Name: vad-head}
       BlockDeviceMappings: &disk
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3}}
   decode:
@@ -37,7 +40,8 @@ available_node_types:
     resources: {}
     node_config:
       InstanceType: c6i.4xlarge
-      IamInstanceProfile: {Name: vad}
+      ImageId: *ami
+      IamInstanceProfile: {Name: vad-worker}
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings: *disk
   encode:
@@ -46,16 +50,18 @@ available_node_types:
     resources: {CPU: 0, GPU: 1} # Its cores are left to feed the GPU. For training, give it 4.
     node_config:
       InstanceType: g5.xlarge
-      IamInstanceProfile: {Name: vad}
+      ImageId: *ami
+      IamInstanceProfile: {Name: vad-worker}
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings: *disk
 
+initialization_commands: [] # Log in here if the registry is private.
 setup_commands: [] # The image has all that is needed.
 head_setup_commands: []
 worker_setup_commands: []
 head_start_ray_commands:
   - ray stop
-  - ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml --dashboard-host=127.0.0.1
+  - ulimit -n 65536; ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml --dashboard-host=127.0.0.1
 worker_start_ray_commands:
   - ray stop
-  - ray start --address=$RAY_HEAD_IP:6379
+  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379

@@ -1,6 +1,8 @@
 # Creates scan.yaml's RayJob each night:
 #   kubectl create configmap vad-scan --from-file=scan.yaml
 #   kubectl apply -f nightly.yaml
+# The CronJob succeeds once the RayJob exists, so alert on the RayJob's status. Finished RayJobs
+# stay, without their clusters, until you delete them.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

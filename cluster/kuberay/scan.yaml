@@ -5,9 +5,9 @@ kind: RayJob
 metadata:
   generateName: vad-scan-
 spec:
-  # With no --since, so that a late upload is still picked up. Drop --gpus and the encode group
-  # to run on CPUs alone.
-  entrypoint: python /app/jobs/scan.py s3://cctv-archive/site-a s3://cctv-results/site-a --settle 10m --gpus 4
+  # With no --since, so that a late upload is still picked up. The first run fixes the zone.
+  # With --gpus it waits for a GPU; drop that and the encode group to run on CPUs alone.
+  entrypoint: python /app/jobs/scan.py s3://cctv-archive/site-a s3://cctv-results/site-a --timezone Europe/London --settle 10m --gpus 4
   backoffLimit: 2 # A rerun does only what is missing.
   activeDeadlineSeconds: 72000
   shutdownAfterJobFinishes: true
@@ -23,13 +23,17 @@ spec:
       rayStartParams:
         num-cpus: "0"
       template:
+        metadata:
+          annotations:
+            cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+            karpenter.sh/do-not-disrupt: "true"
         spec:
           serviceAccountName: vad # Bound to the role of aws/s3-policy.json.
           nodeSelector:
             eks.amazonaws.com/capacityType: ON_DEMAND # The driver runs here.
           containers:
             - name: ray-head
-              image: registry.example.com/vad:cpu
+              image: registry.example.com/vad:0.1.0-cpu
               resources:
                 requests: {cpu: "2", memory: 8Gi}
                 limits: {cpu: "2", memory: 8Gi}
@@ -46,7 +50,7 @@ spec:
               eks.amazonaws.com/capacityType: SPOT
             containers:
               - name: ray-worker
-                image: registry.example.com/vad:cpu
+                image: registry.example.com/vad:0.1.0-cpu
                 resources:
                   requests: {cpu: "15", memory: 26Gi}
                   limits: {cpu: "15", memory: 26Gi}
@@ -59,13 +63,18 @@ spec:
         template:
           spec:
             serviceAccountName: vad
-            nodeSelector:
-              eks.amazonaws.com/capacityType: SPOT
+            affinity: # Spot if there is any, since the scan waits for a GPU.
+              nodeAffinity:
+                preferredDuringSchedulingIgnoredDuringExecution:
+                  - weight: 100
+                    preference:
+                      matchExpressions:
+                        - {key: eks.amazonaws.com/capacityType, operator: In, values: [SPOT]}
             tolerations:
               - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
             containers:
               - name: ray-worker
-                image: registry.example.com/vad:cuda
+                image: registry.example.com/vad:0.1.0-cuda
                 resources:
                   requests: {cpu: "3", memory: 12Gi, nvidia.com/gpu: "1"}
                   limits: {cpu: "3", memory: 12Gi, nvidia.com/gpu: "1"}

@@ -17,13 +17,17 @@ spec:
       rayStartParams:
         num-cpus: "0"
       template:
+        metadata:
+          annotations:
+            cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+            karpenter.sh/do-not-disrupt: "true"
         spec:
           serviceAccountName: vad
           nodeSelector:
             eks.amazonaws.com/capacityType: ON_DEMAND
           containers:
             - name: ray-head
-              image: registry.example.com/vad:cpu
+              image: registry.example.com/vad:0.1.0-cpu
               resources:
                 requests: {cpu: "2", memory: 8Gi}
                 limits: {cpu: "2", memory: 8Gi}
@@ -41,7 +45,7 @@ spec:
               - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
             containers:
               - name: ray-worker
-                image: registry.example.com/vad:cuda
+                image: registry.example.com/vad:0.1.0-cuda
                 resources:
                   requests: {cpu: "7", memory: 24Gi, nvidia.com/gpu: "1"}
                   limits: {cpu: "7", memory: 24Gi, nvidia.com/gpu: "1"}

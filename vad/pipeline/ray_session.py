@@ -77,6 +77,10 @@ def _start_private(stack: ExitStack, cpus: int | None, use_gpus: bool) -> None:
 def _join(address: str) -> None:
     import ray
 
+    if address.startswith("http"):
+        raise InputError(
+            f"RAY_ADDRESS={address}: is a dashboard's; use `ray job submit`, or HOST:6379"
+        )
     try:
         ray.init(address=address, **QUIET)
     except (ConnectionError, ValueError) as error:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 
 from vad.errors import InputError
@@ -55,7 +56,7 @@ Timing = Callable[[str], AbstractContextManager[object]]
 
 def run(jobs: Sequence[Job], request: Request, progress: Progress) -> Summary:
     """One job after another. The summary tells of the last one's results."""
-    store = jobs[0].store
+    store, started = jobs[0].store, datetime.now(UTC)
     reach = Reach(store, request.listing.folder if request.listing else None)
     with Workers(reach, progress, request.cpus, request.gpus) as workers:
         if not store.has(paths.MARKER):  # A first run that is refused leaves no store behind.
@@ -67,7 +68,7 @@ def run(jobs: Sequence[Job], request: Request, progress: Progress) -> Summary:
             if has_waited and request.list_again:
                 request = replace(request, listing=request.list_again())
             pin_recipes(store, anew=request.upgrades)
-            record = RunRecord(jobs[-1], request)
+            record = RunRecord(jobs[-1], request, started)
             try:
                 summary = _in_all(
                     [run_job(j, request, progress, workers, record.timing) for j in jobs]

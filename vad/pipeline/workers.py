@@ -59,10 +59,12 @@ class Workers(ExitStack):
         self._is_started, self._uses_gpus = True, use_gpus
         if not self._is_private:
             on_every_node(self._reach.check)
-        gpus = f" and {wording.count(self._gpu_count(), 'GPU')}" if self._gpu_count() else ""
+        present = min(self._gpu_count(), count_of("GPU"))
+        gpus = f" and {wording.count(present, 'GPU')}" if present else ""
         self._progress.say(f"Using {wording.count(count_of('CPU'), 'CPU')}{gpus}")
-        if not count_of("CPU") or self._gpu_count() > count_of("GPU"):
-            self._progress.say("Work waits for the cluster to add the nodes that it lacks")
+        for kind in ["CPU", "GPU"] if self._gpu_count() else ["CPU"]:
+            if not count_of(kind):
+                self._progress.say(f"The cluster has no {kind} yet; work waits until it adds one")
 
     def _gpu_count(self) -> int:
         """A cluster that scales may have none until they are asked for."""

@@ -27,8 +27,8 @@ SAME_NIGHT = timedelta(hours=12)
 class RunRecord:
     """Is written as the run starts, so that one that is killed leaves it too."""
 
-    def __init__(self, job: Job, request: Request) -> None:
-        self._store, started = job.store, datetime.now(UTC)
+    def __init__(self, job: Job, request: Request, started: datetime) -> None:
+        self._store = job.store
         selection, listing = request.selection, request.listing
         options = {
             "camera": list(selection.cameras),
@@ -66,7 +66,7 @@ class RunRecord:
         self._end("incomplete" if summary.unfinished else "done")
 
     def fail(self, error: BaseException) -> None:
-        self._row["error"] = first_line(error)
+        self._row["error"] = first_line(error) if isinstance(error, Exception) else None
         with suppress(StorageError):  # That may be the very cause.
             self._end("failed" if isinstance(error, Exception) else "stopped")
 
@@ -88,7 +88,7 @@ def _versions() -> Iterator[tuple[str, str]]:
 
 
 def last_run_began(store: Store, recipe: str | None) -> datetime:
-    """A run that finishes what others broke off counts from the first of those."""
+    """A run that overlaps others, or finishes what they broke off, counts from the first."""
     began = None
     for name in sorted(store.children(paths.RUNS), reverse=True):
         if name.startswith(".") or not name.endswith(".parquet"):
@@ -98,7 +98,7 @@ def last_run_began(store: Store, recipe: str | None) -> datetime:
             continue
         # One file that stays out of reach must not keep every night's events new.
         is_old = began and run["status"] == "incomplete" and began - run["ended_at"] > SAME_NIGHT
-        if began and (run["status"] == "done" or is_old):
+        if began and (is_old or (run["status"] == "done" and run["ended_at"] < began)):
             break
         began = run["started_at"]
     if not began:
