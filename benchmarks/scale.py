@@ -11,7 +11,6 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -138,7 +137,7 @@ def read_bytes(work: Path, server: SeaweedFS) -> None:
         )
     with S3Proxy(server.port) as proxy:
         measured(
-            "scan",
+            "extract",
             "s3://bytes/site",
             "s3://bytes/store",
             environment=client_environment(proxy.server_port),
@@ -150,9 +149,6 @@ def read_bytes(work: Path, server: SeaweedFS) -> None:
             f"  {seconds} s of {name[-3:].strip('.')}, {size / 1e6:.1f} MB: read "
             f"{sum(request.bytes for request in its) / size:.2f} times, in {len(its)} requests"
         )
-    to_store = Counter(request.method for request in proxy.passed if "store" in request.path)
-    objects = s3.list_objects_v2(Bucket="bytes", Prefix="store/")["KeyCount"]
-    print(f"  the store: {objects} objects, and {dict(to_store)}", flush=True)
 
 
 def nodes(work: Path, _: SeaweedFS) -> None:

@@ -25,6 +25,8 @@ from vad.video.image_reader import ImageReader, header_of, plan_of
 from vad.video.reader import ChunkReader
 from vad.video.spans import Chunk, Coverage, Header, Plan
 
+BLOCK_S = 3.0
+
 
 @dataclass(frozen=True)
 class Method:
@@ -113,8 +115,16 @@ def _reader(
     if info.is_folder:
         yield ImageReader(ImageFolder.open(info), chunk, method.sampler.margin_s, fps, pulse.read)
         return
-    with pulse.open(info, STREAM_BLOCK_BYTES) as file:
+    with pulse.open(info, _block_bytes(chunk)) as file:
         if method.decoder == "decord":
             yield DecordReader(file, pulse.count_packet)
         else:
             yield ChunkReader(file, chunk, method.sampler.margin_s, fps, pulse.count_packet)
+
+
+def _block_bytes(chunk: Chunk) -> int:
+    """A chunk wastes a few blocks at its own ends and the file's, so they suit the bit rate."""
+    if not (entry := chunk.entry) or not entry.position or entry.time_s <= 0:
+        return STREAM_BLOCK_BYTES if chunk.end_s is None else STREAM_BLOCK_BYTES // 4
+    wanted = int(BLOCK_S * entry.position / entry.time_s)
+    return min(max(wanted, PEEK_BLOCK_BYTES), STREAM_BLOCK_BYTES)

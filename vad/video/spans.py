@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 SMALL_FILE_BYTES = 16 * 2**20
+HIGHEST_BYTES_PER_S = 2 * 10**6  # Of the usual cameras.
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class Plan:
     @classmethod
     def in_one_piece(cls, header: Header, size: int, chunk_s: float) -> "Plan | None":
         """A short file needs no survey. Were its header wrong, it would only go unsplit."""
-        is_believed = header.is_duration_sure or size < SMALL_FILE_BYTES
+        plausible_bytes = max(SMALL_FILE_BYTES, (header.duration_s or 0) * HIGHEST_BYTES_PER_S)
+        is_believed = header.is_duration_sure or size < plausible_bytes
         if header.duration_s and is_believed and header.duration_s < 1.5 * chunk_s:
             return cls([Chunk()], header.duration_s)
         return None
