@@ -1,27 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
-WITH_RAY := tests/cli tests/pipeline
+PIPELINE := tests/cli $(filter-out %/test_ray_train.py,$(wildcard tests/pipeline/test_*.py))
 
-.PHONY: demo test test-with-ray test-without-ray faults packaging lint setup
+.PHONY: demo test test-pipeline test-rest faults test-slow lint setup
 
 demo: setup
 	$(BIN)/vad demo
 
-# Ray's tests spend much of their time waiting, so the others run beside them.
+# In two halves that take about as long, since Ray's tests spend much of their time waiting.
 test: setup
-	$(MAKE) -j2 test-with-ray test-without-ray
+	$(MAKE) -j2 test-pipeline test-rest
 
-test-with-ray: setup
-	$(BIN)/pytest $(WITH_RAY)
+test-pipeline: setup
+	$(BIN)/pytest $(PIPELINE)
 
-test-without-ray: setup
-	$(BIN)/pytest $(addprefix --ignore=,$(WITH_RAY))
+test-rest: setup
+	$(BIN)/pytest $(addprefix --ignore=,$(PIPELINE))
 
 faults: setup
 	$(BIN)/pytest tests/faults -m ''
 
-packaging: setup
-	$(BIN)/pytest tests/test_packaging.py -m ''
+test-slow: setup
+	$(BIN)/pytest --ignore=tests/faults -m slow
 
 lint: setup
 	$(BIN)/ruff check .

@@ -80,9 +80,9 @@ def scores(store, name):
     ("recipe", "weights"),
     [
         ("resnet50", "pretrained"),
-        ("vit-b16", "pretrained"),
+        pytest.param("vit-b16", "pretrained", marks=pytest.mark.slow),
         ("vgg19", "random"),
-        ("efficientnet-b7", "random"),
+        pytest.param("efficientnet-b7", "random", marks=pytest.mark.slow),
     ],
 )
 def test_each_backbone_trains_saves_loads_and_scores(store, recipe, weights, without_ray_train):

@@ -98,6 +98,7 @@ def test_a_job_fails_on_unreadable_files_only_if_strict(tmp_path):
     assert (exit_code("a.mp4"), exit_code("b.mp4", "--strict")) == (0, 3)
 
 
+@pytest.mark.slow
 def test_a_program_may_start_ray_twice(tmp_path):
     clip(tmp_path / "a.mp4")
     text = "import vad; print([vad.extract('a.mp4', store).videos for store in 'xy'])"
