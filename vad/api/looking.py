@@ -129,8 +129,9 @@ def export(
 ) -> Exported:
     """Cut clips of events or, given only a camera and two times, of all that time."""
     from vad.pipeline.progress import Progress
-    from vad.review.export import Exporter, footage_between, new_folder
+    from vad.review.export import Exporter, footage_between
     from vad.review.pictures import Pictures
+    from vad.storage import new_folder
 
     library, results, wanted = _open(store, which)
     folder, selection, notes = new_folder(os.fspath(out)), wanted.selection, list[str]()

@@ -67,14 +67,6 @@ def footage_between(library: Library, selection: Selection, notes: list[str]) ->
     return found
 
 
-def new_folder(out: str) -> str:
-    storage = storage_for(out)
-    folder = storage.resolve(out)
-    if storage.stat(folder) or storage.children(folder):  # So no source can be written over.
-        raise InputError(f"{out}: is not empty; give a new folder")
-    return folder
-
-
 class Exporter:
     def __init__(self, library: Library, pictures: Pictures, folder: str, pad_s: float) -> None:
         self._store, self._pictures, self._pad_s = library.store, pictures, pad_s

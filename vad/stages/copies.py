@@ -11,7 +11,7 @@ from vad.samplers.small_copy import SmallCopy
 from vad.stages.job import Job
 from vad.stages.results import select_videos
 from vad.stages.stored_samplers import lacks_frames
-from vad.storage import storage_for
+from vad.storage import new_folder, storage_for
 from vad.store import paths
 from vad.store.records import VideoRecord
 from vad.video.packing import write_mp4
@@ -36,9 +36,7 @@ def write_copies(job: Job, selection: Selection, out: str) -> list[Copy]:
     ]
     if not records:
         raise InputError(lacks_frames(job, "no copies"))
-    folder = storage.resolve(out)
-    if storage.stat(folder) or storage.children(folder):  # So no source can be written over.
-        raise InputError(f"{out}: is not empty; give a new folder")
+    folder = new_folder(out)
     copies, taken = [], set()
     for record in records:
         name = PurePosixPath(record.path)

@@ -13,3 +13,11 @@ def storage_for(uri: str) -> Storage:
     if "://" in uri and not uri.startswith("file://"):
         raise InputError(f"{uri.partition('://')[0]}://: only paths and s3:// are supported")
     return LocalStorage()
+
+
+def new_folder(out: str) -> str:
+    storage = storage_for(out)
+    folder = storage.resolve(out)
+    if storage.stat(folder) or storage.children(folder):  # So no source can be written over.
+        raise InputError(f"{out}: is not empty; give a new folder")
+    return folder
