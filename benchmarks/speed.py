@@ -1,121 +1,186 @@
-"""Times `vad scan` beside FFmpeg's decode-only speed, on a night built from any clip.
+"""Times `vad scan` beside FFmpeg's decode-only speed and other tools, on footage built from a clip.
 
-    python benchmarks/speed.py CLIP WORK [--minutes 40] [--precisions auto float32]
+    python benchmarks/speed.py CLIP WORK [--parts start-up night rivals busy h265 4k]
 
-Needs the `ffmpeg` command. WORK keeps the night, 30 MB a minute, for the next run.
+Needs the `ffmpeg` command, and for `rivals` the `dvr-scan` command and decord. WORK keeps the
+footage, about 4 GB, for the next run.
 """
 
 import argparse
 import shutil
+import statistics
 import subprocess
 import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 import psutil
+from speed_footage import FFMPEG, H264, H265, UHD, Camera, Studio
 
 import vad
 
-PIECE_S = 30
-PIECES_PER_ROUND = 10  # One of them is active.
-NIGHT = "scale=1920:1080,setsar=1,fps=25,eq=brightness=-0.1:saturation=0.4"
-NOISE = "noise=c0s=14:c0f=t"
-CAMERA = (
-    "-an -pix_fmt yuv420p -c:v libx264 -preset veryfast -g 50 -bf 0 -sc_threshold 0 "
-    "-b:v 4M -minrate 4M -maxrate 4M -bufsize 4M -x264-params nal-hrd=cbr"
-)
-FFMPEG = ["ffmpeg", "-v", "error", "-nostdin", "-y"]
+PARTS = ["start-up", "night", "rivals", "busy", "h265", "4k"]
+START_UP_RUNS = 3
+TORCH_AND_RAY = """
+import torch
+from vad.pipeline.ray_session import ray_session
+with ray_session():
+    pass"""
+
+Command = list[str | Path]
 
 
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    peak_bytes: int
+    peak_gb: float
 
 
-def film(clip: Path, target: Path, filters: str, seconds: int, skip_s: int = 0) -> None:
-    if not target.exists():
-        source = ["-stream_loop", "-1", "-i", clip, "-ss", str(skip_s), "-t", str(seconds)]
-        draft = target.with_suffix(".draft.mp4")
-        subprocess.run([*FFMPEG, *source, "-vf", filters, *CAMERA.split(), draft], check=True)
-        draft.replace(target)
-
-
-def build_night(clip: Path, work: Path, rounds: int) -> Path:
-    """The clip's first picture held under fresh noise, and the clip itself a tenth of the time."""
-    night = work / f"night-{rounds}" / "night.mp4"
-    if night.exists():
-        return night
-    night.parent.mkdir(parents=True, exist_ok=True)
-    held = f"trim=end_frame=1,{NIGHT},loop=-1:1,setpts=N/25/TB,{NOISE}"
-    film(clip, work / "quiet.mp4", held, PIECE_S)
-    pieces = []
-    for number in range(rounds):
-        moving = f"{NIGHT},{NOISE}:all_seed={number}"
-        film(clip, work / f"active{number}.mp4", moving, PIECE_S, skip_s=number * 7 % 30)
-        pieces += ["quiet.mp4"] * PIECES_PER_ROUND
-        pieces[-1 - number * 3 % PIECES_PER_ROUND] = f"active{number}.mp4"
-    (work / "pieces.txt").write_text("".join(f"file {name}\n" for name in pieces))
-    draft = work / "night.draft.mp4"
-    subprocess.run(
-        [*FFMPEG, "-f", "concat", "-i", work / "pieces.txt", "-c", "copy", draft], check=True
-    )
-    return draft.replace(night)
-
-
-def measure(command: list[str | Path]) -> Cost:
+def measure(command: Command) -> Cost:
     """Memory is the sum over all descendants, with shared pages counted once."""
     started, peak = time.monotonic(), 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while True:
         with suppress(psutil.TimeoutExpired):
-            if code := process.wait(timeout=3):
-                sys.exit(f"{command[0]} exited with {code}")
-            return Cost(time.monotonic() - started, peak)
+            if code := process.wait(timeout=10):
+                sys.exit(f"{command} exited with {code}")
+            return Cost(time.monotonic() - started, peak / 1e9)
         with suppress(psutil.NoSuchProcess):
             family = [process, *process.children(recursive=True)]
             usages = [member.memory_full_info() for member in family]
             peak = max(peak, sum(getattr(usage, "pss", usage.uss) for usage in usages))
 
 
-def scan(source: Path, store: Path, settings: list[str]) -> Cost:
-    shutil.rmtree(store, ignore_errors=True)
-    options = [f"--set={setting}" for setting in settings]
-    return measure([sys.executable, "-m", "vad", "scan", source, store, *options])
+def decoding_s(video: Path) -> float:
+    return measure([*FFMPEG, "-i", video, "-f", "null", "-"]).seconds
+
+
+@dataclass(frozen=True)
+class Footage:
+    name: str
+    video: Path
+    minutes: int
+    figures_s: list[float]
+
+    @cached_property
+    def ffmpeg_s(self) -> float:
+        seconds = decoding_s(self.video)
+        print(f"{self.name}, {self.minutes} min: ffmpeg -f null takes {seconds:.1f} s", flush=True)
+        return seconds
+
+    def report(self, tool: str, command: Command, start_up_s: float) -> None:
+        ffmpeg_s, cost = self.ffmpeg_s, measure(command)
+        net_s = cost.seconds - start_up_s
+        print(
+            f"  {tool}: {ffmpeg_s / net_s:.2f} of FFmpeg's speed; {net_s:.1f} s, or "
+            f"{60 * self.minutes / net_s:.1f} times real time, after {start_up_s:.1f} s of "
+            f"start-up; {cost.peak_gb:.1f} GB",
+            flush=True,
+        )
+
+
+class Bench:
+    """A tool's start-up is its time on one second of footage."""
+
+    def __init__(self, clip: Path, work: Path, settings: list[str]) -> None:
+        self._clip, self._work, self._settings = clip, work, settings
+        self._moment = Studio(clip, work, H264).moment()
+
+    def night(self, camera: Camera, minutes: int) -> Footage:
+        video, figures_s = Studio(self._clip, self._work, camera).night(minutes)
+        return Footage(f"noisy night, {camera.name}", video, minutes, figures_s)
+
+    def busy(self, minutes: int) -> Footage:
+        video = Studio(self._clip, self._work, H264).busy(minutes)
+        return Footage("always busy, h264", video, minutes, [])
+
+    def _scanning(self, video: Path, recipe: str = "default") -> Command:
+        shutil.rmtree(store := self._work / "store", ignore_errors=True)
+        options = [f"--recipe={recipe}", *(f"--set={setting}" for setting in self._settings)]
+        return [sys.executable, "-m", "vad", "scan", video, store, *options]
+
+    @cached_property
+    def start_up_s(self) -> float:
+        """The median leaves out a first run, which may fetch the model."""
+        runs = (measure(self._scanning(self._moment)) for _ in range(START_UP_RUNS))
+        return statistics.median(cost.seconds for cost in runs)
+
+    def start_up(self) -> None:
+        runs = (measure([sys.executable, "-c", TORCH_AND_RAY]) for _ in range(START_UP_RUNS))
+        least_s = statistics.median(cost.seconds for cost in runs)
+        print(
+            f"start-up: {self.start_up_s:.1f} s, {self.start_up_s / least_s:.2f} times the "
+            f"{least_s:.1f} s of importing torch and starting Ray",
+            flush=True,
+        )
+
+    def scan(self, footage: Footage, recipe: str) -> None:
+        start_up_s, store = self.start_up_s, self._work / "store"
+        footage.report(recipe, self._scanning(footage.video, recipe), start_up_s)
+        states = vad.query(store, "SELECT state FROM timelines ORDER BY start_s").state
+        found = sum("active" in (states[int(s)], states[int(s) + 1]) for s in footage.figures_s)
+        stages = dict(vad.query(store, "SELECT stage_s FROM runs").stage_s[0])
+        print(
+            f"    {(states == 'active').mean():.1%} active, {(states == 'skipped').mean():.1%} "
+            f"skipped; {found} of {len(footage.figures_s)} planted figures active; {stages}",
+            flush=True,
+        )
+
+    def rivals(self, footage: Footage) -> None:
+        minutes = footage.video.with_name(f"{footage.video.stem}-in-minutes")
+        if not minutes.exists():  # It gives each file to one core.
+            minutes.mkdir()
+            cutting = [
+                "-c",
+                "copy",
+                "-f",
+                "segment",
+                "-segment_time",
+                "60",
+                "-reset_timestamps",
+                "1",
+            ]
+            subprocess.run(
+                [*FFMPEG, "-i", footage.video, *cutting, minutes / "%04d.mp4"], check=True
+            )
+        dvr_scan: Command = ["dvr-scan", "-so", "-q"]
+        plain: Command = [sys.executable, Path(__file__).with_name("plain_ray_data.py")]
+        tools = {
+            "dvr-scan -so": ([*dvr_scan, "-i"], footage.video),
+            "dvr-scan -so -df 4 -fs 2": ([*dvr_scan, "-df", "4", "-fs", "2", "-i"], footage.video),
+            "Ray Data's read_videos": (plain, minutes),
+        }
+        for name, (command, source) in tools.items():
+            footage.report(name, [*command, source], measure([*command, self._moment]).seconds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("clip", type=Path, help="any video in which something keeps moving")
+    parser.add_argument("clip", type=Path, help="a minute or more in which something keeps moving")
     parser.add_argument("work", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--minutes", type=int, default=40)
-    parser.add_argument("--precisions", nargs="+", default=["auto"])
+    parser.add_argument("--other-minutes", type=int, default=8, help="for h265 and 4k")
+    parser.add_argument("--set", action="append", default=[], help="as for `vad scan`")
     arguments = parser.parse_args()
-    work, store = arguments.work / arguments.clip.stem, arguments.work / "store"
-    rounds = -(-arguments.minutes * 60 // (PIECE_S * PIECES_PER_ROUND))
-    night = build_night(arguments.clip, work, rounds)
-    film(arguments.clip, work / "moment.mp4", NIGHT, seconds=1)
-
-    decoding = measure([*FFMPEG, "-i", night, "-f", "null", "-"])
-    print(f"ffmpeg -f null: {decoding.seconds:.1f} s on {psutil.cpu_count()} cores", flush=True)
-    scan(work / "moment.mp4", store, [])  # Fetches the model and warms the disk.
-    for precision in arguments.precisions:
-        settings = [f"encoder.precision={precision}"]
-        start_up = scan(work / "moment.mp4", store, settings)
-        scanning = scan(night, store, settings)
-        sql = """SELECT count(*), avg((state = 'active')::INT), (SELECT count(*) FROM features)
-                 FROM timelines"""
-        footage_s, active, encoded = vad.query(store, sql).iloc[0]
-        net_s = scanning.seconds - start_up.seconds
-        print(
-            f"vad scan, precision {precision}: {decoding.seconds / net_s:.2f} of FFmpeg's speed\n"
-            f"  {net_s:.1f} s ({footage_s / net_s:.1f}x real time) after {start_up.seconds:.1f} s "
-            f"of start-up, in {scanning.peak_bytes / 1e9:.1f} GB\n"
-            f"  {footage_s / 60:.0f} min, {active:.1%} found active, {encoded:.0f} frames encoded",
-            flush=True,
-        )
+    bench = Bench(arguments.clip, arguments.work, arguments.set)
+    print(f"On {psutil.cpu_count()} cores")
+    night = cache(bench.night)
+    for part in arguments.parts:
+        if part == "start-up":
+            bench.start_up()
+        elif part == "busy":
+            bench.scan(bench.busy(arguments.minutes), "default")
+        elif part == "rivals":
+            bench.rivals(night(H264, arguments.minutes))
+        else:
+            camera = {"night": H264, "h265": H265, "4k": UHD}[part]
+            minutes = arguments.minutes if part == "night" else arguments.other_minutes
+            for recipe in ("default", "quick"):
+                bench.scan(night(camera, minutes), recipe)
 
 
 if __name__ == "__main__":

@@ -1,30 +1,33 @@
 """Anomaly timelines and ranked events for CCTV archives."""
 
 import importlib
+from typing import TYPE_CHECKING, Any
 
 from vad.errors import InputError, VadError
 
 # Each is both a subpackage and a function. Python binds a subpackage's name once, on its first
 # import, so that must come before the function takes the name.
-importlib.import_module("vad.events")
-importlib.import_module("vad.review")
+for _name in ("events", "review"):
+    importlib.import_module(f"vad.{_name}")
+    del globals()[_name]
 
-from vad.api.keeping import prune, watch  # noqa: E402
-from vad.api.looking import export, mark, report, review, search  # noqa: E402
-from vad.api.scanning import (  # noqa: E402
-    copies,
-    demo,
-    dry_run,
-    evaluate,
-    events,
-    extract,
-    import_features,
-    query,
-    scan,
-    score,
-    status,
-    train,
-)
+if TYPE_CHECKING:
+    from vad.api.keeping import prune, watch
+    from vad.api.looking import export, mark, report, review, search
+    from vad.api.scanning import (
+        copies,
+        demo,
+        dry_run,
+        evaluate,
+        events,
+        extract,
+        import_features,
+        query,
+        scan,
+        score,
+        status,
+        train,
+    )
 
 __all__ = [
     "InputError",
@@ -49,3 +52,15 @@ __all__ = [
     "train",
     "watch",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The functions load on first use, so that a worker imports only the parts that it runs."""
+    if name not in __all__:
+        raise AttributeError(f"module 'vad' has no attribute {name!r}")
+    modules = (importlib.import_module(f"vad.api.{m}") for m in ("scanning", "looking", "keeping"))
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -5,6 +5,7 @@ import difflib
 import math
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from types import UnionType
@@ -46,6 +47,8 @@ class Recipe(Options):
     step_s: Seconds
     chunk_s: Annotated[float, Field(ge=1, le=3600)]
     decoder: Literal["pyav", "decord"] = "pyav"
+    skip_up_to_s: Annotated[float, Field(ge=0, le=60)] = 0.0  # Between keyframes that look alike.
+    on_gpu: tuple[Literal["decoding", "differences"], ...] = ()
     sampler: SerializeAsAny[Sampler]
     encoder: SerializeAsAny[Encoder]
     sum_of: Annotated[int, Field(ge=1, le=1000)] = 1  # Vectors of single pictures, for a sample.
@@ -61,6 +64,11 @@ class Recipe(Options):
             return given
         return part_named(info.field_name or "", given.get("name")).model_validate(given)
 
+    @field_validator("on_gpu", mode="before")
+    @classmethod
+    def _listed(cls, given: Any) -> Any:
+        return [step.strip() for step in given.split(",")] if isinstance(given, str) else given
+
     @field_validator("detector")
     @classmethod
     def _parts_fit(cls, detector: Detector, info: ValidationInfo) -> Detector:
@@ -72,6 +80,10 @@ class Recipe(Options):
                 "encoder.name: imported features cannot be made from footage; bring them in "
                 "with `vad import`, then use `vad score`"
             )
+        if self.skip_up_to_s and (self.decoder, self.sampler.name) != ("pyav", "dfpicker"):
+            raise InputError("skip_up_to_s: needs the pyav decoder and the dfpicker sampler")
+        if self.decoder == "decord" and "decoding" in self.on_gpu:
+            raise InputError("on_gpu: decoding needs the pyav decoder")
         if self.decoder == "decord" and not find_spec("decord"):
             raise InputError("decoder: decord is not installed; run pip install 'vad[decord]'")
 
@@ -91,9 +103,10 @@ class Recipe(Options):
         if isinstance(self.encoder, Imported):
             sampler = encoder = self.encoder.key
         else:
-            made_by = digest(self.decoder, self.sampler, self.step_s, length=8)
+            made_by = digest(self.decoder, self.skip_up_to_s, self.sampler, self.step_s, length=8)
             sampler = f"{self.sampler.name}-{made_by}"
-            weights = (self.encoder.identity(), self.encoder.precision, self.sum_of)
+            ways = (self.encoder.precision, self.encoder.borrows_frames(), self.sum_of)
+            weights = (self.encoder.identity(), *ways)
             encoder = f"{name_from(self.encoder.name)}-{digest(sampler, *weights, length=8)}"
         scores = digest(encoder, self.step_s, self.detector.identity(), self.rules)
         return Keys(sampler=sampler, encoder=encoder, scores=scores)
@@ -171,7 +184,10 @@ def _load_prompts(tree: dict[str, Any], base: Path) -> None:
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
-    return parse_mapping(read_bytes(path), path)
+    return copy.deepcopy(_parsed(read_bytes(path), path))
+
+
+_parsed = lru_cache(maxsize=32)(parse_mapping)  # Every recipe reads the default and its prompts.
 
 
 def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> None:

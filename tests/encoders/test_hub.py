@@ -26,9 +26,30 @@ def test_a_model_folder_is_known_by_its_weights(tiny_model, tmp_path):
     assert copy.identity() != Siglip(model=str(tiny_model)).identity()
 
 
+def test_eight_bits_give_nearly_the_vectors_of_thirty_two(monkeypatch):
+    monkeypatch.setattr("vad.encoders.hub.gpu_kind", lambda: None)
+    pictures = [next(crossing(1, [(-1, 1)])), np.zeros((50, 90, 3), np.uint8), backdrop(448, 252)]
+    rough, exact = (Siglip(precision=p).tower().encode(pictures) for p in ("auto", "float32"))
+    assert 0.99 < np.diag(rough @ exact.T).min() < 1 - 1e-5
+    assert (rough @ exact.T).argmax(axis=1).tolist() == [0, 1, 2]
+
+
+def test_sentences_are_encoded_once_for_all_stores(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path))
+    encoder = Siglip(model=str(tiny_model))
+    first = encoder.sentence_vectors(["a fire"])
+    (kept,) = tmp_path.rglob("*.npy")
+    kept.write_bytes(kept.read_bytes()[:140])
+    assert encoder.sentence_vectors(["a fire"]) == pytest.approx(first)
+    assert encoder.sentence_vectors(["a yard"]) != pytest.approx(first)
+    monkeypatch.delattr(Siglip, "text_tower")
+    assert encoder.sentence_vectors(["a fire"]) == pytest.approx(first)
+
+
+@pytest.mark.parametrize("precision", ["auto", "float32"])
 @pytest.mark.parametrize("fault", ["cut short", "missing weights", "no config"])
 def test_a_broken_model_is_refused_and_never_filled_with_random_weights(
-    tiny_model, tmp_path, fault
+    tiny_model, tmp_path, fault, precision
 ):
     folder = shutil.copytree(tiny_model, tmp_path / "copy")
     weights = folder / "model.safetensors"
@@ -39,7 +60,7 @@ def test_a_broken_model_is_refused_and_never_filled_with_random_weights(
     else:
         (folder / "config.json").unlink()
     with pytest.raises(InputError, match=r"copy: not a .*SigLIP model"):
-        Siglip(model=str(folder)).tower()
+        Siglip(model=str(folder), precision=precision).tower()
 
 
 def test_xclip_gives_what_its_own_processor_and_model_give():

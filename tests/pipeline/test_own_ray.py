@@ -64,7 +64,8 @@ def test_a_scan_stays_on_loopback_and_is_quiet(tiny, tmp_path):
     trace = [program("strace"), "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto"]
     result = subprocess.run(
         [*trace, "-o", "trace", *command("scan", "source", "store", "--recipe", tiny)],
-        env={k: v for k, v in os.environ.items() if not k.startswith("RAY_")} | {"HOME": str(home)},
+        env={k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "ORT_"))}
+        | {"HOME": str(home)},
         cwd=tmp_path,
         capture_output=True,
         text=True,
@@ -75,7 +76,7 @@ def test_a_scan_stays_on_loopback_and_is_quiet(tiny, tmp_path):
     assert {"127.0.0.1"} <= addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     stages = {re.split("[ :]", line)[0] for line in result.stderr.splitlines()}
     assert stages == {"Loading", "Starting", "Using", "Opening", "Scanning"}
-    assert not snapshot(home)
+    assert all("assets/vad/sentences-" in str(path) for path in snapshot(home))
 
 
 def test_workers_on_a_gpu_slot_give_the_same_rows(archive, scanned, tiny, tmp_path):
@@ -87,6 +88,19 @@ def test_workers_on_a_gpu_slot_give_the_same_rows(archive, scanned, tiny, tmp_pa
     result = run_vad("scan", archive, tmp_path, "--recipe", tiny, env=environment)
     assert "and 1 GPU" in result.stderr
     assert_same_rows(scanned, tmp_path)
+
+
+@pytest.mark.slow
+def test_a_gpu_that_cannot_decode_condemns_no_file(tiny, tmp_path):
+    clip(tmp_path / "site/a.mp4")
+    environment = os.environ | {
+        "RAY_OVERRIDE_RESOURCES": '{"GPU": 1}',
+        "CUDA_VISIBLE_DEVICES": "99",
+    }
+    arguments = "scan", tmp_path / "site", tmp_path / "store", "--recipe", tiny
+    result = run_vad(*arguments, "--set", "on_gpu=decoding", env=environment)
+    assert result.returncode == 1 and "cannot decode with NVDEC" in result.stdout
+    assert vad.scan(*arguments[1:3], recipe=tiny).scored_videos == 1
 
 
 def test_a_job_fails_on_unreadable_files_only_if_strict(tmp_path):

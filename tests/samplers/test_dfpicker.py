@@ -1,22 +1,21 @@
 import io
-from datetime import datetime, timedelta
 
 import cv2
 import numpy as np
 import pytest
 
-from tests.support.scenes import H264, backdrop, crossing, encode
+from tests.support.noisy_night import HEIGHT, night
+from tests.support.scenes import crossing, encode
+from vad.encoders.base import gpu_kind
 from vad.samplers.dfpicker import DFPicker
 from vad.samplers.motion_grid import COLUMNS, MotionGrid
 from vad.samplers.pairs import frame_pairs
-from vad.synthetic.drawing import draw_clock, draw_walker
+from vad.synthetic.drawing import draw_walker
 from vad.video.frame import Frame
 from vad.video.reader import ChunkReader
 from vad.video.spans import Chunk
 
-WIDTH, HEIGHT = 640, 360
 METHODS = ["absdiff", "lucas-kanade"]
-BEFORE_MIDNIGHT = datetime.fromisoformat("2025-12-31 23:59:55")
 
 
 def frames_of(data):
@@ -31,22 +30,6 @@ def pick(data, **options):
 def moving_seconds(data, **options):
     pairs = DFPicker(**options).scored_pairs(frames_of(data))
     return sorted({int(pair.look.time_s) for pair in pairs if pair.motion})
-
-
-def night(draw=lambda picture, time_s: None, noise=8, clock=(0.6, (10, 24)), seconds=10, fps=10):
-    """A dim, noisy view at a camera's bit rate, with a clock that turns the year."""
-    still, rng = backdrop(WIDTH, HEIGHT) // 2, np.random.default_rng(0)
-
-    def pictures():
-        for number in range(seconds * fps):
-            picture = still.copy()
-            draw(picture, number / fps)
-            grain = rng.standard_normal((HEIGHT, WIDTH, 1), np.float32) * noise
-            picture = (picture + grain).clip(0, 255).astype(np.uint8)
-            draw_clock(picture, BEFORE_MIDNIGHT + timedelta(seconds=number / fps), *clock)
-            yield picture
-
-    return encode(pictures(), options=H264 | {"b": "800k", "preset": "ultrafast"}, fps=fps)
 
 
 @pytest.mark.parametrize("noise", [0, 8, 20])
@@ -168,3 +151,16 @@ def test_the_grid_knows_where_and_how_fast():
     assert not slow.cover[:, : COLUMNS // 3].any()
     speeds = [np.average(step.speed, weights=step.cover) for step in (slow, fast)]
     assert speeds[1] > 2 * speeds[0]
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_differences_in_batches_pick_the_same_frames(device):
+    if device == "cuda" and gpu_kind() != device:
+        pytest.skip("there is no GPU")
+
+    def draw(picture, time_s):
+        picture[200:240, 100 + round(30 * time_s) :][:, : 14 * (3 < time_s < 8)] //= 2
+
+    picker, data = DFPicker(), night(draw)
+    assert list(picker.pick(picker.scored_pairs(frames_of(data), device))) == (kept := pick(data))
+    assert sum(frame.why == "motion" for frame in kept) >= 3

@@ -1,10 +1,11 @@
 """A real S3 server, SeaweedFS, on loopback."""
 
 import json
+import random
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import boto3
 from botocore.config import Config
@@ -13,14 +14,17 @@ from botocore.exceptions import BotoCoreError, ClientError
 from tests.support.tools import program
 
 KEY, SECRET = "testkey", "testsecret"
+UNDEALT_PORTS = random.SystemRandom().sample(range(20_000, 32_000), 5000)
 
 
 def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
-        for each in sockets:
-            each.bind(("127.0.0.1", 0))
-        return [each.getsockname()[1] for each in sockets]
+    """Below those that the system deals out, or a connection could take one before it is used."""
+    ports = []
+    while len(ports) < count:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port := UNDEALT_PORTS.pop()))
+            ports.append(port)
+    return ports
 
 
 def client_environment(port):

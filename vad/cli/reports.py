@@ -45,6 +45,12 @@ def print_summary(summary: Summary, form: Format, recipe_options: Sequence[str] 
         f"This run decoded {_hours(summary.decoded_hours)} and scored "
         f"{wording.count(summary.scored_videos, 'video')} in {wording.duration(summary.elapsed_s)}."
     )
+    if summary.longest_skip_s:
+        print(
+            f"In {_hours(summary.skipped_hours)} it looked only at keyframes. The longest stretch "
+            f"that it did not look at is {summary.longest_skip_s:.3g} s; what came and went within "
+            "one is missed."
+        )
     _print_zone(summary.timezone, summary.times)
     _print_problems(summary.problems, f"vad status {store}")
     if summary.exit_code == 1:

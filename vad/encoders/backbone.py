@@ -19,7 +19,7 @@ from vad.storage.weights_file import WeightsFile
 
 
 class Backbone(nn.Module):
-    """Takes pictures as `devices.squash` makes them, and gives a vector for each."""
+    """Takes pictures as `device_pictures` makes them, and gives a vector for each."""
 
     mean: torch.Tensor
     std: torch.Tensor

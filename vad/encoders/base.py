@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import sys
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -13,11 +14,13 @@ from pydantic import PositiveInt
 from vad.options import Options, digest
 
 Grid = tuple[int, int]  # Rows and columns.
+GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA's, that of WSL, and AMD's.
 
 
 class Tower(Protocol):
     def encode(self, samples: Sequence[np.ndarray], /) -> np.ndarray:
-        """A vector for each picture (height, width, RGB), or for each clip (a stack of them)."""
+        """A vector for each picture (height, width, RGB), or for each clip (a stack of them).
+        If it has a true `reads_jpegs`, pictures that were stored as JPEGs come as their bytes."""
 
 
 class TextTower(Protocol):
@@ -32,8 +35,8 @@ class Encoder(Options):
     seconds_per_frame: ClassVar[float] = 0.3  # On one core, for estimates.
 
     name: str
-    precision: Literal["auto", "float32"] = "auto"  # Auto is 16 bits where that is faster.
-    gpu_batch_size: PositiveInt = 64  # In frames.
+    precision: Literal["auto", "float32"] = "auto"  # Auto is fewer bits where that is faster.
+    gpu_batch_size: PositiveInt = 128  # In frames.
 
     def tower(self) -> Tower:
         """Load the network. Each worker does it once."""
@@ -43,6 +46,9 @@ class Encoder(Options):
         """If it `reads_text`: unit vectors in the same space as the pictures'."""
         raise NotImplementedError
 
+    def sentence_vectors(self, sentences: Sequence[str]) -> np.ndarray:
+        return self.text_tower().encode(sentences)
+
     def clip_frames(self) -> int:
         """How many frames it looks at together. With 1, it is given pictures."""
         return 1
@@ -50,6 +56,10 @@ class Encoder(Options):
     def hop_frames(self) -> int:
         """From one clip to the next; fewer makes them overlap."""
         return self.clip_frames()
+
+    def borrows_frames(self) -> bool:
+        """Whether a frame with a close-up may take the vector of a like one before it."""
+        return False
 
     def grids(self) -> list[Grid]:
         """If a vector is really a row of descriptors, one for each cell: the cells, by scale."""
@@ -66,13 +76,20 @@ class Encoder(Options):
 
     def can_use_gpu(self) -> bool:
         """Whether a GPU should get a worker of its own: torch may be a build without CUDA."""
-        from vad.encoders.devices import best_device
-
-        return best_device() == "cuda"
+        return gpu_kind() == "cuda"
 
     @property
     def title(self) -> str:
         return getattr(self, "model", self.name)
+
+
+def gpu_kind() -> str | None:
+    """Torch takes seconds to import, so it is not asked where Linux shows no driver."""
+    if sys.platform == "linux" and not any(Path(device).exists() for device in GPU_DRIVERS):
+        return None
+    from vad.encoders.devices import best_device
+
+    return None if (device := best_device()) == "cpu" else device
 
 
 def sha256_of(path: Path) -> str:

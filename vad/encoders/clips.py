@@ -35,7 +35,8 @@ def encode_runs(
     """An encoder of single pictures has `sum_of` of its vectors added up for each clip."""
     if (length := encoder.clip_frames()) == 1:
         clips = list(deal(runs, sum_of, sum_of))
-        singles = _encode(encoder, tower, pictures, max(HELD_FRAMES, encoder.gpu_batch_size))
+        held = len(pictures) if isinstance(pictures, list) else encoder.gpu_batch_size
+        singles = _encode(encoder, tower, pictures, max(HELD_FRAMES, held))
         return clips, np.array([singles[clip.seen].sum(axis=0) for clip in clips])
     clips = list(deal(runs, length, encoder.hop_frames()))
     held = max(1, max(HELD_FRAMES, encoder.gpu_batch_size) // length)

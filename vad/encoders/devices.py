@@ -1,9 +1,8 @@
-"""Where a network runs, at what precision, and how pictures and weights get there."""
+"""Where a network runs, at what precision, and how its weights get there."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-import numpy as np
 import torch
 
 from vad.errors import InputError
@@ -35,16 +34,6 @@ def autocast_dtype(device: str, precision: str) -> torch.dtype:
         return torch.float32
     has_bfloat16 = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if has_bfloat16 else fastest_dtype(device)
-
-
-def squash(pictures: Iterable[np.ndarray], side: int) -> torch.Tensor:
-    """Square RGB pictures, as bytes. A crop would drop a wide picture's sides."""
-
-    def squashed(picture: np.ndarray) -> torch.Tensor:
-        pixels = torch.from_numpy(picture).permute(2, 0, 1)[None]
-        return torch.nn.functional.interpolate(pixels, (side, side), mode="bicubic", antialias=True)
-
-    return torch.cat([squashed(picture) for picture in pictures])
 
 
 @contextmanager

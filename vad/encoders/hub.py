@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
-from vad.encoders.base import Encoder, TextTower, Tower, sha256_of
+import numpy as np
+
+from vad.encoders.base import Encoder, TextTower, Tower, gpu_kind, sha256_of
 from vad.errors import InputError, first_line
 from vad.options import digest
 
@@ -82,12 +86,21 @@ class Siglip(HubEncoder):
     needed_files = ("config.json", "tokenizer_config.json", "*.safetensors")
     reads_text = True
     reads_close_ups = True
+    seconds_per_frame = 0.25
 
     name: Literal["siglip"] = "siglip"
     model: str = "google/siglip-base-patch16-224"
+    whole_frames: Literal["new", "all"] = "new"
+
+    def borrows_frames(self) -> bool:
+        return self.whole_frames == "new"
 
     def tower(self) -> Tower:
         folder = self.fetch()
+        if self.precision == "auto" and not gpu_kind():
+            from vad.encoders.siglip_int8 import Int8Pictures
+
+            return Int8Pictures(folder)
         from vad.encoders.hub_towers import SiglipPictures
 
         return SiglipPictures(folder, self)
@@ -97,6 +110,21 @@ class Siglip(HubEncoder):
         from vad.encoders.hub_towers import SiglipSentences
 
         return SiglipSentences(folder)
+
+    def sentence_vectors(self, sentences: Sequence[str]) -> np.ndarray:
+        """They are kept beside the models, as they take longer than all else in a short run."""
+        from huggingface_hub.constants import HF_ASSETS_CACHE
+
+        # A model from the hub lies in a folder that is named after its revision.
+        name = digest(self.identity(), self.fetch().name, sentences)
+        path = Path(HF_ASSETS_CACHE, "vad", f"sentences-{name}.npy")
+        with suppress(OSError, ValueError, EOFError):
+            return np.load(path)
+        vectors = super().sentence_vectors(sentences)
+        with suppress(OSError):  # An image's cache may be read-only.
+            path.parent.mkdir(parents=True, exist_ok=True)
+            np.save(path, vectors)
+        return vectors
 
 
 class Xclip(HubEncoder):

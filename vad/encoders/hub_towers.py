@@ -22,7 +22,8 @@ XCLIP_MEAN, XCLIP_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 class _HubTower(NetworkTower):
     def __init__(self, network: Any, side: int, encoder: Encoder) -> None:
         super().__init__(encoder, side)
-        dtype = devices.fastest_dtype(self.device) if encoder.precision == "auto" else torch.float32
+        is_auto = encoder.precision == "auto"
+        dtype = devices.fastest_dtype(self.device.type) if is_auto else torch.float32
         self._network = network.to(self.device, dtype)
 
 
@@ -41,10 +42,11 @@ class XclipClips(_HubTower):
         network = _load(transformers.XCLIPModel, folder, "xclip")
         del network.text_model, network.prompts_generator
         super().__init__(network, network.config.vision_config.image_size, encoder)
+        levels = 255 * torch.tensor([XCLIP_MEAN, XCLIP_STD], device=self.device)
+        self._mean, self._std = levels[..., None, None]
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        mean, std = 255 * torch.tensor([XCLIP_MEAN, XCLIP_STD], device=self.device)[..., None, None]
-        scaled = ((pixels.contiguous() - mean) / std).to(self._network.dtype)
+        scaled = ((pixels.contiguous() - self._mean) / self._std).to(self._network.dtype)
         return _unit(self._network.get_video_features(pixel_values=scaled).pooler_output)
 
 

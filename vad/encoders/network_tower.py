@@ -1,19 +1,27 @@
 """Runs any torch network over pictures or clips, in batches, on the best device."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from vad.encoders import devices
-from vad.encoders.base import Encoder
+from vad.encoders.device_pictures import ahead, from_arrays, from_jpegs
+
+if TYPE_CHECKING:
+    from vad.encoders.base import Encoder
 
 
 class NetworkTower:
+    reads_jpegs = True
+
     def __init__(self, encoder: Encoder, side: int) -> None:
-        self.device = devices.best_device()
+        self.device = torch.device(devices.best_device())
         self._side = side
-        frames = devices.batch_size(self.device, encoder.gpu_batch_size)
+        frames = devices.batch_size(self.device.type, encoder.gpu_batch_size)
         self._batch_size = max(1, frames // encoder.clip_frames())
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
@@ -21,16 +29,19 @@ class NetworkTower:
         raise NotImplementedError
 
     @torch.inference_mode()
-    def encode(self, samples: Sequence[np.ndarray]) -> np.ndarray:
-        vectors = []
-        for start in range(0, len(samples), self._batch_size):
-            batch = samples[start : start + self._batch_size]
-            if batch[0].ndim == 3:
-                pixels = devices.squash(batch, self._side)
-            else:
-                pixels = torch.stack([devices.squash(clip, self._side) for clip in batch])
-            vectors.append(self.forward(pixels.to(self.device)).float().cpu().numpy())
-        return np.concatenate(vectors)
+    def encode(self, samples: Sequence[np.ndarray] | Sequence[bytes]) -> np.ndarray:
+        size = self._batch_size
+        batches = (samples[first : first + size] for first in range(0, len(samples), size))
+        # They stay on the device to the end, since each copy back would wait for it.
+        vectors = [self.forward(pixels) for pixels in ahead(batches, self._pixels, self.device)]
+        return torch.cat(vectors).float().cpu().numpy()
+
+    def _pixels(self, batch: Sequence[Any]) -> torch.Tensor:
+        if isinstance(batch[0], bytes):
+            return from_jpegs(batch, self._side, self.device)
+        if batch[0].ndim == 3:
+            return from_arrays(batch, self._side, self.device)
+        return torch.stack([from_arrays(clip, self._side, self.device) for clip in batch])
 
 
 class AutocastTower(NetworkTower):
@@ -38,9 +49,9 @@ class AutocastTower(NetworkTower):
 
     def __init__(self, encoder: Encoder, side: int, network: torch.nn.Module) -> None:
         super().__init__(encoder, side)
-        self._dtype = devices.autocast_dtype(self.device, encoder.precision)
+        self._dtype = devices.autocast_dtype(self.device.type, encoder.precision)
         self._network = network.eval().to(self.device)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        with torch.autocast(self.device, self._dtype, enabled=self._dtype != torch.float32):
+        with torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32):
             return self._network(pixels)

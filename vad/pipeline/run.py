@@ -151,6 +151,9 @@ class _Run:
         spare = {record.video_id for record in choice.chosen} & spare_streams(self._catalogue)
         summary.times = selection.describe_times()
         summary.videos, summary.hours = len(records), hours_of(records)
+        passes = list(filter(None, (r.extractions.get(self._job.keys.sampler) for r in records)))
+        summary.skipped_hours = sum(end - start for p in passes for start, end in p.skipped) / 3600
+        summary.longest_skip_s = max((p.longest_skip_s for p in passes), default=0.0)
         summary.newly_unreadable = len(unreadable - was_unreadable)
         summary.problems += problems_of(records)
         summary.problems += problems_of_request(request, self._catalogue, choice, spare)
@@ -212,7 +215,9 @@ class _Run:
                 files.append(file_work(record))
         if files:
             with self._timing("start"):
-                self._workers.start_for(self._job, will_encode=self._request.scores)
+                self._workers.start_for(
+                    self._job, will_decode=True, will_encode=self._request.scores
+                )
             self._progress.begin("Opening", len(files), "files")
             with self._timing("open"):
                 for result in self._workers.map(files, lambda _: 1, FILES_PER_BATCH, open_file):
@@ -262,7 +267,7 @@ class _Run:
             self._summary.problems.append(Problem(job.store.root, "warning", warning))
         if records:
             with self._timing("start"):
-                self._workers.start_for(job, will_encode=scores and bool(heavy))
+                self._workers.start_for(job, bool(unread), will_encode=scores and bool(heavy))
         is_noted = job.store.has(paths.recipe(job.recipe.name)) and not self._request.upgrades
         if self._has_results and (records or not is_noted):
             note_recipe(job)
@@ -304,6 +309,7 @@ class _Run:
             most=job.recipe.cut_every_s,
             on_cpu=partial(extract_chunk, job),
             then_on_gpu=partial(encode_chunk, job) if encodes else None,
+            shares_gpu=bool(job.recipe.on_gpu and new),
         ):
             backlog.book(work)
             if (work.video.video_id, work.index) in new and work.record:

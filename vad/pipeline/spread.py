@@ -19,6 +19,7 @@ Row = dict[str, bytes]
 
 MODEL_WORKER_BYTES = 10**9
 BATCHES_PER_CPU = 8  # Enough that the cores finish together.
+WORKERS_PER_SHARED_GPU = 8
 
 
 def count_of(resource: str) -> int:
@@ -54,7 +55,7 @@ def in_batches(items: Sequence[T], cost: Callable[[T], float], most: float) -> l
             room = limit
         batches[-1].append(item)
         room -= cost(item)
-    return batches
+    return sorted(batches, key=lambda batch: -sum(map(cost, batch)))  # Or a long one ends alone.
 
 
 def spread(
@@ -63,24 +64,26 @@ def spread(
     on_cpu: Step,
     then_on_gpu: Step | None,
     gpus: int,
+    shares_gpu: bool = False,
 ) -> Iterator[Any]:
     """With GPUs, the second step has a worker on each, fed while the first still runs. Without,
-    a CPU worker does both, so that neither can starve the other. Every worker calls `first`."""
-    gpus = gpus if then_on_gpu else 0
-    cpu_steps = [on_cpu, then_on_gpu] if then_on_gpu and not gpus else [on_cpu]
-    # A laptop can have more cores than it has memory for copies of the model.
-    room = max(1, count_of("memory") // MODEL_WORKER_BYTES)
-    is_cramped = len(cpu_steps) > 1 and room < count_of("CPU")
-    tasks = ray.data.TaskPoolStrategy(size=room if is_cramped else None)
+    a CPU worker does both, so that neither can starve the other. So does one that `shares_gpu`,
+    for a first step that needs it too. Every worker calls `first`."""
+    steps = [on_cpu, then_on_gpu] if then_on_gpu else [on_cpu]
     rows = [{"items": pickle.dumps(batch)} for batch in batches]
     with ray.data.DataContext.current(quiet_context()):
         dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-        dataset = dataset.map(_apply, fn_args=[first, cpu_steps], compute=tasks, num_cpus=1)
-        if gpus:
-            pool = ray.data.ActorPoolStrategy(min_size=1, max_size=gpus)
-            dataset = dataset.map(
-                _Resident, fn_args=[first, [then_on_gpu]], compute=pool, num_gpus=1, num_cpus=0
-            )
+        if gpus and shares_gpu:
+            dataset = _on_gpus(dataset, first, steps, gpus, WORKERS_PER_SHARED_GPU, cpus=1)
+        elif gpus and then_on_gpu:
+            dataset = dataset.map(_apply, fn_args=[first, steps[:1]], num_cpus=1)
+            dataset = _on_gpus(dataset, first, steps[1:], gpus, 1, cpus=0)
+        else:
+            # A laptop can have more cores than it has memory for copies of the model.
+            room = max(1, count_of("memory") // MODEL_WORKER_BYTES)
+            is_cramped = then_on_gpu and room < count_of("CPU")
+            tasks = ray.data.TaskPoolStrategy(size=room if is_cramped else None)
+            dataset = dataset.map(_apply, fn_args=[first, steps], compute=tasks, num_cpus=1)
     try:
         # Prefetching would hold finished rows back from the ledger.
         for batch in dataset.iter_batches(
@@ -92,6 +95,15 @@ def spread(
                 yield from results
     except RayError as error:
         raise VadError(f"a Ray worker failed: {str(error).strip().splitlines()[-1]}") from error
+
+
+def _on_gpus(
+    dataset: Any, first: Callable[[], None], steps: Sequence[Step], gpus: int, each: int, cpus: int
+) -> Any:
+    pool = ray.data.ActorPoolStrategy(min_size=1, max_size=gpus * each)
+    return dataset.map(
+        _Resident, fn_args=[first, steps], compute=pool, num_gpus=1 / each, num_cpus=cpus
+    )
 
 
 def _apply(row: Row, first: Callable[[], None], steps: Sequence[Step]) -> Row:

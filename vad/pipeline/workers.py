@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from vad import wording
+from vad.errors import InputError
 from vad.pipeline.progress import Progress
 from vad.pipeline.ray_session import ray_session, will_start_ray
 from vad.stages.encode import prepare_sentences
@@ -41,11 +42,14 @@ class Workers(ExitStack):
             prepare_sentences(job)
             self._checked.add(job.keys.encoder)
 
-    def start_for(self, job: Job, will_encode: bool) -> None:
+    def start_for(self, job: Job, will_decode: bool, will_encode: bool) -> None:
         job.recipe.detector.check()
         if will_encode:
             self.check_model(job)
-        self.start(will_encode and self._gpus != 0 and job.recipe.encoder.can_use_gpu())
+        encodes_there = will_encode and self._gpus != 0 and job.recipe.encoder.can_use_gpu()
+        self.start(encodes_there or (will_decode and bool(job.recipe.on_gpu)))
+        if will_decode and job.recipe.on_gpu and not self._gpu_count():
+            raise InputError("on_gpu: there is no GPU; on a cluster that adds them, give --gpus")
 
     def start(self, use_gpus: bool) -> None:
         if self._is_started and (self._uses_gpus or not use_gpus or not self._is_private):
@@ -81,10 +85,11 @@ class Workers(ExitStack):
         most: float,
         on_cpu: Callable[[T], Any],
         then_on_gpu: Callable[[Any], Any] | None = None,
+        shares_gpu: bool = False,
     ) -> Iterator[Any]:
         """Items travel in batches that cost up to `most`. Results come in any order."""
         if items:
             from vad.pipeline.spread import in_batches, spread
 
-            batches = in_batches(items, cost, most)
-            yield from spread(batches, self._reach.check, on_cpu, then_on_gpu, self._gpu_count())
+            batches, gpus = in_batches(items, cost, most), self._gpu_count()
+            yield from spread(batches, self._reach.check, on_cpu, then_on_gpu, gpus, shares_gpu)

@@ -54,8 +54,11 @@ class Sampler(Options):
     def motion_every_s(self) -> float:
         raise NotImplementedError
 
-    def sample(self, frames: Iterable[Frame], chunk: Chunk, tap: MotionTap) -> Iterator[KeptFrame]:
-        """`frames` reach `margin_s` beyond the chunk on either side."""
+    def sample(
+        self, frames: Iterable[Frame], chunk: Chunk, tap: MotionTap, device: str | None = None
+    ) -> Iterator[KeptFrame]:
+        """`frames` reach `margin_s` beyond the chunk on either side. Differences are taken on the
+        torch `device`, if there is one."""
         raise NotImplementedError
 
     def frames_per_s(self) -> tuple[float, float]:

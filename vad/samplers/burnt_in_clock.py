@@ -45,6 +45,20 @@ def without_clock(changes: Iterable[Change]) -> Iterator[Change]:
         yield release()
 
 
+def is_running_digit(blob: Blob, earlier: Iterable[list[Blob]]) -> bool:
+    """For frames a second or more apart, between which a clock never rests. `earlier` are the
+    blobs of the last few changes."""
+    is_at_edge = blob.bottom <= EDGE_BAND or blob.top >= HEIGHT - EDGE_BAND
+    times = sum(_touching(blob, np.array(blobs, int).reshape(-1, 4)).any() for blobs in earlier)
+    return is_at_edge and blob.height <= (TICKING_HEIGHT if times >= 2 else BLINKING_HEIGHT)
+
+
+def _touching(blob: Blob, others: np.ndarray) -> np.ndarray:
+    left, top, right, bottom = others.T
+    is_across = (left < blob.right + SLACK) & (right > blob.left - SLACK)
+    return is_across & (top < blob.bottom + SLACK) & (bottom > blob.top - SLACK)
+
+
 def _erase_digits(change: Change, context: Sequence[tuple[float, np.ndarray]]) -> Change:
     short = [blob for blob in change.blobs if blob.height <= TICKING_HEIGHT]
     if not short:
@@ -70,9 +84,7 @@ def _line_of(
     blob: Blob, others: np.ndarray, owners: np.ndarray, times: np.ndarray, now: int
 ) -> tuple[int, int] | None:
     """The rows of the line of text that a blob belongs to; None if it is no digit."""
-    left, top, right, bottom = others.T
-    touching = (left < blob.right + SLACK) & (right > blob.left - SLACK)
-    touching &= (top < blob.bottom + SLACK) & (bottom > blob.top - SLACK)
+    touching, (_, top, _, bottom) = _touching(blob, others), others.T
     seen = np.unique(owners[touching])
     line_top, line_bottom = int(top[touching].min()), int(bottom[touching].max())
     recurs = len(seen) >= 3 and times[seen[-1]] - times[seen[0]] >= MIN_RECURRENCE_S

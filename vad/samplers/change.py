@@ -15,6 +15,7 @@ NOISE_SIGMAS = 5.0
 EDGE_TOLERANCE = 0.15  # Compression makes edges shimmer in proportion to their contrast.
 MIN_BLOB_AREA = 6
 MIN_BLOB_EXCESS = 4.0  # Summed over its pixels, in thresholds. Specks of noise barely clear one.
+SAMPLED = 4  # Every so many pixels tell the noise.
 SLOW_CONTRAST = 6.0
 SLOW_SHARE = 0.01
 SHAKEN_BLOBS, SHAKEN_SHARE = 6, 0.05  # Less is no sign of a shake, which shows along every edge.
@@ -47,22 +48,28 @@ class Change:
         return self.difference > 0
 
 
-def change_between(earlier: Look, later: Look) -> Change:
-    change = Change(earlier, later, *_moved(earlier.luma, later.luma))
+class Difference(NamedTuple):
+    levels: np.ndarray | None  # None if none is over the contrast.
+    contrast: float  # What noise does not reach.
+
+
+def change_between(earlier: Look, later: Look, difference: Difference | None = None) -> Change:
+    difference = difference or difference_of(earlier.luma, later.luma)
+    change = Change(earlier, later, *_moved(earlier.luma, later.luma, difference))
     if len(change.blobs) < SHAKEN_BLOBS and change.mask.mean() < SHAKEN_SHARE:
         return change
     if (jolt := _jolt(earlier.luma, later.luma)) is None:
         return change
     steadied = later.luma.copy()  # Its rim, which the earlier frame lacks, then shows no change.
     cv2.warpAffine(earlier.luma, jolt, (WIDTH, HEIGHT), steadied, borderMode=cv2.BORDER_TRANSPARENT)
-    difference, blobs = _moved(steadied, later.luma)
+    levels, blobs = _moved(steadied, later.luma, difference_of(steadied, later.luma))
     # Following a lorry would set the rest of the picture moving instead.
-    if np.count_nonzero(difference) >= change.mask.sum() / 2:
+    if np.count_nonzero(levels) >= change.mask.sum() / 2:
         return change
     # Burnt-in text does not shake, so it changed only by being put in line.
-    difference *= cv2.dilate(change.mask.view(np.uint8), SQUARE)
-    blobs = [b for b in blobs if difference[b.top : b.bottom, b.left : b.right].any()]
-    return Change(earlier, later, difference, blobs, steadied)
+    levels *= cv2.dilate(change.mask.view(np.uint8), SQUARE)
+    blobs = [b for b in blobs if levels[b.top : b.bottom, b.left : b.right].any()]
+    return Change(earlier, later, levels, blobs, steadied)
 
 
 def _jolt(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
@@ -79,14 +86,24 @@ def _jolt(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
     return jolt if SHAKE_PIXELS[0] < furthest < SHAKE_PIXELS[1] else None
 
 
-def _moved(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, list[Blob]]:
-    difference = _smooth_difference(before, after, 3)
-    # Three quarters of Gaussian noise lies within 1.15 sigma, and motion seldom fills a quarter.
-    sample = difference[::4, ::4].ravel()
-    upper_quartile = np.partition(sample, len(sample) * 3 // 4)[len(sample) * 3 // 4]
-    contrast = min(max(NOISE_SIGMAS * upper_quartile / 1.15, MIN_CONTRAST), MAX_CONTRAST)
-    if difference.max() <= contrast:
-        return np.zeros_like(difference), []
+def difference_of(before: np.ndarray, after: np.ndarray) -> Difference:
+    levels = _smooth_difference(before, after, 3)
+    sample = levels[::SAMPLED, ::SAMPLED].ravel()
+    contrast = contrast_over(np.partition(sample, len(sample) * 3 // 4)[len(sample) * 3 // 4])
+    return Difference(levels if levels.max() > contrast else None, contrast)
+
+
+def contrast_over(upper_quartile: float) -> float:
+    """Three quarters of Gaussian noise lie within 1.15 sigma. Motion seldom fills a quarter."""
+    return min(max(NOISE_SIGMAS * upper_quartile / 1.15, MIN_CONTRAST), MAX_CONTRAST)
+
+
+def _moved(
+    before: np.ndarray, after: np.ndarray, found: Difference
+) -> tuple[np.ndarray, list[Blob]]:
+    difference, contrast = found
+    if difference is None:
+        return np.zeros(before.shape, np.float32), []
     shared_edges = cv2.min(_edges(before), _edges(after))
     mask = difference > np.maximum(contrast, EDGE_TOLERANCE * shared_edges)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
@@ -111,7 +128,7 @@ def subject_has_left(change: Change) -> bool:
 
 def _smooth_difference(before: np.ndarray, after: np.ndarray, side: int) -> np.ndarray:
     signed = cv2.blur(cv2.subtract(after, before, dtype=cv2.CV_32F), (side, side))
-    flicker = float(np.median(signed[::4, ::4]))  # Of the exposure or the lamps.
+    flicker = float(np.median(signed[::SAMPLED, ::SAMPLED]))  # Of the exposure or the lamps.
     return np.abs(signed - min(max(flicker, -MAX_CONTRAST), MAX_CONTRAST))
 
 

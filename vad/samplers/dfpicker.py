@@ -66,8 +66,10 @@ class DFPicker(Sampler):
     def _windows_per_period(self) -> int:
         return max(1, round(self.still_every_s / self.window_s))
 
-    def sample(self, frames: Iterable[Frame], chunk: Chunk, tap: MotionTap) -> Iterator[KeptFrame]:
-        return self.pick(tap(self.scored_pairs(frames)))
+    def sample(
+        self, frames: Iterable[Frame], chunk: Chunk, tap: MotionTap, device: str | None = None
+    ) -> Iterator[KeptFrame]:
+        return self.pick(tap(self.scored_pairs(frames, device)))
 
     def frames_per_s(self) -> tuple[float, float]:
         return 1 / self.period_s, self.keep / self.window_s
@@ -78,12 +80,17 @@ class DFPicker(Sampler):
     def pictures(self, stored: Iterable[bytes]) -> Iterator[np.ndarray]:
         return map(from_jpeg, stored)
 
-    def scored_pairs(self, frames: Iterable[Frame]) -> Iterator[ScoredPair]:
+    def scored_pairs(
+        self, frames: Iterable[Frame], device: str | None = None
+    ) -> Iterator[ScoredPair]:
         threshold = DEFAULT_THRESHOLDS[self.method] if self.threshold is None else self.threshold
         measure = _summed_difference if self.method == "absdiff" else _sparse_flow
         pairs = frame_pairs(frames, self.stride_s, self.dilation_s)
-        for change in without_clock(change_between(*pair) for pair in pairs):
-            motion = measure(change) if change.blobs else 0.0
+        for change in without_clock(_changes(pairs, device)):
+            # All that differs across a skipped stretch is a clock.
+            motion = (
+                measure(change) if change.blobs and not change.later.frame.follows_skip else 0.0
+            )
             if not motion or motion < threshold:
                 yield ScoredPair(change, 0.0, change.later)
             else:
@@ -148,6 +155,14 @@ class DFPicker(Sampler):
 
 def from_jpeg(jpeg: bytes) -> np.ndarray:
     return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))
+
+
+def _changes(pairs: Iterable[tuple[Look, Look]], device: str | None) -> Iterator[Change]:
+    if device:
+        from vad.samplers.device_change import changes_on
+
+        return changes_on(device, pairs)
+    return (change_between(*pair) for pair in pairs)
 
 
 def _shrunk(frame: Frame, scale: float) -> np.ndarray:

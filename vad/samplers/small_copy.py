@@ -45,7 +45,9 @@ class SmallCopy(Sampler):
     def motion_every_s(self) -> float:
         return MOTION.stride_s
 
-    def sample(self, frames: Iterable[Frame], chunk: Chunk, tap: MotionTap) -> Iterator[KeptFrame]:
+    def sample(
+        self, frames: Iterable[Frame], chunk: Chunk, tap: MotionTap, device: str | None = None
+    ) -> Iterator[KeptFrame]:
         periods: dict[int, _Period] = {}
 
         def copied() -> Iterator[Frame]:
@@ -59,7 +61,7 @@ class SmallCopy(Sampler):
                     period.offer(frame)
                 yield frame
 
-        for _ in tap(MOTION.scored_pairs(copied())):
+        for _ in tap(MOTION.scored_pairs(copied(), device)):
             pass
         for period in periods.values():
             yield from period.kept

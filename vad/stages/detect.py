@@ -79,6 +79,7 @@ def make_timeline(
     # Imported features tell nothing of motion, so no step of theirs is called still.
     is_active = np.isin(np.arange(count), list(boxes)) | isinstance(recipe.encoder, Imported)
     is_missing = (footage.watched_s(recipe.step_s) <= np.diff(edges) / 2) & ~is_active
+    is_skipped = footage.decoded_s(recipe.step_s) <= np.diff(edges) / 2
 
     def where_seen(values: np.ndarray | None) -> np.ndarray:
         return np.where(is_missing, np.nan, np.nan if values is None else values).astype(np.float32)
@@ -88,7 +89,9 @@ def make_timeline(
     return {
         "start_s": edges[:-1],
         "end_s": edges[1:],
-        "state": np.select([is_missing, is_active], ["missing", "active"], "still"),
+        "state": np.select(
+            [is_missing, is_active, is_skipped], ["missing", "active", "skipped"], "still"
+        ),
         "score": score,
         "label": np.where(is_missing, None, np.where(is_high, scores.label, NORMAL)),  # type: ignore[call-overload]
         "picture_score": where_seen(scores.picture),

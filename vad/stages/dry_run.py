@@ -138,7 +138,8 @@ def _decoding_cost(job: Job, records: list[VideoRecord]) -> float:
     for record in [record for record in records if record.header][:3]:
         trial = Chunk(end_s=TRIAL_S)
         sampler = job.recipe.sampler
-        method = sampling.Method("pyav", sampler, job.recipe.step_s)  # decord reads whole files.
+        # Not by decord, which reads whole files.
+        method = sampling.Method("pyav", sampler, job.recipe.step_s, job.recipe.skip_up_to_s)
         task = partial(sampling.sample, record.file, trial, method, record.fps)
         with suppress(VadError):
             decoder().run(partial(sampling.peek, record.file, record.fps))  # Leaves out start-up.

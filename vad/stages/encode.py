@@ -1,14 +1,18 @@
 """Stored frames to the `features` table, and prompts to vectors."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from vad.encoders.base import Encoder, Tower
 from vad.encoders.clips import encode_runs
+from vad.encoders.new_frames import lenders
 from vad.errors import VadError
 from vad.options import digest
+from vad.recipe import Recipe
 from vad.samplers.dfpicker import from_jpeg
 from vad.samplers.pairs import tick
 from vad.stages.extract import ChunkWork
@@ -58,24 +62,44 @@ def _encode(job: Job, work: ChunkWork) -> int:
         periods = [tick(time_s, recipe.sampler.period_s) for time_s in frames["time_s"].to_pylist()]
         edges = [0, *(np.flatnonzero(np.diff(periods)) + 1).tolist(), len(frames)]
         runs = list(map(range, edges, edges[1:]))
-        pictures = recipe.sampler.pictures(rows.stored_pictures(frames))
         tower = towers.of(recipe.encoder, keys.encoder)
-        clips, vectors = encode_runs(recipe.encoder, tower, pictures, runs, recipe.sum_of)
-        if recipe.encoder.reads_close_ups and recipe.sum_of == 1:
-            _blend_in(recipe.encoder, tower, frames["close_up"].to_pylist(), vectors)
-        table = rows.features_table(frames, keys.encoder, [clip.own for clip in clips], vectors)
+        if recipe.encoder.reads_close_ups and recipe.sum_of == 1 and not frames["jpeg"].null_count:
+            owns = [range(number, number + 1) for number in range(len(frames))]
+            vectors = _with_close_ups(recipe.encoder, tower, frames, runs)
+        else:
+            pictures = _pictures(recipe, tower, frames)
+            clips, vectors = encode_runs(recipe.encoder, tower, pictures, runs, recipe.sum_of)
+            owns = [clip.own for clip in clips]
+        table = rows.features_table(frames, keys.encoder, owns, vectors)
         job.store.write_table(paths.chunk("features", keys.encoder, video_id, work.index), table)
     return len(frames)
 
 
-def _blend_in(
-    encoder: Encoder, tower: Tower, close_ups: list[bytes | None], vectors: np.ndarray
-) -> None:
+def _pictures(recipe: Recipe, tower: Tower, frames: pa.Table) -> Iterable[Any]:
+    if recipe.encoder.clip_frames() == 1 and not frames["jpeg"].null_count:
+        return _as_it_reads(tower, frames["jpeg"].to_pylist())
+    return recipe.sampler.pictures(rows.stored_pictures(frames))
+
+
+def _as_it_reads(tower: Tower, jpegs: list[bytes]) -> Iterable[Any]:
+    return jpegs if getattr(tower, "reads_jpegs", False) else map(from_jpeg, jpegs)
+
+
+def _with_close_ups(
+    encoder: Encoder, tower: Tower, frames: pa.Table, runs: list[range]
+) -> np.ndarray:
     """The whole picture tells the place, and the close-up what is done there."""
-    if numbers := [number for number, jpeg in enumerate(close_ups) if jpeg]:
-        pictures = map(from_jpeg, filter(None, close_ups))
-        sums = vectors[numbers] + encode_runs(encoder, tower, pictures, [range(len(numbers))], 1)[1]
-        vectors[numbers] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+    jpegs, close_ups, times_s = (frames[c].to_pylist() for c in ("jpeg", "close_up", "time_s"))
+    may_borrow = [bool(close_up) and encoder.borrows_frames() for close_up in close_ups]
+    parts = [slice(run.start, run.stop) for run in runs]
+    sources = [p.start + n for p in parts for n in lenders(jpegs[p], times_s[p], may_borrow[p])]
+    wholes, source_rows = np.unique(sources, return_inverse=True)
+    chosen = [*(jpegs[number] for number in wholes), *filter(None, close_ups)]
+    encoded = encode_runs(encoder, tower, _as_it_reads(tower, chosen), [range(len(chosen))], 1)[1]
+    vectors, has_close_up = encoded[source_rows], np.array(list(map(bool, close_ups)))
+    sums = vectors[has_close_up] + encoded[len(wholes) :]
+    vectors[has_close_up] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+    return vectors
 
 
 def prepare_sentences(job: Job) -> str | None:
@@ -85,7 +109,7 @@ def prepare_sentences(job: Job) -> str | None:
         return None
     path = paths.sentences(digest(encoder.identity(), texts))
     if not job.store.has(path):
-        vectors = encoder.text_tower().encode(texts)
+        vectors = encoder.sentence_vectors(texts)
         job.store.create()
         job.store.write_table(path, pa.table({"text": texts, "vector": list(vectors)}))
     return path

@@ -1,5 +1,6 @@
 """Source footage to the `frames`, `motion` and `views` tables."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -94,10 +95,17 @@ def extract_chunk(job: Job, work: ChunkWork) -> ChunkWork:
 
 
 def _sample(job: Job, work: ChunkWork) -> sampling.Samples:
-    video, chunk = work.video, work.chunk
-    task = partial(sampling.sample, video.file, chunk, sampling.Method.of(job.recipe), video.fps)
+    video, chunk, method = work.video, work.chunk, sampling.Method.of(job.recipe)
+
+    def sampled(method: sampling.Method) -> sampling.Samples:
+        return decoder().run(partial(sampling.sample, video.file, chunk, method, video.fps))
+
+    if method.on_gpu:  # A GPU's own faults look like damage, so the CPU has the last word on it.
+        with suppress(UnreadableVideo):
+            if not (samples := sampled(method)).coverage.damage:
+                return samples
     try:
-        return decoder().run(task)
+        return sampled(replace(method, on_gpu=()))
     except UnreadableVideo as error:
         if job.recipe.decoder == "decord":  # That condemns no file.
             raise refusal(str(error)) from error

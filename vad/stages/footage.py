@@ -68,12 +68,19 @@ class Footage:
 
     def watched_s(self, step_s: float) -> np.ndarray:
         """How much footage each step holds."""
+        return self._outside(self.extraction.missing, step_s)
+
+    def decoded_s(self, step_s: float) -> np.ndarray:
+        """How much of each step was not skipped."""
+        return self._outside(self.extraction.skipped, step_s)
+
+    def _outside(self, spans: list[tuple[float, float]], step_s: float) -> np.ndarray:
         edges = self.step_edges(step_s)
-        watched = np.diff(edges)
-        for start_s, end_s in self.extraction.missing:
+        left_s = np.diff(edges)
+        for start_s, end_s in spans:
             first, last = int(start_s / step_s), int(end_s / step_s) + 2
-            watched[first : last - 1] -= np.diff(np.clip(edges[first:last], start_s, end_s))
-        return np.maximum(watched, 0)
+            left_s[first : last - 1] -= np.diff(np.clip(edges[first:last], start_s, end_s))
+        return np.maximum(left_s, 0)
 
     def stretches(self, job: Job, for_history: bool) -> Iterator[Stretch]:
         """Only for history do they hold pictures and glimpses."""

@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from vad.archive.formats import closed_format_advice
-from vad.errors import UnreadableVideo
+from vad.encoders.base import gpu_kind
+from vad.errors import UnreadableVideo, VadError
 from vad.recipe import Recipe
 from vad.samplers.base import KeptFrame, Sampler
 from vad.samplers.dfpicker import ScoredPair
 from vad.samplers.foreground import Foreground
 from vad.samplers.glimpses import Glimpse, Glimpses
+from vad.samplers.keyframes import KeyframeWatch
 from vad.samplers.motion_grid import MotionGrid, MotionStep
 from vad.samplers.view import view_of
 from vad.stages.decoder_process import Pulse
@@ -18,11 +20,12 @@ from vad.storage.base import FileInfo
 from vad.storage.image_folder import ImageFolder
 from vad.storage.source_file import PEEK_BLOCK_BYTES, STREAM_BLOCK_BYTES
 from vad.video.chunks import plan_chunks
-from vad.video.container import Video
+from vad.video.container import Video, check_nvdec
 from vad.video.decord_reader import DecordReader
 from vad.video.header import read_header
 from vad.video.image_reader import ImageReader, header_of, plan_of
 from vad.video.reader import ChunkReader
+from vad.video.skimming import SkimmingReader
 from vad.video.spans import Chunk, Coverage, Header, Plan
 
 BLOCK_S = 3.0
@@ -35,10 +38,14 @@ class Method:
     decoder: str
     sampler: Sampler
     step_s: float
+    skip_up_to_s: float = 0.0
+    on_gpu: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Method":
-        return cls(recipe.decoder, recipe.sampler, recipe.step_s)
+        return cls(
+            recipe.decoder, recipe.sampler, recipe.step_s, recipe.skip_up_to_s, recipe.on_gpu
+        )
 
 
 @dataclass
@@ -81,7 +88,9 @@ def sample(
     info: FileInfo, chunk: Chunk, method: Method, fps: float | None, pulse: Pulse
 ) -> Samples:
     """Decode a chunk once, and take from it all that later stages need."""
-    sampler = method.sampler
+    sampler, device = method.sampler, "cuda" if "differences" in method.on_gpu else None
+    if device and gpu_kind() != device:
+        raise VadError("on_gpu: torch finds no GPU on this node")
     with _reader(info, chunk, method, fps, pulse) as reader:
         samples, grid = Samples(reader.coverage), MotionGrid(method.step_s, sampler.period_s)
         foreground = Foreground(method.step_s, sampler.period_s)
@@ -100,7 +109,7 @@ def sample(
                     yield pair
             samples.last_view = view_of(last.look.luma) if last else None
 
-        samples.frames = list(sampler.sample(reader, chunk, tap))
+        samples.frames = list(sampler.sample(reader, chunk, tap, device))
         samples.glimpses = glimpses.steps()
         samples.motion = [
             replace(step, box=foreground.box_at(step.start_s) or step.box) for step in grid.steps()
@@ -115,11 +124,16 @@ def _reader(
     if info.is_folder:
         yield ImageReader(ImageFolder.open(info), chunk, method.sampler.margin_s, fps, pulse.read)
         return
+    if nvdec := "decoding" in method.on_gpu:
+        check_nvdec()
     with pulse.open(info, _block_bytes(chunk)) as file:
+        plain = (file, chunk, method.sampler.margin_s, fps, pulse.count_packet, nvdec)
         if method.decoder == "decord":
             yield DecordReader(file, pulse.count_packet)
+        elif method.skip_up_to_s:
+            yield SkimmingReader(*plain, method.skip_up_to_s, KeyframeWatch().differs)
         else:
-            yield ChunkReader(file, chunk, method.sampler.margin_s, fps, pulse.count_packet)
+            yield ChunkReader(*plain)
 
 
 def _block_bytes(chunk: Chunk) -> int:

@@ -45,7 +45,7 @@ def lacks_frames(job: Job, what: str = "no frames") -> str:
 
 def _settings(job: Job) -> dict[str, Any]:
     sampler = job.recipe.sampler.model_dump(mode="json")
-    own = {"step_s": job.recipe.step_s, "decoder": job.recipe.decoder}
+    own = job.recipe.model_dump(include={"step_s", "decoder", "skip_up_to_s"})
     return own | {f"sampler.{key}": value for key, value in sampler.items()}
 
 

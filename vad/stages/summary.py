@@ -46,6 +46,8 @@ class Summary:
     videos: int = 0  # Selected in the source; for `score`, in the store.
     hours: float = 0.0
     decoded_hours: float = 0.0  # By this run.
+    skipped_hours: float = 0.0  # Of `hours`: only their keyframes were looked at.
+    longest_skip_s: float = 0.0
     scored_videos: int = 0
     newly_unreadable: int = 0
     events: int | None = None  # In the store, for this recipe and selection; None after `extract`.

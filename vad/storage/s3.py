@@ -18,6 +18,7 @@ from vad.errors import InputError, first_line
 from vad.storage.base import FileInfo, Unlisted, with_retries
 
 CACHED_BLOCKS = 6
+READ_AHEAD_FROM_BYTES = 2**19  # Smaller blocks are for a glance, after which the next is wasted.
 OWN_SETTINGS = {
     "ENDPOINT_URL": "endpoint_url",
     "REGION": "region_name",
@@ -140,7 +141,7 @@ class S3Storage:
         return self._fs.open(
             uri,
             block_size=block_bytes,
-            cache_type="blockcache",
+            cache_type="background" if block_bytes >= READ_AHEAD_FROM_BYTES else "blockcache",
             cache_options={"maxblocks": CACHED_BLOCKS},
         )
 

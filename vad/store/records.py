@@ -55,6 +55,14 @@ class Extraction:
         return [span for chunk in self.in_order for span in chunk.coverage.missing]
 
     @property
+    def skipped(self) -> list[tuple[float, float]]:
+        return [span for chunk in self.in_order for span in chunk.coverage.skipped]
+
+    @property
+    def longest_skip_s(self) -> float:
+        return max((chunk.coverage.longest_skip_s for chunk in self.chunks.values()), default=0.0)
+
+    @property
     def clock_jumps(self) -> list[tuple[float, float]]:
         return [jump for chunk in self.in_order for jump in chunk.coverage.clock_jumps]
 
@@ -127,8 +135,9 @@ class VideoRecord:
 
     @property
     def reading(self) -> Extraction | None:
-        """A finished pass; any one tells what the file holds."""
-        return next((e for e in self.extractions.values() if e.is_complete), None)
+        """A finished pass, which tells what the file holds. One that skips may miss damage."""
+        finished = (e for e in self.extractions.values() if e.is_complete)
+        return min(finished, key=lambda e: e.longest_skip_s, default=None)
 
     @property
     def status(self) -> Status | None:

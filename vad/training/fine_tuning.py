@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,12 +13,13 @@ import torch
 from torch import distributed, nn
 
 from vad.encoders import devices
+from vad.encoders.device_pictures import ahead, from_jpegs
 from vad.errors import VadError
-from vad.samplers.dfpicker import from_jpeg
 from vad.training import checkpoint
-from vad.training.batches import Sample, epoch_batches, in_runs
+from vad.training.augment import augmented
+from vad.training.batches import RUN_FRAMES, Sample, epoch_batches, in_runs
 from vad.training.checkpoint import Epoch, State
-from vad.training.classifier import Classifier, augmented
+from vad.training.classifier import Classifier
 from vad.training.task import Measured, Started, Task
 from vad.training.validation import Validation, most_anomalous, validate
 
@@ -60,7 +60,6 @@ class FineTuning:
             gpus = [team.device] if team.device.type == "cuda" else None
             self._shared = nn.parallel.DistributedDataParallel(self._model, gpus)
         self._epoch_steps = len(epoch_batches(task.train, task.options, 0))
-        self._threads = ThreadPoolExecutor(torch.get_num_threads())
 
     def run(self) -> None:
         state, options = self._state, self._options
@@ -88,27 +87,26 @@ class FineTuning:
         done = state.step - epoch * self._epoch_steps
         batches = epoch_batches(self._task.train, self._options, epoch)[done:]
         mine = [batch[team.rank :: team.size] for batch in batches]
-        jpegs = team.feed([sample for batch in mine for sample in batch])
-        for batch in mine:
-            scalars = self._step(batch, list(islice(jpegs, len(batch))))
+        for batch, pixels in zip(mine, self._pixels(mine), strict=True):
+            scalars = self._step(batch, pixels)
             state.step += 1
             state.loss_sum += scalars["train/loss"]
             if state.step % self._options.checkpoint_steps == 0 and batch is not mine[-1]:
                 self._keep()
             team.tell(Measured(state.step, scalars))
 
-    def _step(self, batch: list[Sample], jpegs: list[list[bytes]]) -> dict[str, float]:
+    def _step(self, batch: list[Sample], pixels: torch.Tensor) -> dict[str, float]:
         options, team, step = self._options, self._team, self._state.step
-        bags = [self._worst(pixels) for pixels in self._threads.map(self._decode, jpegs)]
+        bags = self._worst(pixels.split([len(sample.frames) for sample in batch]))
         lanes = range(team.rank, options.batch_size, team.size)
         draws = [
             np.random.default_rng([options.seed, step, lane]).uniform(-1, 1, (len(bag), 3))
             for lane, bag in zip(lanes, bags, strict=True)
         ]
-        pixels = augmented(torch.cat(bags).to(team.device), options.augment, np.concatenate(draws))
         rows = [(s, len(bag)) for s, bag in zip(batch, bags, strict=True) for _ in bag]
         labels = torch.tensor([sample.label for sample, _ in rows], device=team.device)
         shares = torch.tensor([sample.weight / size for sample, size in rows], device=team.device)
+        pixels = augmented(torch.cat(bags), options.augment, np.concatenate(draws))
         # Dropout too repeats after a checkpoint.
         torch.manual_seed(np.random.default_rng([options.seed, step, team.rank]).integers(2**63))
         self._model.train()
@@ -142,11 +140,14 @@ class FineTuning:
             return (step + 1) / rise
         return (1 + math.cos(math.pi * (step - rise) / (steps - rise))) / 2
 
-    def _worst(self, pixels: torch.Tensor) -> torch.Tensor:
+    def _worst(self, bags: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """Only a bag's top frames get a gradient, so only they need be run with one."""
-        if len(pixels) <= self._options.top_k:
-            return pixels
-        return pixels[most_anomalous(self._logits(pixels), self._options.top_k).tolist()]
+        top_k, chosen = self._options.top_k, list(bags)
+        if large := [number for number, bag in enumerate(bags) if len(bag) > top_k]:
+            logits = self._logits_by_bag([bags[number] for number in large])
+            for number, its_logits in zip(large, logits, strict=True):
+                chosen[number] = bags[number][most_anomalous(its_logits, top_k).tolist()]
+        return chosen
 
     def _validate(self) -> Validation:
         """Workers take turns at the runs of frames, with none repeated or dropped to even out."""
@@ -157,9 +158,13 @@ class FineTuning:
             for buffer in self._model.buffers():
                 distributed.broadcast(buffer, 0)
         found = []
-        for (number, _), jpegs in zip(mine, team.feed([run for _, run in mine]), strict=True):
-            logits = self._logits(self._decode(jpegs))
-            found.append((number, logits[most_anomalous(logits, top_k)], len(logits)))
+        size = max(1, PICTURES_AT_ONCE[team.device.type] // RUN_FRAMES)
+        groups = [mine[first : first + size] for first in range(0, len(mine), size)]
+        batches = [[run for _, run in group] for group in groups]
+        for group, pixels in zip(groups, self._pixels(batches), strict=True):
+            bags = pixels.split([len(run.frames) for _, run in group])
+            for (number, _), logits in zip(group, self._logits_by_bag(bags), strict=True):
+                found.append((number, logits[most_anomalous(logits, top_k)], len(logits)))
         everyones: list[Any] = [found] * team.size
         if team.size > 1:
             distributed.all_gather_object(everyones, found)
@@ -171,16 +176,20 @@ class FineTuning:
         tops = [logits[most_anomalous(logits, top_k)] for logits in joined]
         return validate([segment.label for segment in segments], tops, frames)
 
-    def _decode(self, jpegs: list[bytes]) -> torch.Tensor:
-        return devices.squash(map(from_jpeg, jpegs), self._model.backbone.side)
+    def _pixels(self, batches: list[list[Sample]]) -> Iterator[torch.Tensor]:
+        """All the frames of each batch, on the device."""
+        device, side = self._team.device, self._model.backbone.side
+        bags = self._team.feed([sample for batch in batches for sample in batch])
+        jpegs = ([jpeg for bag in islice(bags, len(batch)) for jpeg in bag] for batch in batches)
+        return ahead(jpegs, partial(from_jpegs, side=side, device=device), device)
 
     @torch.no_grad()
-    def _logits(self, pixels: torch.Tensor) -> np.ndarray:
+    def _logits_by_bag(self, bags: Sequence[torch.Tensor]) -> list[np.ndarray]:
         self._model.eval()
-        device = self._team.device
+        batches = torch.cat(list(bags)).split(PICTURES_AT_ONCE[self._team.device.type])
         with self._autocast():
-            parts = [self._model(p.to(device)) for p in pixels.split(PICTURES_AT_ONCE[device.type])]
-        return torch.cat(parts).float().cpu().numpy()
+            logits = torch.cat([self._model(pixels) for pixels in batches]).float().cpu()
+        return [part.numpy() for part in logits.split([len(bag) for bag in bags])]
 
     def _autocast(self) -> torch.autocast:
         is_mixed = self._dtype != torch.float32

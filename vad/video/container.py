@@ -4,13 +4,15 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Protocol, Self
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Disposition
 
-from vad.errors import UnreadableVideo, first_line
+from vad.errors import UnreadableVideo, VadError, first_line
 from vad.video.limits import MAX_PIXELS, refuse_if_huge
 
 # Without both allow-lists FFmpeg follows a playlist named .mp4 to other files and hosts.
@@ -52,8 +54,14 @@ class Tail:
 class Video:
     """The first real video stream of a file. `fps` serves only if the file states no rate."""
 
-    def __init__(self, file: Seekable, fps: float | None = None, with_sound: bool = False) -> None:
-        self.container = _open(file)
+    def __init__(
+        self,
+        file: Seekable,
+        fps: float | None = None,
+        with_sound: bool = False,
+        nvdec: bool = False,
+    ) -> None:
+        self.container = _open(file, HWAccel("cuda") if nvdec else None)
         stream = picture_stream(self.container)
         if stream is None or stream.codec_context is None:
             self.container.close()
@@ -134,7 +142,18 @@ def sound_stream(container: InputContainer) -> av.AudioStream | None:
     return next((s for s in streams if s.codec_context and s.codec_context.sample_rate), None)
 
 
-def _open(file: Seekable) -> InputContainer:
+@cache
+def check_nvdec() -> None:
+    """Opening a file without it would fail as if the file were at fault."""
+    try:
+        av.CodecContext.create("h264", "r", HWAccel("cuda"))
+    except (av.FFmpegError, RuntimeError, ValueError) as error:
+        raise VadError(
+            f"on_gpu: this node cannot decode with NVDEC: {first_line(error)}"
+        ) from error
+
+
+def _open(file: Seekable, hwaccel: HWAccel | None) -> InputContainer:
     file.seek(0)
     head = file.read(64)
     if not head:
@@ -143,7 +162,12 @@ def _open(file: Seekable) -> InputContainer:
     nameless: Any = Tail(file, 0)  # FFmpeg would trust a name's extension over the content.
     try:
         return av.open(
-            nameless, "r", options=LIMITED, container_options=OPTIONS, metadata_errors="replace"
+            nameless,
+            "r",
+            options=LIMITED,
+            container_options=OPTIONS,
+            metadata_errors="replace",
+            hwaccel=hwaccel,
         )
     except (av.FFmpegError, OSError) as error:
         raise UnreadableVideo(_why_unopenable(head)) from error

@@ -18,6 +18,7 @@ class Frame:
     time_s: float
     picture: av.VideoFrame
     reformatter: VideoReformatter
+    follows_skip: bool = False  # The frames just before it were not decoded.
 
     @property
     def size(self) -> tuple[int, int]:

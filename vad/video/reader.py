@@ -1,14 +1,15 @@
 """Decodes one chunk into frames with true times, and accounts for what could not be read."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import av
 from av.video.reformatter import VideoReformatter
 
 from vad import wording
 from vad.video.chunks import enter
-from vad.video.clock import SECOND, Clock
+from vad.video.clock import SECOND, Clock, PacketTime
 from vad.video.container import Seekable, Video
 from vad.video.frame import Frame
 from vad.video.frame_times import FrameTimes
@@ -21,6 +22,12 @@ LONGEST_HELD_FRAME_S = 2.0
 SHORTFALL_S = 1.0
 
 
+class TimedPacket(NamedTuple):
+    packet: av.Packet
+    time: PacketTime
+    time_s: float
+
+
 class ChunkReader:
     """Iterates over a chunk's frames and those just around it; `coverage` is then complete."""
 
@@ -31,33 +38,38 @@ class ChunkReader:
         look_ahead_s: float = 0.0,
         fps: float | None = None,
         on_packet: Callable[[], None] = lambda: None,
+        nvdec: bool = False,
     ) -> None:
         self.coverage = Coverage(end_s=chunk.start_s)
         self._file, self._chunk, self._fps, self._on_packet = file, chunk, fps, on_packet
         self._stop_s = math.inf if chunk.end_s is None else chunk.end_s + look_ahead_s
+        self._nvdec, self._reformatter = nvdec, VideoReformatter()
         self._packets_end_s = 0.0
         self._last_s: float | None = None
         self._interval_s = 0.0
 
     def __iter__(self) -> Iterator[Frame]:
-        reformatter = VideoReformatter()
-        with enter(self._file, self._chunk, self._fps, self._on_packet) as (video, packets):
+        entering = enter(self._file, self._chunk, self._fps, self._on_packet, nvdec=self._nvdec)
+        with entering as (video, packets):
             self._times = FrameTimes(round(SECOND / video.fps))
             self._interval_s = self._usual_interval_s = _usual_interval_s(video)
-            for picture in self._decode(video, packets):
-                time_s = self._times.take(picture.pts, picture.key_frame) / SECOND
-                if picture.is_corrupt:
-                    self._note_damage(time_s)
-                if time_s < 0:
-                    continue
-                self._account_for(time_s)
-                yield Frame(time_s, picture, reformatter)
-                if time_s >= self._stop_s:
-                    self.coverage.end_s = self._chunk.end_s or time_s
+            for frame in self._frames(video, self._timed(video, packets)):
+                yield frame
+                if frame.time_s >= self._stop_s:
+                    self.coverage.end_s = self._chunk.end_s or frame.time_s
                     return
             self._account_for_end(video)
 
-    def _decode(self, video: Video, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+    def _frames(self, video: Video, packets: Iterable[TimedPacket]) -> Iterator[Frame]:
+        for picture in self._decode(video, packets):
+            time_s = self._times.take(picture.pts, picture.key_frame) / SECOND
+            if picture.is_corrupt:
+                self._note_damage(time_s)
+            if time_s >= 0:
+                self._account_for(time_s)
+                yield Frame(time_s, picture, self._reformatter)
+
+    def _timed(self, video: Video, packets: Iterator[av.Packet]) -> Iterator[TimedPacket]:
         entry = self._chunk.entry
         clock = Clock(video, entry.clock if entry else None)
         for number, packet in enumerate(packets):
@@ -68,13 +80,17 @@ class ChunkReader:
             refuse_if_frantic(number, self._packets_end_s - (entry.time_s if entry else 0.0))
             if timed.jump and self._chunk.holds(time_s):
                 self.coverage.clock_jumps.append((time_s, timed.jump / SECOND))
-            if timed.follows_loss:
-                self._times.lost += LOST_PACKETS
             if packet.is_corrupt:
                 self._note_damage(time_s)
             else:
                 interval_s = min(clock.interval / SECOND, self._longest_hold_s)
                 self._packets_end_s = max(self._packets_end_s, time_s + interval_s)
+            yield TimedPacket(packet, timed, time_s)
+
+    def _decode(self, video: Video, packets: Iterable[TimedPacket]) -> Iterator[av.VideoFrame]:
+        for packet, timed, time_s in packets:
+            if timed.follows_loss:
+                self._times.lost += LOST_PACKETS
             # The decoder hands a packet's pts on to its frame, so it can carry the ticket.
             packet.pts = None if packet.is_discard else self._times.expect(timed)
             packet.dts = None

@@ -73,3 +73,13 @@ class Coverage:
     missing: list[tuple[float, float]] = field(default_factory=list)
     damage: str | None = None  # The first sign of it.
     clock_jumps: list[tuple[float, float]] = field(default_factory=list)  # (at, by), in seconds.
+    skipped: list[tuple[float, float]] = field(default_factory=list)  # But for their keyframes.
+    longest_skip_s: float = 0.0  # From one keyframe to the next.
+
+    def skip(self, chunk: Chunk, first_s: float, next_s: float) -> None:
+        start_s, end_s = max(first_s, chunk.start_s), min(next_s, chunk.end_s or next_s)
+        if start_s < end_s:
+            self.longest_skip_s = max(self.longest_skip_s, round(next_s - first_s, 6))
+            if self.skipped and self.skipped[-1][1] >= start_s:
+                start_s = self.skipped.pop()[0]
+            self.skipped.append((start_s, end_s))

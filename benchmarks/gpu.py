@@ -1,0 +1,115 @@
+"""Encoding and fine-tuning from stored JPEGs, beside the same network on tensors already there.
+
+    python -m benchmarks.gpu [--models vit_base_patch16_siglip_224 resnet50] [--frames 4096]
+
+Needs only torch, torchvision and timm. The weights are random. It runs on a CPU too.
+"""
+
+import argparse
+import io
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from PIL import Image
+
+from vad.encoders import devices
+from vad.encoders.device_pictures import ahead, from_jpegs
+from vad.encoders.network_tower import AutocastTower
+from vad.training.augment import augmented
+
+SIDE, CHUNK_FRAMES, RUNS = 224, 240, 3
+AUGMENT: Any = SimpleNamespace(flip=True, rotate_degrees=10, zoom=0.1)
+DEVICE = torch.device(devices.best_device())
+
+
+class Scaled(torch.nn.Module):
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return pixels.float() / 127.5 - 1
+
+
+def stored_jpegs(count: int) -> list[bytes]:
+    """Of the size that a scan stores, and about as many bytes."""
+    rng, jpegs = np.random.default_rng(0), []
+    for _ in range(min(count, 64)):
+        coarse = Image.fromarray(rng.integers(0, 256, (40, 72, 3), np.uint8))
+        coarse.resize((448, 252)).save(file := io.BytesIO(), "JPEG", quality=95)
+        jpegs.append(file.getvalue())
+    return [jpegs[number % len(jpegs)] for number in range(count)]
+
+
+def in_batches(jpegs: list[bytes], size: int) -> list[list[bytes]]:
+    return [jpegs[first : first + size] for first in range(0, len(jpegs), size)]
+
+
+def compare(what: str, frames: int, stored: Callable[[], Any], resident: Callable[[], Any]) -> None:
+    """By turns, and the best of each, since the first runs choose kernels."""
+    seconds = np.zeros((RUNS, 2))
+    for run, side in np.ndindex(seconds.shape):
+        started = time.perf_counter()
+        (stored, resident)[side]()
+        seconds[run, side] = time.perf_counter() - started
+    rate, best = frames / seconds.min(axis=0)
+    print(f"  {what}: {rate:,.1f} frames a second, {rate / best:.2f} of {best:,.1f}", flush=True)
+
+
+def encoding(network: torch.nn.Module, jpegs: list[bytes], batch_size: int) -> None:
+    """A chunk at a time, as in a scan."""
+    options: Any = SimpleNamespace(
+        precision="auto", gpu_batch_size=batch_size, clip_frames=lambda: 1
+    )
+    tower, size = AutocastTower(options, SIDE, network), devices.batch_size(DEVICE.type, batch_size)
+    resident = [from_jpegs(batch, SIDE, DEVICE) for batch in in_batches(jpegs, size)]
+    compare(
+        "encoding",
+        len(jpegs),
+        lambda: [tower.encode(chunk) for chunk in in_batches(jpegs, CHUNK_FRAMES)],
+        torch.inference_mode()(lambda: torch.cat(list(map(tower.forward, resident))).cpu()),
+    )
+
+
+def fine_tuning(network: torch.nn.Module, jpegs: list[bytes], batch_size: int) -> None:
+    """With the training loop's own decoding and augmentation, around a plain step."""
+    optimiser, rng = torch.optim.AdamW(network.train().parameters()), np.random.default_rng(0)
+    dtype, batches = devices.autocast_dtype(DEVICE.type, "auto"), in_batches(jpegs, batch_size)
+    decode = partial(from_jpegs, side=SIDE, device=DEVICE)
+    resident = list(map(decode, batches))
+
+    def train(batches: Iterable[torch.Tensor]) -> None:
+        for pixels in batches:
+            with torch.autocast(DEVICE.type, dtype, enabled=dtype != torch.float32):
+                loss = network(pixels).float().square().mean()
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            loss.item()
+
+    def from_stored() -> None:
+        decoded = ahead(batches, decode, DEVICE)
+        train(augmented(p, AUGMENT, rng.uniform(-1, 1, (len(p), 3))) for p in decoded)
+
+    compare("fine-tuning", len(jpegs), from_stored, lambda: train(resident))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--models", nargs="+", default=["vit_base_patch16_siglip_224", "resnet50"])
+    parser.add_argument("--frames", type=int, default=4096 if DEVICE.type == "cuda" else 16)
+    parser.add_argument("--batch-size", type=int, default=128)
+    arguments = parser.parse_args()
+    jpegs = stored_jpegs(arguments.frames)
+    print(torch.cuda.get_device_name() if DEVICE.type == "cuda" else f"No GPU: {DEVICE.type}")
+    for model in arguments.models:
+        print(model)
+        network = torch.nn.Sequential(Scaled(), timm.create_model(model, num_classes=0))
+        encoding(network, jpegs, arguments.batch_size)
+        fine_tuning(network, jpegs, arguments.batch_size)
+
+
+if __name__ == "__main__":
+    main()

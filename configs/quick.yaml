@@ -1,0 +1,2 @@
+# For triage: it decodes keyframes, and only the stretches between two that differ.
+skip_up_to_s: 10.0
