@@ -1,2 +1,5 @@
 # For triage: it decodes keyframes, and only the stretches between two that differ.
 skip_up_to_s: 10.0
+
+sampler:
+  window_s: 4.0
