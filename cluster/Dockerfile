@@ -24,6 +24,6 @@ RUN pip install --no-cache-dir ".[cluster]" \
     && useradd --create-home --uid 1000 ray
 
 USER 1000
-ENV RAY_USAGE_STATS_ENABLED=0 NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ENV RAY_USAGE_STATS_ENABLED=0 NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
 # The default model is part of the image, so that a new node downloads nothing.
 RUN python -c "from vad.recipe import load_recipe; load_recipe().encoder.fetch()"

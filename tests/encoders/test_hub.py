@@ -47,7 +47,7 @@ def test_sentences_are_encoded_once_for_all_stores(tiny_model, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("precision", ["auto", "float32"])
-@pytest.mark.parametrize("fault", ["cut short", "missing weights", "no config"])
+@pytest.mark.parametrize("fault", ["cut short", "missing weights", "other size", "no config"])
 def test_a_broken_model_is_refused_and_never_filled_with_random_weights(
     tiny_model, tmp_path, fault, precision
 ):
@@ -57,6 +57,9 @@ def test_a_broken_model_is_refused_and_never_filled_with_random_weights(
         weights.write_bytes(weights.read_bytes()[:5000])
     elif fault == "missing weights":
         save_file({k: v for k, v in load_file(weights).items() if "head" not in k}, weights)
+    elif fault == "other size":
+        config = folder / "config.json"
+        config.write_text(config.read_text().replace('"image_size": 32', '"image_size": 64'))
     else:
         (folder / "config.json").unlink()
     with pytest.raises(InputError, match=r"copy: not a .*SigLIP model"):

@@ -16,9 +16,14 @@ def test_quick_finds_what_lasts_and_says_what_it_did_not_look_at(tiny_model, tmp
     assert (summary.longest_skip_s, summary.skipped_hours * 3600) == pytest.approx((4, 28))
     print_summary(summary, Format.table)
     assert "The longest stretch that it did not look at is 4 s" in capsys.readouterr().out
+    (problem,) = vad.status(store).problems
+    vad.report(store, report := tmp_path / "report.html")
+    assert "1 video only skimmed, with up to 4 s" in problem.cause
+    assert problem.cause in report.read_text().partition("<h2>")[0]
 
     full = vad.scan(source, store, settings=settings)
     assert full.decoded_hours == full.hours and not full.longest_skip_s
+    assert not vad.status(store).problems
     sql = "SELECT start_s, state FROM timelines WHERE recipe = '{}' ORDER BY start_s"
     quick, default = (vad.query(store, sql.format(name)).state for name in ("quick", "default"))
     assert set(quick[:20]) == {"skipped"} and "skipped" not in set(default)

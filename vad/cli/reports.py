@@ -146,6 +146,8 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
         say(f"Left out: {wording.count(ranked.undated, 'event')} with no known time.")
     if ranked.unscored_videos:
         say(f"Not scored yet: {wording.count(ranked.unscored_videos, 'video')}; see `vad status`.")
+    if ranked.skimmed:
+        say(f"{ranked.skimmed}; a scan with the default recipe sees the rest.")
     if ranked.outdated_videos:
         videos = wording.count(ranked.outdated_videos, "video")
         say(f"Scored with earlier settings: {videos}; `vad score` renews them.")

@@ -51,6 +51,10 @@ class Int8Pictures:
                 n for n in _names(self._config) if f"vision_model.{n}" not in self._files
             ]:
                 raise ValueError(f"{len(missing)} of its weights are missing")
+            positions = self._files[key := f"vision_model.{LONE_WEIGHTS[0]}"].get_slice(key)
+            across = self._config["image_size"] // self._config["patch_size"]
+            if positions.get_shape()[0] != across**2:
+                raise ValueError("its weights are for another image size")
         except (OSError, ValueError, SafetensorError) as error:
             raise InputError(f"{folder}: not a usable SigLIP model: {first_line(error)}") from error
 

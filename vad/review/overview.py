@@ -2,6 +2,7 @@
 
 from vad import wording
 from vad.stages.choose import Choice
+from vad.stages.summary import skimmed
 from vad.store.store import Store
 
 
@@ -21,4 +22,5 @@ def caveats(choice: Choice, results: str | None) -> list[str]:
         - len(scored),
         "with no known time left out of this range": len(choice.undated),
     }
-    return [f"{wording.count(count, 'file')} {what}" for what, count in counts.items() if count]
+    found = [f"{wording.count(count, 'file')} {what}" for what, count in counts.items() if count]
+    return [*found, *filter(None, [skimmed(scored)])]

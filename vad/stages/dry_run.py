@@ -8,6 +8,7 @@ from datetime import date
 from functools import partial
 
 from vad.errors import VadError
+from vad.recipe import Recipe
 from vad.stages import estimate, sampling
 from vad.stages.backlog import Backlog, file_work
 from vad.stages.catalogue import Catalogue, by_camera
@@ -24,7 +25,8 @@ from vad.video.spans import Chunk
 # A camera's other files are sized by the bit rate of these.
 OPENED_PER_CAMERA, OPENED_IF_UNDATED = 60, 500
 TRIAL_S = 6.0
-START_UP_S = 25.0
+START_UP_S = 15.0
+UNBORROWED_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def dry_run(job: Job, request: Request) -> Outlook:
     cpus = request.cpus or os.cpu_count() or 1
     frames = estimate.kept_frames(job.recipe, to_do_s * request.scores)
     frame_s = job.recipe.encoder.seconds_per_frame
-    pictures = frames[0], frames[1] * (1 + job.recipe.encoder.reads_close_ups)
+    pictures = frames[0], frames[1] * _pictures_per_frame(job.recipe)
     quiet_s, busy_s = (START_UP_S + (decode_s + n * frame_s) / cpus for n in pictures)
     needed, free = estimate.store_bytes(job.recipe, to_do_s, files), estimate.free_bytes(job.store)
     problems = problems_of(chosen) + problems_of_request(request, catalogue, choice, spare)
@@ -99,6 +101,13 @@ def dry_run(job: Job, request: Request) -> Outlook:
         free_bytes=free,
         problems=problems,
     )
+
+
+def _pictures_per_frame(recipe: Recipe) -> float:
+    """Where something moves."""
+    if not (recipe.encoder.reads_close_ups and getattr(recipe.sampler, "close_ups", False)):
+        return 1.0
+    return 1 + (UNBORROWED_SHARE if recipe.encoder.borrows_frames() else 1.0)
 
 
 def _worth_opening(records: list[VideoRecord]) -> list[VideoRecord]:

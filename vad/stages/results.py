@@ -15,7 +15,7 @@ from vad.errors import InputError
 from vad.stages.choose import Choice, choose
 from vad.stages.restamp import MOVED
 from vad.stages.runs import last_run_began
-from vad.stages.summary import hours_of
+from vad.stages.summary import hours_of, skimmed
 from vad.stages.verdicts import with_verdicts
 from vad.store import paths, schemas
 from vad.store.ledger import Ledger
@@ -33,6 +33,7 @@ class RankedEvents:
     new_since: datetime | None
     scored_hours: float
     unscored_videos: int
+    skimmed: str | None
     outdated_videos: int  # Scored under the same name, but before its settings last changed.
     thresholds: dict[str, float]  # By recipe.
 
@@ -91,6 +92,7 @@ def select_events(
         new_since=began and began.astimezone(store.zone).replace(microsecond=0),
         scored_hours=hours_of(scored),
         unscored_videos=len(readable) - len(scored),
+        skimmed=skimmed(scored),
         outdated_videos=len(outdated),
         thresholds={name: its["threshold"] for name, its in recipes.items()},
     )

@@ -18,6 +18,7 @@ from vad.stages.summary import (
     problems_of,
     problems_of_alerts,
     problems_of_undated,
+    skimmed,
 )
 from vad.store import paths
 from vad.store.ledger import Ledger
@@ -74,6 +75,7 @@ def store_status(store: Store, selection: Selection) -> Status:
         if not selection.cameras and not selection.has_times:
             problems += map(not_video, notes["not_video"])
     chosen, found = by_camera(choice.chosen), _gaps_by_camera(store, list(ledger), selection)
+    problems += [Problem(c, "warning", cause) for c in chosen if (cause := skimmed(chosen[c]))]
     rows = [
         _camera_status(store, name, chosen.get(name, []), found.get(name, []), events[name])
         for name in sorted({*chosen, *found})

@@ -165,6 +165,15 @@ def problems_of_pruned(pruned: Iterable[VideoRecord]) -> list[Problem]:
     ]
 
 
+def skimmed(records: Iterable[VideoRecord]) -> str | None:
+    """So that no reader takes a triage for a full scan."""
+    skips_s = [r.reading.longest_skip_s for r in records if r.reading and r.reading.longest_skip_s]
+    if not skips_s:
+        return None
+    videos = wording.count(len(skips_s), "video")
+    return f"{videos} only skimmed, with up to {max(skips_s):.3g} s at a time not looked at"
+
+
 def hours_of(records: Iterable[VideoRecord]) -> float:
     """Of footage that has been read."""
     return sum(record.duration_s or 0.0 for record in records if record.reading) / 3600
