@@ -1,7 +1,7 @@
-"""Which whole frames are worth encoding, when the motion in each has a close-up that always is.
+"""Which whole frames are worth encoding, once the motion in each has been, in its close-up.
 
-A fixed camera's frames differ mostly in who passes. One that is no stranger than those before it
-borrows the vector of the most similar.
+A fixed camera's frames differ mostly in who passes. One whose close-up is like an earlier one, and
+which has changed no more than is usual, borrows the vector of the most similar.
 """
 
 from collections.abc import Sequence
@@ -11,17 +11,17 @@ import numpy as np
 
 THUMBNAIL = (64, 36)
 CHANGED_LEVELS = 12  # Of 255, in any colour.
-ALWAYS_FIRST = 4  # They show what is usual.
-USUAL_QUANTILE = 0.75
-MOST_CHANGED = 0.25  # Of the picture.
+ALWAYS_FIRST = 3  # They show what is usual.
+TIMES_USUAL, MOST_CHANGED = 1.5, 0.25  # The second is a share of the picture.
+FAMILIAR = 0.93  # In cosine similarity. Any lower lost incidents.
 LONGEST_LOAN_S = 10.0
 
 
-def lenders(
-    jpegs: Sequence[bytes], times_s: Sequence[float], may_borrow: Sequence[bool]
-) -> list[int]:
-    """For each frame, the one whose vector it takes: itself or an earlier one."""
+def lenders(jpegs: Sequence[bytes], times_s: Sequence[float], close_ups: np.ndarray) -> list[int]:
+    """For each frame, the one whose vector it takes: itself or an earlier one. `close_ups` are
+    unit vectors, or zero for a frame that has none."""
     thumbnails = [_thumbnail(jpeg) for jpeg in jpegs]
+    is_familiar = np.tril(close_ups @ close_ups.T, -1).max(axis=1) >= FAMILIAR
     encoded: list[int] = []
     chosen: list[int] = []
     changes: list[float] = []
@@ -31,10 +31,10 @@ def lenders(
             default=(1.0, number),
         )
         is_new = (
-            not may_borrow[number]
+            not is_familiar[number]
             or len(encoded) < ALWAYS_FIRST
             or times_s[number] - times_s[encoded[-1]] >= LONGEST_LOAN_S
-            or change > min(MOST_CHANGED, np.quantile(changes, USUAL_QUANTILE))
+            or change > min(MOST_CHANGED, TIMES_USUAL * float(np.median(changes)))
         )
         changes += [change] * bool(encoded)
         encoded += [number] * bool(is_new)

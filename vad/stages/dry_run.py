@@ -26,7 +26,7 @@ from vad.video.spans import Chunk
 OPENED_PER_CAMERA, OPENED_IF_UNDATED = 60, 500
 TRIAL_S = 6.0
 START_UP_S = 15.0
-UNBORROWED_SHARE = 0.4
+UNBORROWED_SHARE = 0.6
 
 
 @dataclass(frozen=True)

@@ -90,16 +90,21 @@ def _with_close_ups(
 ) -> np.ndarray:
     """The whole picture tells the place, and the close-up what is done there."""
     jpegs, close_ups, times_s = (frames[c].to_pylist() for c in ("jpeg", "close_up", "time_s"))
-    may_borrow = [bool(close_up) and encoder.borrows_frames() for close_up in close_ups]
-    parts = [slice(run.start, run.stop) for run in runs]
-    sources = [p.start + n for p in parts for n in lenders(jpegs[p], times_s[p], may_borrow[p])]
+
+    def encoded(chosen: list[bytes]) -> np.ndarray:
+        return encode_runs(encoder, tower, _as_it_reads(tower, chosen), [range(len(chosen))], 1)[1]
+
+    if not (numbers := [number for number, jpeg in enumerate(close_ups) if jpeg]):
+        return encoded(jpegs)
+    found = encoded([close_ups[number] for number in numbers])
+    near, sources = np.zeros((len(jpegs), found.shape[1]), np.float32), np.arange(len(jpegs))
+    near[numbers] = found
+    for run in runs if encoder.borrows_frames() else ():
+        part = slice(run.start, run.stop)
+        sources[part] = np.add(run.start, lenders(jpegs[part], times_s[part], near[part]))
     wholes, source_rows = np.unique(sources, return_inverse=True)
-    chosen = [*(jpegs[number] for number in wholes), *filter(None, close_ups)]
-    encoded = encode_runs(encoder, tower, _as_it_reads(tower, chosen), [range(len(chosen))], 1)[1]
-    vectors, has_close_up = encoded[source_rows], np.array(list(map(bool, close_ups)))
-    sums = vectors[has_close_up] + encoded[len(wholes) :]
-    vectors[has_close_up] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
-    return vectors
+    sums = encoded([jpegs[number] for number in wholes])[source_rows] + near
+    return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
 
 def prepare_sentences(job: Job) -> str | None:
