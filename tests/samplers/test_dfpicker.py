@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 
 from tests.support.noisy_night import HEIGHT, night
-from tests.support.scenes import H264, backdrop, crossing, encode
+from tests.support.scenes import crossing, encode
 from vad.encoders.base import gpu_kind
 from vad.samplers.dfpicker import DFPicker
 from vad.samplers.motion_grid import COLUMNS, MotionGrid
 from vad.samplers.pairs import frame_pairs
 from vad.synthetic.drawing import draw_walker
-from vad.video.container import Decoding
 from vad.video.frame import Frame
 from vad.video.reader import ChunkReader
 from vad.video.spans import Chunk
@@ -165,23 +164,3 @@ def test_differences_in_batches_pick_the_same_frames(device):
     picker, data = DFPicker(), night(draw)
     assert list(picker.pick(picker.scored_pairs(frames_of(data), device))) == (kept := pick(data))
     assert sum(frame.why == "motion" for frame in kept) >= 3
-
-
-def test_a_large_picture_is_decoded_roughly_and_a_small_figure_still_shows():
-    def pictures():
-        still = backdrop(1920, 1080) // 2
-        for number in range(30):
-            picture = still.copy()
-            picture[600:708, 900 + 12 * number :][:, : 36 * (5 <= number < 15)] += 20
-            yield picture
-
-    def pairs(**options):
-        picker = DFPicker(**options)
-        decoding = Decoding(rough_from=picker.rough_from)
-        return list(picker.scored_pairs(ChunkReader(io.BytesIO(data), Chunk(), decoding=decoding)))
-
-    data = encode(pictures(), options=H264 | {"crf": "32"})
-    rough, exact = pairs(), pairs(loop_filter="always")
-    assert any((a.look.luma != b.look.luma).any() for a, b in zip(rough, exact, strict=True))
-    assert [bool(p.motion) for p in rough] == [bool(p.motion) for p in exact]
-    assert sum(bool(p.motion) for p in rough) >= 5

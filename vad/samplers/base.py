@@ -54,11 +54,6 @@ class Sampler(Options):
     def motion_every_s(self) -> float:
         raise NotImplementedError
 
-    @property
-    def rough_from(self) -> int | None:
-        """The longest side from which it shrinks a picture too much to see the codec's blocks."""
-        return None
-
     def sample(
         self, frames: Iterable[Frame], chunk: Chunk, tap: MotionTap, device: str | None = None
     ) -> Iterator[KeptFrame]:

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 DEFAULT_THRESHOLDS = {"absdiff": 0.004, "lucas-kanade": 0.0001}
 TRACKED_POINTS = 200
-ROUGH_IF_SHRUNK = 4
 JPEG_BYTES_PER_PIXEL = 0.45  # Measured on CCTV footage.
 
 
@@ -50,7 +49,6 @@ class DFPicker(Sampler):
     longest_side: Side = 448
     close_ups: bool = True  # Of the motion, beside each frame that is kept for it.
     jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 95  # Lower sways SigLIP's scores.
-    loop_filter: Literal["auto", "always"] = "auto"
 
     @property
     def margin_s(self) -> float:
@@ -63,10 +61,6 @@ class DFPicker(Sampler):
     @property
     def motion_every_s(self) -> float:
         return self.stride_s
-
-    @property
-    def rough_from(self) -> int | None:
-        return ROUGH_IF_SHRUNK * self.longest_side if self.loop_filter == "auto" else None
 
     @property
     def _windows_per_period(self) -> int:

@@ -51,16 +51,6 @@ class Tail:
         return self.file.tell() - self.origin
 
 
-@dataclass(frozen=True)
-class Decoding:
-    nvdec: bool = False
-    # From this longest side on, only keyframes are deblocked. That saves a fifth of the time.
-    rough_from: int | None = None
-
-
-EXACT = Decoding()
-
-
 class Video:
     """The first real video stream of a file. `fps` serves only if the file states no rate."""
 
@@ -69,9 +59,9 @@ class Video:
         file: Seekable,
         fps: float | None = None,
         with_sound: bool = False,
-        decoding: Decoding = EXACT,
+        nvdec: bool = False,
     ) -> None:
-        self.container = _open(file, HWAccel("cuda") if decoding.nvdec else None)
+        self.container = _open(file, HWAccel("cuda") if nvdec else None)
         stream = picture_stream(self.container)
         if stream is None or stream.codec_context is None:
             self.container.close()
@@ -80,9 +70,7 @@ class Video:
         self.stream = stream
         self.decoder = stream.codec_context
         refuse_if_huge(self.decoder.width, self.decoder.height)
-        side = max(self.decoder.width, self.decoder.height)
-        is_rough = decoding.rough_from and side >= decoding.rough_from
-        self.decoder.options = LIMITED | ({"skip_loop_filter": "nokey"} if is_rough else {})
+        self.decoder.options = dict(LIMITED)
         self.decoder.thread_count = 1  # There is one worker to a core.
         self.format = self.container.format.name.partition(",")[0]
         self.is_raw = self.format in RAW_FORMATS

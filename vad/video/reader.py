@@ -10,7 +10,7 @@ from av.video.reformatter import VideoReformatter
 from vad import wording
 from vad.video.chunks import enter
 from vad.video.clock import SECOND, Clock, PacketTime
-from vad.video.container import EXACT, Decoding, Seekable, Video
+from vad.video.container import Seekable, Video
 from vad.video.frame import Frame
 from vad.video.frame_times import FrameTimes
 from vad.video.limits import refuse_if_endless, refuse_if_frantic
@@ -38,20 +38,18 @@ class ChunkReader:
         look_ahead_s: float = 0.0,
         fps: float | None = None,
         on_packet: Callable[[], None] = lambda: None,
-        decoding: Decoding = EXACT,
+        nvdec: bool = False,
     ) -> None:
         self.coverage = Coverage(end_s=chunk.start_s)
         self._file, self._chunk, self._fps, self._on_packet = file, chunk, fps, on_packet
         self._stop_s = math.inf if chunk.end_s is None else chunk.end_s + look_ahead_s
-        self._decoding, self._reformatter = decoding, VideoReformatter()
+        self._nvdec, self._reformatter = nvdec, VideoReformatter()
         self._packets_end_s = 0.0
         self._last_s: float | None = None
         self._interval_s = 0.0
 
     def __iter__(self) -> Iterator[Frame]:
-        entering = enter(
-            self._file, self._chunk, self._fps, self._on_packet, decoding=self._decoding
-        )
+        entering = enter(self._file, self._chunk, self._fps, self._on_packet, nvdec=self._nvdec)
         with entering as (video, packets):
             self._times = FrameTimes(round(SECOND / video.fps))
             self._interval_s = self._usual_interval_s = _usual_interval_s(video)
