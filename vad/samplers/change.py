@@ -1,6 +1,7 @@
 """Which pixels differ between two frames by more than noise."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -18,7 +19,8 @@ MIN_BLOB_EXCESS = 4.0  # Summed over its pixels, in thresholds. Specks of noise 
 SAMPLED = 4  # Every so many pixels tell the noise.
 SLOW_CONTRAST = 6.0
 SLOW_SHARE = 0.01
-SHAKEN_BLOBS, SHAKEN_SHARE = 6, 0.05  # Less is no sign of a shake, which shows along every edge.
+# Less is no sign of a shake, which shows along every edge.
+SHAKEN_BLOBS, SHAKEN_AREA = 6, 0.05 * WIDTH * HEIGHT
 SHAKE_PIXELS = (0.15, 12.0)
 LANDMARKS = np.mgrid[16:WIDTH:32, 12:HEIGHT:24].reshape(2, -1).T.astype(np.float32).copy()
 SQUARE = np.ones((3, 3), np.uint8)
@@ -43,7 +45,7 @@ class Change:
     blobs: list[Blob]
     steadied: np.ndarray | None = None  # If the camera shook: the earlier frame, put in line.
 
-    @property
+    @cached_property
     def mask(self) -> np.ndarray:
         return self.difference > 0
 
@@ -56,7 +58,7 @@ class Difference(NamedTuple):
 def change_between(earlier: Look, later: Look, difference: Difference | None = None) -> Change:
     difference = difference or difference_of(earlier.luma, later.luma)
     change = Change(earlier, later, *_moved(earlier.luma, later.luma, difference))
-    if len(change.blobs) < SHAKEN_BLOBS and change.mask.mean() < SHAKEN_SHARE:
+    if len(change.blobs) < SHAKEN_BLOBS and np.count_nonzero(change.mask) < SHAKEN_AREA:
         return change
     if (jolt := _jolt(earlier.luma, later.luma)) is None:
         return change
@@ -88,8 +90,8 @@ def _jolt(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
 
 def difference_of(before: np.ndarray, after: np.ndarray) -> Difference:
     levels = _smooth_difference(before, after, 3)
-    sample = levels[::SAMPLED, ::SAMPLED].ravel()
-    contrast = contrast_over(np.partition(sample, len(sample) * 3 // 4)[len(sample) * 3 // 4])
+    ranked = _ranked_sample(levels)
+    contrast = contrast_over(ranked[len(ranked) * 3 // 4])
     return Difference(levels if levels.max() > contrast else None, contrast)
 
 
@@ -128,8 +130,14 @@ def subject_has_left(change: Change) -> bool:
 
 def _smooth_difference(before: np.ndarray, after: np.ndarray, side: int) -> np.ndarray:
     signed = cv2.blur(cv2.subtract(after, before, dtype=cv2.CV_32F), (side, side))
-    flicker = float(np.median(signed[::SAMPLED, ::SAMPLED]))  # Of the exposure or the lamps.
+    ranked = _ranked_sample(signed)
+    # Of the exposure or the lamps. `np.median` takes several times as long.
+    flicker = float(ranked[(len(ranked) - 1) // 2] + ranked[len(ranked) // 2]) / 2
     return np.abs(signed - min(max(flicker, -MAX_CONTRAST), MAX_CONTRAST))
+
+
+def _ranked_sample(values: np.ndarray) -> np.ndarray:
+    return np.sort(values[::SAMPLED, ::SAMPLED], axis=None)
 
 
 def _edges(luma: np.ndarray) -> np.ndarray:

@@ -114,7 +114,7 @@ class MotionGrid:
         sums = self._sums.setdefault(step, _Sums([], speed, reversal, drift, []))
         sums.weighted_drift += [_per_cell(flow[..., axis] * mask) for axis in (0, 1)]
         sums.shares.append(_per_cell(mask))
-        sums.weighted_speed += _per_cell(np.hypot(flow[..., 0], flow[..., 1]) * mask)
+        sums.weighted_speed += _per_cell(cv2.magnitude(*cv2.split(flow)) * mask)
         if before:
             against = -(flow[..., 0] * before.flow[..., 0] + flow[..., 1] * before.flow[..., 1])
             sums.weighted_reversal += _per_cell(np.sqrt(np.maximum(against, 0)) * mask)
@@ -145,4 +145,4 @@ class MotionGrid:
 
 
 def _per_cell(pixels: np.ndarray) -> np.ndarray:
-    return cv2.resize(pixels.astype(np.float32), (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
+    return cv2.resize(np.asarray(pixels, np.float32), (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
