@@ -3,3 +3,4 @@ skip_up_to_s: 10.0
 
 sampler:
   window_s: 4.0
+  still_every_s: 120.0

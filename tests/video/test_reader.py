@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.recorder_files import KINDS, READABLE, recorder_file, wiped
+from tests.support.recorder_files import KINDS, READABLE, h265, packets, recorder_file, wiped
 from tests.support.scenes import FPS, H264, crossing, encode
 from vad.errors import UnreadableVideo, VadError
 from vad.video.chunks import plan_chunks
+from vad.video.container import Decoding
 from vad.video.decord_reader import DecordReader
 from vad.video.reader import ChunkReader
 from vad.video.spans import Chunk
@@ -125,3 +126,21 @@ def test_random_damage_is_read_past_or_refused_and_never_raises(name, where, jun
         return
     assert coverage.frame_count == len(frames)
     assert all(0 <= start < end for start, end in coverage.missing)
+
+
+@pytest.mark.parametrize("name", READABLE)
+def test_threads_give_the_same_frames_or_notice_the_damage(name):
+    frames, coverage = read(data := recorder_file(name))
+    threaded, its_coverage = read(data, decoding=Decoding(threads=3))
+    assert bool(its_coverage.damage) == bool(coverage.damage)
+    if not coverage.damage:
+        assert (fingerprints(threaded), its_coverage) == (fingerprints(frames), coverage)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_threads_notice_the_garbling_that_one_does(seed):
+    data, rng = bytearray(encode() if seed % 2 else h265("mp4")), np.random.default_rng(seed)
+    packet = packets(bytes(data))[rng.integers(85, 120)]
+    data[packet.pos + packet.size // 2 : packet.pos + packet.size] = rng.bytes(-(-packet.size // 2))
+    one, three = (read(bytes(data), decoding=Decoding(threads=n))[1] for n in (1, 3))
+    assert bool(one.damage) == bool(three.damage)

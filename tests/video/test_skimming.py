@@ -9,13 +9,14 @@ from tests.support.scenes import FPS, H264, crossing, encode
 from vad.samplers.dfpicker import DFPicker
 from vad.samplers.keyframes import KeyframeWatch
 from vad.video.chunks import plan_chunks
+from vad.video.container import PLAINLY
 from vad.video.reader import ChunkReader
 from vad.video.skimming import SkimmingReader
 from vad.video.spans import Chunk
 
 
 def skimmer(data, chunk=None, most_s=10):
-    plain = io.BytesIO(data), chunk or Chunk(), 0.3, FPS, lambda: None, False
+    plain = io.BytesIO(data), chunk or Chunk(), 0.3, FPS, lambda: None, PLAINLY
     return SkimmingReader(*plain, most_s, KeyframeWatch().differs)
 
 

@@ -3,7 +3,8 @@
 import json
 import os
 from collections.abc import Sequence
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,8 @@ LONE_WEIGHTS = [
 
 
 class Int8Pictures:
+    pictures_at_once = 1
+
     def __init__(self, folder: Path) -> None:
         try:
             config = json.loads((folder / "config.json").read_bytes())
@@ -59,8 +62,12 @@ class Int8Pictures:
             raise InputError(f"{folder}: not a usable SigLIP model: {first_line(error)}") from error
 
     def encode(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
-        vectors = [self._session.run(None, {"patches": self._patches(p)})[0] for p in pictures]
-        joined = np.concatenate(vectors, axis=1)[0]
+        run = partial(self._session.run, None)
+        with ThreadPoolExecutor(self.pictures_at_once) as threads:
+            results = threads.map(
+                lambda picture: run({"patches": self._patches(picture)}), pictures
+            )
+        joined = np.concatenate([vector[0] for (vector,) in results])
         return joined / np.linalg.norm(joined, axis=1, keepdims=True)
 
     def _patches(self, picture: np.ndarray) -> np.ndarray:

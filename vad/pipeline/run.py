@@ -9,7 +9,7 @@ from functools import partial
 
 from vad.errors import InputError
 from vad.pipeline.progress import Progress
-from vad.pipeline.waves import in_waves
+from vad.pipeline.waves import in_waves, sharing_idle_cores
 from vad.pipeline.workers import Workers
 from vad.stages import estimate
 from vad.stages.backlog import Backlog, file_work
@@ -296,7 +296,7 @@ class _Run:
             long_files, lambda w: w.file.size, SURVEY_BATCH_BYTES, survey
         ):
             backlog.book(result)
-        chunks = list(backlog.chunks(records, encodes))
+        chunks = sharing_idle_cores(backlog.chunks(records, encodes), self._workers.own_cores())
         expected_s = sum(seconds[record.video_id] for record in records)
         self._progress.revise(sum(work.expected_s for work in chunks) - expected_s)
         if encodes:

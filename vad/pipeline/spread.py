@@ -55,7 +55,7 @@ def in_batches(items: Sequence[T], cost: Callable[[T], float], most: float) -> l
             room = limit
         batches[-1].append(item)
         room -= cost(item)
-    return sorted(batches, key=lambda batch: -sum(map(cost, batch)))  # Or a long one ends alone.
+    return batches
 
 
 def spread(

@@ -1,13 +1,16 @@
 """Cuts a run into waves, after each of which its results can be read."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 
 from vad.stages.catalogue import recording_order
+from vad.stages.extract import ChunkWork
 from vad.store.records import VideoRecord
 
 # Footage for each core. Cores idle at the end of a wave, so waves grow once there is news.
 FIRST_WAVE_S, LONGEST_WAVE_S, GROWTH = 300.0, 3 * 3600.0, 4
+MOST_THREADS, LEAST_THREADED_S = 8, 30.0
 
 
 def in_waves(
@@ -32,3 +35,15 @@ def in_waves(
         filled_s += seconds.get(record.video_id, 0.0)
     if wave:
         yield wave
+
+
+def sharing_idle_cores(chunks: Iterable[ChunkWork], cores: int) -> list[ChunkWork]:
+    """Longest first. The last to start get threads, for the cores that have no chunk left."""
+    ordered = sorted(chunks, key=lambda work: -work.expected_s)
+    threads = min(cores, MOST_THREADS, max(2, cores // max(1, len(ordered))))
+    return [
+        replace(work, threads=threads)
+        if number >= len(ordered) - cores and work.expected_s >= LEAST_THREADED_S
+        else work
+        for number, work in enumerate(ordered)
+    ]

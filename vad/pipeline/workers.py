@@ -34,6 +34,10 @@ class Workers(ExitStack):
 
         return max(1, count_of("CPU"))
 
+    def own_cores(self) -> int:
+        """Those that a task may spill onto. A cluster's are shared, and lie on many machines."""
+        return self.cpus() if self._is_private else 1
+
     def check_model(self, job: Job) -> None:
         """Fetch it once, here, and see that it loads before anything is decoded for it."""
         if job.keys.encoder not in self._checked:

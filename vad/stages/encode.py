@@ -63,6 +63,8 @@ def _encode(job: Job, work: ChunkWork) -> int:
         edges = [0, *(np.flatnonzero(np.diff(periods)) + 1).tolist(), len(frames)]
         runs = list(map(range, edges, edges[1:]))
         tower = towers.of(recipe.encoder, keys.encoder)
+        if hasattr(tower, "pictures_at_once"):
+            tower.pictures_at_once = work.threads
         if recipe.encoder.reads_close_ups and recipe.sum_of == 1 and not frames["jpeg"].null_count:
             owns = [range(number, number + 1) for number in range(len(frames))]
             vectors = _with_close_ups(recipe.encoder, tower, frames, runs)

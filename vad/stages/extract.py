@@ -52,6 +52,7 @@ class ChunkWork:
     expected_s: float
     record: ChunkRecord | None = None  # Once it has been extracted.
     encodes_stillness: bool = True
+    threads: int = 1
     encoded_frames: int | None = None  # Once it has been encoded.
     setback: str | None = None
 
@@ -100,9 +101,10 @@ def _sample(job: Job, work: ChunkWork) -> sampling.Samples:
     def sampled(method: sampling.Method) -> sampling.Samples:
         return decoder().run(partial(sampling.sample, video.file, chunk, method, video.fps))
 
-    if method.on_gpu:  # A GPU's own faults look like damage, so the CPU has the last word on it.
+    # A GPU's own faults look like damage, and threads cannot tell where damage lies.
+    if method.on_gpu or work.threads > 1:
         with suppress(UnreadableVideo):
-            if not (samples := sampled(method)).coverage.damage:
+            if not (samples := sampled(replace(method, threads=work.threads))).coverage.damage:
                 return samples
     try:
         return sampled(replace(method, on_gpu=()))

@@ -20,7 +20,7 @@ from vad.storage.base import FileInfo
 from vad.storage.image_folder import ImageFolder
 from vad.storage.source_file import PEEK_BLOCK_BYTES, STREAM_BLOCK_BYTES
 from vad.video.chunks import plan_chunks
-from vad.video.container import Video, check_nvdec
+from vad.video.container import Decoding, Video, check_nvdec
 from vad.video.decord_reader import DecordReader
 from vad.video.header import read_header
 from vad.video.image_reader import ImageReader, header_of, plan_of
@@ -40,6 +40,7 @@ class Method:
     step_s: float
     skip_up_to_s: float = 0.0
     on_gpu: tuple[str, ...] = ()
+    threads: int = 1
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Method":
@@ -124,10 +125,11 @@ def _reader(
     if info.is_folder:
         yield ImageReader(ImageFolder.open(info), chunk, method.sampler.margin_s, fps, pulse.read)
         return
-    if nvdec := "decoding" in method.on_gpu:
+    decoding = Decoding("decoding" in method.on_gpu, method.threads)
+    if decoding.nvdec:
         check_nvdec()
     with pulse.open(info, _block_bytes(chunk)) as file:
-        plain = (file, chunk, method.sampler.margin_s, fps, pulse.count_packet, nvdec)
+        plain = (file, chunk, method.sampler.margin_s, fps, pulse.count_packet, decoding)
         if method.decoder == "decord":
             yield DecordReader(file, pulse.count_packet)
         elif method.skip_up_to_s:

@@ -10,7 +10,7 @@ from itertools import chain, islice
 import av
 
 from vad.video.clock import SECOND, Clock
-from vad.video.container import Seekable, Tail, Video
+from vad.video.container import PLAINLY, Decoding, Seekable, Tail, Video
 from vad.video.limits import refuse_if_endless, refuse_if_frantic
 from vad.video.spans import Chunk, Keyframe, Plan
 
@@ -68,22 +68,22 @@ def enter(
     fps: float | None,
     on_packet: Callable[[], None],
     with_sound: bool = False,
-    nvdec: bool = False,
+    decoding: Decoding = PLAINLY,
 ) -> Iterator[tuple[Video, Iterator[av.Packet]]]:
     """Open a file with its packets starting at the chunk's entry."""
     entry, approach = chunk.entry, chunk.approach
     if entry and approach and entry.position is not None and approach.position is not None:
-        with Video(file, fps, with_sound, nvdec) as video:
+        with Video(file, fps, with_sound, decoding) as video:
             is_dahua = video.format == "dhav"
             if not is_dahua and _seek(video, approach) and (found := _find(video, entry, 0)):
                 yield video, found
                 return
         if is_dahua:  # Its demuxer cannot seek by byte, but can start at any keyframe.
-            with Video(Tail(file, approach.position), fps, with_sound, nvdec) as video:
+            with Video(Tail(file, approach.position), fps, with_sound, decoding) as video:
                 if found := _find(video, entry, approach.position):
                     yield video, found
                     return
-    with Video(file, fps, with_sound, nvdec) as video:
+    with Video(file, fps, with_sound, decoding) as video:
         packets = video.packets()
         for _ in islice(packets, entry.number if entry else 0):
             on_packet()

@@ -1,6 +1,7 @@
 """Gives each packet its true playback time, in whole nanoseconds so that resuming is exact."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import av
 
@@ -12,8 +13,7 @@ LONGEST_STEP = 10 * SECOND
 LONGEST_STEP_BACK = SECOND
 
 
-@dataclass(frozen=True)
-class PacketTime:
+class PacketTime(NamedTuple):
     shown_at: int
     is_exact: bool  # False if the file gave only the decoding order, which B-frames shuffle.
     follows_loss: bool  # The demuxer passed over bytes that held the time before this packet.
@@ -24,7 +24,8 @@ class Clock:
     def __init__(self, video: Video, state: ClockState | None = None) -> None:
         self._video = video
         self._frame_time = round(SECOND / video.fps)
-        self._tick = video.stream.time_base
+        tick = None if video.is_raw else video.stream.time_base
+        self._tick = (tick.numerator * SECOND, tick.denominator) if tick else None
         self._state = replace(state) if state else ClockState(interval=self._frame_time)
 
     def snapshot(self) -> ClockState:
@@ -86,6 +87,6 @@ class Clock:
         return packet.pos - state.last_byte > usual_bytes / 4
 
     def _nanoseconds(self, ticks: int | None) -> int | None:
-        if ticks is None or not self._tick or self._video.is_raw:
+        if ticks is None or not self._tick:
             return None
-        return ticks * self._tick.numerator * SECOND // self._tick.denominator
+        return ticks * self._tick[0] // self._tick[1]

@@ -51,6 +51,15 @@ class Tail:
         return self.file.tell() - self.origin
 
 
+@dataclass(frozen=True)
+class Decoding:
+    nvdec: bool = False
+    threads: int = 1  # There is usually one worker to a core.
+
+
+PLAINLY = Decoding()
+
+
 class Video:
     """The first real video stream of a file. `fps` serves only if the file states no rate."""
 
@@ -59,9 +68,9 @@ class Video:
         file: Seekable,
         fps: float | None = None,
         with_sound: bool = False,
-        nvdec: bool = False,
+        decoding: Decoding = PLAINLY,
     ) -> None:
-        self.container = _open(file, HWAccel("cuda") if nvdec else None)
+        self.container = _open(file, HWAccel("cuda") if decoding.nvdec else None)
         stream = picture_stream(self.container)
         if stream is None or stream.codec_context is None:
             self.container.close()
@@ -71,7 +80,7 @@ class Video:
         self.decoder = stream.codec_context
         refuse_if_huge(self.decoder.width, self.decoder.height)
         self.decoder.options = dict(LIMITED)
-        self.decoder.thread_count = 1  # There is one worker to a core.
+        self.decoder.thread_count, self.decoder.thread_type = decoding.threads, "FRAME"
         self.format = self.container.format.name.partition(",")[0]
         self.is_raw = self.format in RAW_FORMATS
         self.clock_may_jump = self.format in JUMPY_FORMATS

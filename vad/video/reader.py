@@ -10,7 +10,7 @@ from av.video.reformatter import VideoReformatter
 from vad import wording
 from vad.video.chunks import enter
 from vad.video.clock import SECOND, Clock, PacketTime
-from vad.video.container import Seekable, Video
+from vad.video.container import PLAINLY, Decoding, Seekable, Video
 from vad.video.frame import Frame
 from vad.video.frame_times import FrameTimes
 from vad.video.limits import refuse_if_endless, refuse_if_frantic
@@ -38,18 +38,20 @@ class ChunkReader:
         look_ahead_s: float = 0.0,
         fps: float | None = None,
         on_packet: Callable[[], None] = lambda: None,
-        nvdec: bool = False,
+        decoding: Decoding = PLAINLY,
     ) -> None:
         self.coverage = Coverage(end_s=chunk.start_s)
         self._file, self._chunk, self._fps, self._on_packet = file, chunk, fps, on_packet
         self._stop_s = math.inf if chunk.end_s is None else chunk.end_s + look_ahead_s
-        self._nvdec, self._reformatter = nvdec, VideoReformatter()
+        self._decoding, self._reformatter = decoding, VideoReformatter()
         self._packets_end_s = 0.0
         self._last_s: float | None = None
         self._interval_s = 0.0
 
     def __iter__(self) -> Iterator[Frame]:
-        entering = enter(self._file, self._chunk, self._fps, self._on_packet, nvdec=self._nvdec)
+        entering = enter(
+            self._file, self._chunk, self._fps, self._on_packet, decoding=self._decoding
+        )
         with entering as (video, packets):
             self._times = FrameTimes(round(SECOND / video.fps))
             self._interval_s = self._usual_interval_s = _usual_interval_s(video)
@@ -91,6 +93,8 @@ class ChunkReader:
         for packet, timed, time_s in packets:
             if timed.follows_loss:
                 self._times.lost += LOST_PACKETS
+                if self._decoding.threads > 1:  # Its frames come too late to tell where.
+                    self.coverage.damage = "frames are lost"
             # The decoder hands a packet's pts on to its frame, so it can carry the ticket.
             packet.pts = None if packet.is_discard else self._times.expect(timed)
             packet.dts = None

@@ -7,7 +7,7 @@ from itertools import groupby
 import av
 
 from vad.video.clock import SECOND
-from vad.video.container import Seekable, Video
+from vad.video.container import Decoding, Seekable, Video
 from vad.video.frame import Frame
 from vad.video.frame_times import FrameTimes
 from vad.video.reader import ChunkReader, TimedPacket
@@ -34,17 +34,18 @@ class SkimmingReader(ChunkReader):
         look_ahead_s: float,
         fps: float | None,
         on_packet: Callable[[], None],
-        nvdec: bool,
+        decoding: Decoding,
         most_s: float,
         differs: Callable[[Frame], bool],
     ) -> None:
-        super().__init__(file, chunk, look_ahead_s, fps, on_packet, nvdec)
+        super().__init__(file, chunk, look_ahead_s, fps, on_packet, decoding)
         self._most_s, self._differs = most_s, differs
         self._has_skipped = False
 
     def __iter__(self) -> Iterator[Frame]:
+        one_by_one = replace(self._decoding, threads=1)
         # A decoder of its own looks ahead, since the other may be in the middle of a stretch.
-        with Video(self._file, self._fps, nvdec=self._nvdec) as self._scout:
+        with Video(self._file, self._fps, decoding=one_by_one) as self._scout:
             yield from super().__iter__()
 
     def _frames(self, video: Video, packets: Iterable[TimedPacket]) -> Iterator[Frame]:
