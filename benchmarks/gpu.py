@@ -23,7 +23,7 @@ from vad.encoders.device_pictures import ahead, from_jpegs
 from vad.encoders.network_tower import AutocastTower
 from vad.training.augment import augmented
 
-SIDE, CHUNK_FRAMES, RUNS = 224, 240, 3
+SIDE, CHUNK_FRAMES, RUNS = 224, 120, 3
 AUGMENT: Any = SimpleNamespace(flip=True, rotate_degrees=10, zoom=0.1)
 DEVICE = torch.device(devices.best_device())
 

@@ -2,5 +2,5 @@
 skip_up_to_s: 10.0
 
 sampler:
-  window_s: 4.0
+  window_s: 5.0
   still_every_s: 120.0

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -50,7 +51,7 @@ def ahead(
 ) -> Iterator[torch.Tensor]:
     """The next batches are prepared, in a thread and on a stream of their own, while the network
     runs on this one."""
-    stream = torch.cuda.Stream(device) if device.type == "cuda" else None
+    stream = _side_stream(device) if device.type == "cuda" else None
 
     def prepared(batch: T) -> torch.Tensor:
         if stream is None:
@@ -74,3 +75,9 @@ def ahead(
                 yield taken(waiting.popleft())
         while waiting:
             yield taken(waiting.popleft())
+
+
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """Always the same, since torch keeps freed memory apart for each."""
+    return torch.cuda.Stream(device)

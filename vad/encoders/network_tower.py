@@ -14,6 +14,9 @@ from vad.encoders.device_pictures import ahead, from_arrays, from_jpegs
 if TYPE_CHECKING:
     from vad.encoders.base import Encoder
 
+# With one batch for a whole chunk, the network would wait while all of it is decoded.
+FEWEST_BATCHES, SMALLEST_BATCH = 4, 32
+
 
 class NetworkTower:
     reads_jpegs = True
@@ -30,7 +33,7 @@ class NetworkTower:
 
     @torch.inference_mode()
     def encode(self, samples: Sequence[np.ndarray] | Sequence[bytes]) -> np.ndarray:
-        size = self._batch_size
+        size = min(self._batch_size, max(SMALLEST_BATCH, -(-len(samples) // FEWEST_BATCHES)))
         batches = (samples[first : first + size] for first in range(0, len(samples), size))
         # They stay on the device to the end, since each copy back would wait for it.
         vectors = [self.forward(pixels) for pixels in ahead(batches, self._pixels, self.device)]
