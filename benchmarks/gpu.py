@@ -55,7 +55,11 @@ def compare(what: str, frames: int, stored: Callable[[], Any], resident: Callabl
         (stored, resident)[side]()
         seconds[run, side] = time.perf_counter() - started
     rate, best = frames / seconds.min(axis=0)
-    print(f"  {what}: {rate:,.1f} frames a second, {rate / best:.2f} of {best:,.1f}", flush=True)
+    print(
+        f"  {what}: {rate:,.1f} frames a second from JPEGs and {best:,.1f} from tensors on the "
+        f"device, a ratio of {rate / best:.2f}",
+        flush=True,
+    )
 
 
 def encoding(network: torch.nn.Module, jpegs: list[bytes], batch_size: int) -> None:

@@ -67,7 +67,9 @@ class Recipe(Options):
     @field_validator("on_gpu", mode="before")
     @classmethod
     def _listed(cls, given: Any) -> Any:
-        return [step.strip() for step in given.split(",")] if isinstance(given, str) else given
+        if given is None or isinstance(given, list | tuple):
+            return given or ()
+        return [step for step in re.findall(r"[^,\s]+", str(given).lower()) if step != "none"]
 
     @field_validator("detector")
     @classmethod

@@ -152,7 +152,7 @@ class _Run:
         summary.times = selection.describe_times()
         summary.videos, summary.hours = len(records), hours_of(records)
         passes = list(filter(None, (r.extractions.get(self._job.keys.sampler) for r in records)))
-        summary.skipped_hours = sum(end - start for p in passes for start, end in p.skipped) / 3600
+        summary.skipped_hours = sum(p.skipped_s for p in passes) / 3600
         summary.longest_skip_s = max((p.longest_skip_s for p in passes), default=0.0)
         summary.newly_unreadable = len(unreadable - was_unreadable)
         summary.problems += problems_of(records)

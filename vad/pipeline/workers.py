@@ -53,7 +53,9 @@ class Workers(ExitStack):
         encodes_there = will_encode and self._gpus != 0 and job.recipe.encoder.can_use_gpu()
         self.start(encodes_there or (will_decode and bool(job.recipe.on_gpu)))
         if will_decode and job.recipe.on_gpu and not self._gpu_count():
-            raise InputError("on_gpu: there is no GPU; on a cluster that adds them, give --gpus")
+            raise InputError(
+                "on_gpu: there is no GPU; drop it or, if the cluster adds them, give --gpus"
+            )
 
     def start(self, use_gpus: bool) -> None:
         if self._is_started and (self._uses_gpus or not use_gpus or not self._is_private):

@@ -23,4 +23,4 @@ def caveats(choice: Choice, results: str | None) -> list[str]:
         "with no known time left out of this range": len(choice.undated),
     }
     found = [f"{wording.count(count, 'file')} {what}" for what, count in counts.items() if count]
-    return [*found, *filter(None, [skimmed(scored)])]
+    return [*found, *filter(None, [skimmed(r.fullest_pass([results]) for r in scored)])]

@@ -20,7 +20,7 @@ from vad.review.library import Library
 from vad.review.reels import Reel
 from vad.review.sighting import Sighting, sighting_between
 from vad.stages.stored_recipes import stored_recipe
-from vad.stages.summary import problems_of_undated
+from vad.stages.summary import problems_of_undated, skimmed
 from vad.storage import storage_for
 from vad.store import paths, rows
 from vad.store.records import VideoRecord
@@ -129,6 +129,8 @@ class Searcher:
             found.notes.append(
                 f"Not searched: {wording.count(lacking, 'video')} with no vectors yet."
             )
+        passes = (its for r in readable for its in r.extractions.values() if key in its.encoded)
+        found.notes += [f"{cause}."] if (cause := skimmed(passes)) else []
         chosen = {record.video_id for record in readable}
         compared = []
         for reel in self._library.reels:

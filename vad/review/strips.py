@@ -23,8 +23,10 @@ MOST_TIMELINES = 1500  # Past so many files, the strips are drawn from the ledge
 QUIET = ["#cfe3dc", "#c9dcb9", "#dcdc9a", "#efd57f"]
 HIGH = ["#f59e3b", "#ec7031", "#d9402f", "#a81c25"]
 UNSCORED, DAMAGED, PRUNED, UNREADABLE, GAP = "#a9bfe8", "#a78bda", "#c3c7cc", "#4c1d95", "#4b5563"
+SKIPPED = "#e9e4d8"
 LEGEND = {
     "quiet": QUIET[0],
+    "only keyframes seen": SKIPPED,
     "near the threshold": QUIET[-1],
     "event": HIGH[0],
     "strong event": HIGH[-1],
@@ -35,7 +37,7 @@ LEGEND = {
     "pruned": PRUNED,
 }
 # Where several things fall in one column, the later of these shows.
-COLOURS = [None, PRUNED, *QUIET, UNSCORED, DAMAGED, *HIGH]
+COLOURS = [None, PRUNED, QUIET[0], SKIPPED, *QUIET[1:], UNSCORED, DAMAGED, *HIGH]
 TICKS_S = [*(1, 5, 15, 30, 60, 120, 300, 900, 1800), *(3600 * n for n in (1, 2, 3, 6, 12, 24, 48))]
 MOST_TICKS = 8
 
@@ -165,7 +167,9 @@ class _Canvas:
         return np.where(
             scores >= np.float32(self._threshold),
             COLOURS.index(HIGH[0]) + over.clip(0, len(HIGH) - 1),
-            COLOURS.index(QUIET[0]) + under.clip(0, len(QUIET) - 1),
+            np.array(list(map(COLOURS.index, QUIET)))[
+                np.nan_to_num(under).clip(0, len(QUIET) - 1).astype(int)
+            ],
         ).astype(int)
 
     def add_piece(self, piece: Piece, scoring: Scoring | None) -> None:
@@ -183,6 +187,10 @@ class _Canvas:
         for start_s, end_s in record.reading.missing if record.reading else ():
             if piece.start_s <= start_s < piece.end_s:
                 self._paint(start_s + shift, end_s + shift, COLOURS.index(DAMAGED))
+        its_pass = record.extractions.get(scoring.sampler or "") if scoring else None
+        for start_s, end_s in its_pass.skipped if its_pass else ():
+            if (since_s := max(start_s, piece.start_s)) < (until_s := min(end_s, piece.end_s)):
+                self._paint(since_s + shift, until_s + shift, COLOURS.index(SKIPPED))
         for burst in scoring.bursts if scoring else ():
             if piece.start_s <= burst.start_s < piece.end_s:
                 self._paint(burst.start_s + shift, burst.end_s + shift, COLOURS.index(HIGH[0]))

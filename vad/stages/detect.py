@@ -62,7 +62,8 @@ def score_video(
     job.store.write_table(path, _as_table(job, footage, timeline))
     bursts = job.recipe.rules.bursts(timeline, footage.extraction.clock_jumps_at_s)
     times, zones = times_digest(footage.place), footage.place.zones_key
-    return Scored(footage.video_id, Scoring(path, job.keys.scores, bursts, times, zones=zones))
+    scoring = Scoring(path, job.keys.scores, bursts, times, zones=zones, sampler=job.keys.sampler)
+    return Scored(footage.video_id, scoring)
 
 
 def make_timeline(

@@ -56,12 +56,14 @@ def select_events(
     ledger: Ledger | None = None,
 ) -> RankedEvents:
     table = read_events(store, recipe)
-    table = _without_reranked(store, table) if once and not recipe else table
+    ledger = ledger or Ledger(store)
+    if once and not recipe:
+        table = _without_triaged(_without_reranked(store, table), ledger)
     if labels:
         meant = spelt_right(labels, store, table["label"].to_pylist())
         table = table.filter(pc.field("label").isin(meant))
     table = table.filter(pc.field("score") >= pa.scalar(min_score, pa.float32()))
-    choice = select_videos(store, selection, ledger := ledger or Ledger(store))
+    choice = select_videos(store, selection, ledger)
     if began := last_run_began(store, recipe) if only_new else None:
         rows = table.select(["recipe", "spans"]).to_pylist()
         table = table.filter(pa.array([_is_new(r, ledger, began) for r in rows], pa.bool_()))
@@ -92,7 +94,7 @@ def select_events(
         new_since=began and began.astimezone(store.zone).replace(microsecond=0),
         scored_hours=hours_of(scored),
         unscored_videos=len(readable) - len(scored),
-        skimmed=skimmed(scored),
+        skimmed=skimmed(record.fullest_pass(names) for record in scored),
         outdated_videos=len(outdated),
         thresholds={name: its["threshold"] for name, its in recipes.items()},
     )
@@ -147,6 +149,21 @@ def _without_reranked(store: Store, events: pa.Table) -> pa.Table:
             is_kept = [row["recipe"] != base or repr(row["spans"]) not in own for row in rows]
             events = events.filter(pa.array(is_kept, pa.bool_()))
     return events
+
+
+def _without_triaged(events: pa.Table, ledger: Ledger) -> pa.Table:
+    """Where `default` has since found the same, an event of `quick` adds nothing."""
+    if "quick" not in events["recipe"].to_pylist():
+        return events
+
+    def is_found_again(span: dict[str, Any]) -> bool:
+        full = ledger[span["video_id"]].scorings.get("default")
+        bursts = full.bursts if full else []
+        return any(b.start_s < span["end_s"] and span["start_s"] < b.end_s for b in bursts)
+
+    rows = events.select(["recipe", "spans"]).to_pylist()
+    is_kept = [r["recipe"] != "quick" or not any(map(is_found_again, r["spans"])) for r in rows]
+    return events.filter(pa.array(is_kept, pa.bool_()))
 
 
 def _in_zone(table: pa.Table, store: Store) -> pa.Table:

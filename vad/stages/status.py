@@ -75,7 +75,9 @@ def store_status(store: Store, selection: Selection) -> Status:
         if not selection.cameras and not selection.has_times:
             problems += map(not_video, notes["not_video"])
     chosen, found = by_camera(choice.chosen), _gaps_by_camera(store, list(ledger), selection)
-    problems += [Problem(c, "warning", cause) for c in chosen if (cause := skimmed(chosen[c]))]
+    for camera, records in chosen.items():
+        if cause := skimmed(record.reading for record in records):
+            problems.append(Problem(camera, "warning", cause))
     rows = [
         _camera_status(store, name, chosen.get(name, []), found.get(name, []), events[name])
         for name in sorted({*chosen, *found})

@@ -13,7 +13,7 @@ from vad.stages.footage import Footage
 from vad.stages.job import Job
 from vad.stages.request import Request
 from vad.storage.base import ARCHIVED, FORBIDDEN
-from vad.store.records import VideoRecord
+from vad.store.records import Extraction, VideoRecord
 
 Kind = Literal[
     "unreadable",
@@ -165,13 +165,15 @@ def problems_of_pruned(pruned: Iterable[VideoRecord]) -> list[Problem]:
     ]
 
 
-def skimmed(records: Iterable[VideoRecord]) -> str | None:
+def skimmed(passes: Iterable[Extraction | None]) -> str | None:
     """So that no reader takes a triage for a full scan."""
-    skips_s = [r.reading.longest_skip_s for r in records if r.reading and r.reading.longest_skip_s]
-    if not skips_s:
+    if not (skipping := [its for its in passes if its and its.longest_skip_s]):
         return None
-    videos = wording.count(len(skips_s), "video")
-    return f"{videos} only skimmed, with up to {max(skips_s):.3g} s at a time not looked at"
+    skipped = wording.duration(sum(its.skipped_s for its in skipping))
+    return (
+        f"{wording.count(len(skipping), 'video')} only skimmed: {skipped} not looked at, up to "
+        f"{max(its.longest_skip_s for its in skipping):.3g} s at a time"
+    )
 
 
 def hours_of(records: Iterable[VideoRecord]) -> float:

@@ -1,6 +1,6 @@
 """What the store remembers about each video. An output counts only once it is recorded here."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -59,6 +59,10 @@ class Extraction:
         return [span for chunk in self.in_order for span in chunk.coverage.skipped]
 
     @property
+    def skipped_s(self) -> float:
+        return sum(end_s - start_s for start_s, end_s in self.skipped)
+
+    @property
     def longest_skip_s(self) -> float:
         return max((chunk.coverage.longest_skip_s for chunk in self.chunks.values()), default=0.0)
 
@@ -88,6 +92,7 @@ class Scoring:
     drafts: list[str] = field(default_factory=list)  # Where an unfinished move may have put it.
     zones: str | None = None  # The key of the camera's zones that it was scored with.
     past_at: float = 0.0  # Unix time at which its camera's past was taken.
+    sampler: str | None = None  # The key of the pass that it is of.
 
 
 @dataclass(frozen=True)
@@ -177,6 +182,12 @@ class VideoRecord:
         return [
             (at_s, end_s, unix) for (at_s, unix), end_s in zip(anchors, edges_s[1:], strict=True)
         ]
+
+    def fullest_pass(self, recipes: Collection[str | None]) -> Extraction | None:
+        """Of those behind these recipes' results, the one that skipped least."""
+        keys = {its.sampler for name, its in self.scorings.items() if name in recipes}
+        passes = (its for key, its in self.extractions.items() if key in keys)
+        return min(passes, key=lambda its: its.longest_skip_s, default=None)
 
     def has_vectors_of(self, encoder: str) -> bool:
         return any(
