@@ -38,6 +38,7 @@ LEGEND = {
 }
 # Where several things fall in one column, the later of these shows.
 COLOURS = [None, PRUNED, QUIET[0], SKIPPED, *QUIET[1:], UNSCORED, DAMAGED, *HIGH]
+QUIET_COLOURS = np.array([COLOURS.index(colour) for colour in QUIET])
 TICKS_S = [*(1, 5, 15, 30, 60, 120, 300, 900, 1800), *(3600 * n for n in (1, 2, 3, 6, 12, 24, 48))]
 MOST_TICKS = 8
 
@@ -167,9 +168,7 @@ class _Canvas:
         return np.where(
             scores >= np.float32(self._threshold),
             COLOURS.index(HIGH[0]) + over.clip(0, len(HIGH) - 1),
-            np.array(list(map(COLOURS.index, QUIET)))[
-                np.nan_to_num(under).clip(0, len(QUIET) - 1).astype(int)
-            ],
+            QUIET_COLOURS[np.nan_to_num(under).clip(0, len(QUIET) - 1).astype(int)],
         ).astype(int)
 
     def add_piece(self, piece: Piece, scoring: Scoring | None) -> None:
