@@ -16,6 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
 
 import av
@@ -30,6 +31,7 @@ from tests.support.scenes import H264, clip, crossing, encode, save
 from tests.support.tools import command
 
 CAMERAS, SMALL_S = 10, 2
+CLIP_COUNTS = (24, 96)
 STARTED = datetime.fromisoformat("2026-03-14 22:00:00")
 
 
@@ -124,17 +126,15 @@ def length(work: Path, _: SeaweedFS) -> None:
 def read_bytes(work: Path, server: SeaweedFS) -> None:
     """At 1 Mbit/s, from a bucket into another."""
     s3, rng = server.client(), np.random.default_rng(0)
-    noisy = (p // 2 + rng.integers(0, 9, p.shape, np.uint8) for p in crossing(20, [(9, 12)]))
+    noisy = (p // 2 + rng.integers(0, 9, p.shape, np.uint8) for p in crossing(5, [(1, 4)]))
     rate = H264 | {"b": "1M", "minrate": "1M", "maxrate": "1M", "bufsize": "1M"}
     piece = save(work / "noisy.mp4", encode(noisy, options=rate))
     s3.create_bucket(Bucket="bytes")
-    names = [f"{times}/a.{form}" for times in (1, 3, 15, 45) for form in ("mp4", "ts")]
-    for name in names:
-        s3.upload_file(
-            str(looped(piece, int(name.partition("/")[0]), work / "bytes" / name)),
-            "bytes",
-            f"site/{name}",
-        )
+    sizes = {}
+    for seconds, form in product((5, 20, 60, 300, 900), ("mp4", "mkv", "ts", "h264")):
+        file = looped(piece, seconds // 5, work / "bytes" / (name := f"{seconds}s/a.{form}"))
+        s3.upload_file(str(file), "bytes", f"site/{name}")
+        sizes[name] = file.stat().st_size
     with S3Proxy(server.port) as proxy:
         measured(
             "extract",
@@ -142,39 +142,32 @@ def read_bytes(work: Path, server: SeaweedFS) -> None:
             "s3://bytes/store",
             environment=client_environment(proxy.server_port),
         )
-    for name in names:
+    for name, size in sizes.items():
         its = [request for request in proxy.passed if request.path.endswith(f"/site/{name}")]
-        size, seconds = (work / "bytes" / name).stat().st_size, 20 * int(name.partition("/")[0])
-        print(
-            f"  {seconds} s of {name[-3:].strip('.')}, {size / 1e6:.1f} MB: read "
-            f"{sum(request.bytes for request in its) / size:.2f} times, in {len(its)} requests"
-        )
+        times = sum(request.bytes for request in its) / size
+        print(f"  {name}, {size / 1e6:.1f} MB: read {times:.2f} times, in {len(its)} requests")
 
 
 def nodes(work: Path, _: SeaweedFS) -> None:
-    """Start-up is a scan of one short clip on the same cluster."""
-    clip(work / "short/door/a.mp4", SMALL_S, [])
-    for number in range(24):
-        clip(work / f"busy/camera-{number % 4}/part{number}.mp4", 20, [(0, 20)], seed=number % 4)
+    """Busy clips of 20 s, in a short job and a longer one. Start-up is included."""
+    for count in CLIP_COUNTS:
+        for number in range(count):
+            path = work / f"busy-{count}/camera-{number % 4}/part{number}.mp4"
+            clip(path, 20, [(0, 20)], seed=number % 4)
     (cluster := LocalCluster(work / "cluster")).start()
     try:
-        costs = []
-        for count in (1, 2):
+        seconds = {}
+        for added in (1, 2):
             cluster.add(cpus=1)
-            start_up, whole = (
-                measured(
-                    "scan", work / name, work / f"{name}-{count}", environment=cluster.environment
-                ).seconds
-                for name in ("short", "busy")
-            )
-            costs.append((whole, whole - start_up))
-            stages = _stages(work / f"busy-{count}")
-            print(f"  {count}: {whole:.0f} s, {start_up:.0f} s of it start-up; {stages}")
-        print(
-            "  two are {:.2f} times as fast, and {:.2f} without start-up".format(*np.divide(*costs))
-        )
+            for count in CLIP_COUNTS:
+                source, store = work / f"busy-{count}", work / f"store-{count}-on-{added}"
+                cost = measured("scan", source, store, environment=cluster.environment)
+                seconds[count, added] = cost.seconds
+                print(f"  {count} clips on {added}: {cost}; {_stages(store)}", flush=True)
     finally:
         cluster.stop()
+    for count in CLIP_COUNTS:
+        print(f"  {count} clips: two are {seconds[count, 1] / seconds[count, 2]:.2f} times as fast")
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ from vad.storage.base import FileInfo
 from vad.storage.image_folder import ImageFolder
 from vad.storage.source_file import PEEK_BLOCK_BYTES, STREAM_BLOCK_BYTES
 from vad.video.chunks import plan_chunks
-from vad.video.container import Decoding, Video, check_nvdec
+from vad.video.container import Decoding, check_nvdec
 from vad.video.decord_reader import DecordReader
 from vad.video.header import read_header
 from vad.video.image_reader import ImageReader, header_of, plan_of
@@ -69,11 +69,11 @@ def peek(info: FileInfo, fps: float | None, pulse: Pulse) -> tuple[str, Header |
     with pulse.open(info, PEEK_BLOCK_BYTES) as file:
         content = file.content_digest()
         try:
-            with Video(file, fps) as video:
-                # FFmpeg finds the pictures inside some closed formats, but not their times.
-                return content, advice if advice and video.is_raw else read_header(video)
+            header = read_header(file, info.size, fps)
         except UnreadableVideo as error:
             return content, advice if advice and info.size else str(error)
+        # FFmpeg finds the pictures inside some closed formats, but not their times.
+        return content, advice if advice and header.guessed_s else header
 
 
 def survey(

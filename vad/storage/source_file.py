@@ -10,7 +10,7 @@ from vad.storage import storage_for
 from vad.storage.base import FileInfo, with_retries
 
 STREAM_BLOCK_BYTES = 4 * 2**20
-PEEK_BLOCK_BYTES = 128 * 2**10
+PEEK_BLOCK_BYTES = 64 * 2**10
 DIGEST_BYTES = 32 * 2**10
 
 

@@ -23,6 +23,7 @@ RAW_FORMATS = {"h264", "hevc", "m4v", "mpegvideo", "mjpeg"}
 JUMPY_FORMATS = {"mpegts", "mpeg", "dhav"}  # They carry the recorder's own clock.
 PLAYLIST_OPENINGS = (b"ffconcat", b"#EXTM3U", b"[playlist]", b"v=0")
 ASSUMED_FPS = 25.0
+FULL_PROBE_BYTES = 5_000_000  # FFmpeg's default.
 MAX_ERRORS_IN_A_ROW = 100
 MOST_SOUND_PACKETS = 5000
 
@@ -69,8 +70,9 @@ class Video:
         fps: float | None = None,
         with_sound: bool = False,
         decoding: Decoding = PLAINLY,
+        probe_bytes: int = FULL_PROBE_BYTES,
     ) -> None:
-        self.container = _open(file, HWAccel("cuda") if decoding.nvdec else None)
+        self.container = _open(file, HWAccel("cuda") if decoding.nvdec else None, probe_bytes)
         stream = picture_stream(self.container)
         if stream is None or stream.codec_context is None:
             self.container.close()
@@ -162,7 +164,7 @@ def check_nvdec() -> None:
         ) from error
 
 
-def _open(file: Seekable, hwaccel: HWAccel | None) -> InputContainer:
+def _open(file: Seekable, hwaccel: HWAccel | None, probe_bytes: int) -> InputContainer:
     file.seek(0)
     head = file.read(64)
     if not head:
@@ -174,7 +176,7 @@ def _open(file: Seekable, hwaccel: HWAccel | None) -> InputContainer:
             nameless,
             "r",
             options=LIMITED,
-            container_options=OPTIONS,
+            container_options=OPTIONS | {"probesize": str(probe_bytes)},
             metadata_errors="replace",
             hwaccel=hwaccel,
         )

@@ -16,6 +16,7 @@ class Header:
     assumed_fps: float | None  # Set if the file records no frame rate.
     stream_clock: datetime | None  # The recorder's local time at the first frame.
     created: datetime | None
+    guessed_s: float | None = None  # The length of a raw stream, and of no other. Very rough.
 
 
 @dataclass
@@ -57,10 +58,11 @@ class Plan:
     @classmethod
     def in_one_piece(cls, header: Header, size: int, chunk_s: float) -> "Plan | None":
         """A short file needs no survey. Were its header wrong, it would only go unsplit."""
-        plausible_bytes = max(SMALL_FILE_BYTES, (header.duration_s or 0) * HIGHEST_BYTES_PER_S)
+        duration_s = header.duration_s or header.guessed_s
+        plausible_bytes = max(SMALL_FILE_BYTES, (duration_s or 0) * HIGHEST_BYTES_PER_S)
         is_believed = header.is_duration_sure or size < plausible_bytes
-        if header.duration_s and is_believed and header.duration_s < 1.5 * chunk_s:
-            return cls([Chunk()], header.duration_s)
+        if duration_s and is_believed and duration_s < 1.5 * chunk_s:
+            return cls([Chunk()], duration_s)
         return None
 
 
