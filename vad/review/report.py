@@ -12,9 +12,9 @@ from vad.errors import InputError, VadError
 from vad.review.library import Filter, Library
 from vad.review.overview import caveats, title_of
 from vad.review.pictures import Pictures
-from vad.review.search import in_threads
 from vad.review.sighting import Sighting
 from vad.review.strips import Strips
+from vad.review.threads import in_threads
 from vad.stages.status import store_status
 from vad.storage import storage_for
 

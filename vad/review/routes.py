@@ -21,11 +21,12 @@ from vad.review.library import Filter, Library
 from vad.review.overview import caveats, title_of
 from vad.review.pictures import Pictures
 from vad.review.reels import Piece
-from vad.review.search import Found, Searcher, in_threads
+from vad.review.search import Found, Searcher
 from vad.review.sighting import Sighting, sighting_between
 from vad.review.source import source_of
 from vad.review.streaming import BLOCK_BYTES, Streams
 from vad.review.strips import Strips
+from vad.review.threads import in_threads
 from vad.review.zones import draw_zone, movement_in, zones_of
 from vad.stages.summary import problems_of
 

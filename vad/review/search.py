@@ -1,12 +1,11 @@
 """Finds the footage that is most like a sentence, a picture or another moment."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,15 +18,13 @@ from vad.recipe import Recipe
 from vad.review.library import Library
 from vad.review.reels import Reel
 from vad.review.sighting import Sighting, sighting_between
+from vad.review.threads import in_threads
 from vad.stages.stored_recipes import stored_recipe
 from vad.stages.summary import problems_of_undated, skimmed
 from vad.storage import storage_for
 from vad.store import paths, rows
 from vad.store.records import VideoRecord
 
-T = TypeVar("T")
-
-THREADS = 4
 PHRASINGS = ["{}", "cctv footage of {}"]  # Together they ranked better than either.
 NEIGHBOURS_S = 10.0
 STILL_NEIGHBOURS_S = 70.0  # A still view is stored about once a minute.
@@ -184,11 +181,6 @@ def read_picture(location: str) -> bytes:
     if file.size > LARGEST_PICTURE_BYTES:
         raise InputError(f"{location}: over 50 MiB, which is too large for a picture")
     return storage.read(file.uri)
-
-
-def in_threads(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
-    with ThreadPoolExecutor(THREADS) as threads:
-        return list(threads.map(work, items))
 
 
 def _files(record: VideoRecord, key: str) -> list[str]:

@@ -13,7 +13,7 @@ from vad import wording
 from vad.archive.selection import Selection
 from vad.review.library import Library
 from vad.review.reels import Piece, Reel
-from vad.review.search import in_threads
+from vad.review.threads import in_threads
 from vad.stages.gaps import gaps, recorded, shortest_gap_s
 from vad.store.records import Scoring
 

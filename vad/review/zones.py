@@ -14,8 +14,9 @@ from vad.errors import InputError
 from vad.events.zoning import Zoning
 from vad.review.library import Library
 from vad.review.reels import Reel
-from vad.review.search import NEIGHBOURS_S, Found, in_threads
+from vad.review.search import NEIGHBOURS_S, Found
 from vad.review.sighting import sighting_between
+from vad.review.threads import in_threads
 from vad.samplers.motion_grid import Box
 from vad.stages.catalogue import stored_cameras_file
 from vad.store import paths, rows
