@@ -93,6 +93,19 @@ def mid_gop():
     return data[: packets(data)[0].pos] + data[packets(data)[FPS].pos :]
 
 
+def raw_rate_change(build):
+    """Twice the rate for 4 s, and then the usual."""
+    fast, rest = crossing(4, (), fps=2 * FPS), islice(crossing(), 4 * FPS, None)
+    return build(fast, 2 * FPS) + build(rest, FPS)
+
+
+def raw_cut(lead_s, into_packet=0):
+    """`lead_s` with no keyframe, and then the usual scene from its first second on."""
+    lead = encode(crossing(lead_s + 1, ()), "h264", options=H264 | {"g": "9999"})
+    rest = encode(islice(crossing(), FPS, None), "h264")
+    return lead[packets(lead)[FPS].pos + into_packet :] + rest
+
+
 def with_sound(container, seconds=20):
     stream = container.add_stream("pcm_s16le", 8000, layout="mono")
 
@@ -166,6 +179,10 @@ KINDS = {
     "raw.h264": Kind(lambda: encode(form="h264")),
     "raw.h265": Kind(lambda: h265("hevc")),
     "no_rate.h265": Kind(lambda: h265("hevc", "bframes=0:open-gop=0:vui-timing-info=0")),
+    "rate_change.h264": Kind(lambda: raw_rate_change(lambda p, fps: encode(p, "h264", fps=fps))),
+    "rate_change_b_frames.h264": Kind(
+        lambda: raw_rate_change(lambda p, fps: encode(p, "h264", options=B_FRAMES, fps=fps))
+    ),
     "dahua.dav": Kind(dahua),
     "dahua_pause.dav": Kind(lambda: dahua("2025-07-02 10:00:00", pause=(4, 600))),
     "hikvision.mp4": Kind(lambda: b"IMKH".ljust(40, b"\0") + encode(form="vob", first_s=50_000)),

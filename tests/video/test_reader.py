@@ -6,7 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.recorder_files import KINDS, READABLE, h265, packets, recorder_file, wiped
+from tests.support.recorder_files import (
+    KINDS,
+    READABLE,
+    h265,
+    packets,
+    raw_cut,
+    recorder_file,
+    wiped,
+)
 from tests.support.scenes import FPS, H264, crossing, encode
 from vad.errors import UnreadableVideo, VadError
 from vad.video.chunks import plan_chunks
@@ -100,6 +108,17 @@ def test_a_long_wiped_stretch_is_not_mistaken_for_a_clock_jump():
     frames, coverage = read(wiped(encode(crossing(40, [(33, 36)]), "mpegts"), 4, 30))
     assert next(time_s for time_s, luma in frames if luma.max() > 225) == pytest.approx(33)
     assert coverage.missing == [(4, 30)]
+
+
+@pytest.mark.parametrize("lead_s", [1, 30])
+@pytest.mark.parametrize("into_packet", range(7))
+def test_a_raw_stream_cut_anywhere_keeps_its_rate_and_all_from_its_keyframe(lead_s, into_packet):
+    data = raw_cut(lead_s, into_packet)
+    chunks = plan_chunks(io.BytesIO(data), 5, warm_up_s=0.3).chunks
+    frames = [frame for chunk in chunks for frame in ChunkReader(io.BytesIO(data), chunk)]
+    first_s = next(frame.time_s for frame in frames if frame.luma(64, 48).max() > 225)
+    assert first_s == pytest.approx(lead_s + 8, abs=0.11)
+    assert frames[-1].time_s == pytest.approx(lead_s + 14.9, abs=0.11)
 
 
 def test_a_time_lapse_has_no_missing_footage():

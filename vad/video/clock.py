@@ -1,16 +1,19 @@
 """Gives each packet its true playback time, in whole nanoseconds so that resuming is exact."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import av
 
 from vad.video.container import Video
+from vad.video.limits import MAX_FPS
 from vad.video.spans import ClockState
 
 SECOND = 10**9
 LONGEST_STEP = 10 * SECOND
 LONGEST_STEP_BACK = SECOND
+SHORTEST_FRAME = SECOND // MAX_FPS  # FFmpeg gives one tick where it knows no rate.
 
 
 class PacketTime(NamedTuple):
@@ -24,7 +27,7 @@ class Clock:
     def __init__(self, video: Video, state: ClockState | None = None) -> None:
         self._video = video
         self._frame_time = round(SECOND / video.fps)
-        tick = None if video.is_raw else video.stream.time_base
+        tick = video.stream.time_base
         self._tick = (tick.numerator * SECOND, tick.denominator) if tick else None
         self._state = replace(state) if state else ClockState(interval=self._frame_time)
 
@@ -44,6 +47,8 @@ class Clock:
 
     def time(self, packet: av.Packet) -> PacketTime:
         state, video = self._state, self._video
+        if video.is_raw:
+            return self._raw_time(packet)
         pts, dts = self._nanoseconds(packet.pts), self._nanoseconds(packet.dts)
         order = dts if dts is not None or video.reorders else pts
         first = pts if pts is not None else dts
@@ -77,6 +82,17 @@ class Clock:
         if pts is None or state.offset is None:
             return PacketTime(decoded_at, not video.reorders, follows_loss, jump)
         return PacketTime(pts + state.offset, True, follows_loss, jump)
+
+    def _raw_time(self, packet: av.Packet) -> PacketTime:
+        """There are no timestamps, and any keyframe may state a new rate."""
+        state = self._state
+        state.last = 0 if state.last is None else state.last + state.interval
+        lasts = self._nanoseconds(packet.duration) or 0
+        if math.isclose(lasts, self._frame_time, rel_tol=1e-4):
+            state.interval, state.knows_rate = self._frame_time, not self._video.states_no_rate
+        elif state.knows_rate and lasts >= SHORTEST_FRAME:
+            state.interval = lasts
+        return PacketTime(state.last, not self._video.reorders, follows_loss=False, jump=0)
 
     def _skipped_footage(self, packet: av.Packet, step: int) -> bool:
         """A pause leaves no bytes behind; a wiped stretch leaves about its usual share."""

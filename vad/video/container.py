@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, Self
@@ -24,6 +25,7 @@ JUMPY_FORMATS = {"mpegts", "mpeg", "dhav"}  # They carry the recorder's own cloc
 PLAYLIST_OPENINGS = (b"ffconcat", b"#EXTM3U", b"[playlist]", b"v=0")
 ASSUMED_FPS = 25.0
 FULL_PROBE_BYTES = 5_000_000  # FFmpeg's default.
+HEAD_BYTES, LONGEST_PROBE_BYTES = 64, 64 * 2**20
 MAX_ERRORS_IN_A_ROW = 100
 MOST_SOUND_PACKETS = 5000
 
@@ -72,7 +74,12 @@ class Video:
         decoding: Decoding = PLAINLY,
         probe_bytes: int = FULL_PROBE_BYTES,
     ) -> None:
-        self.container = _open(file, HWAccel("cuda") if decoding.nvdec else None, probe_bytes)
+        hwaccel = HWAccel("cuda") if decoding.nvdec else None
+        self.container = _open(file, hwaccel, probesize=probe_bytes)
+        if _lacks_parameters(self.container):
+            with self.container:
+                reach = _bytes_to_parameters(self.container)
+            self.container = _open(file, hwaccel, probesize=reach, analyzeduration=2**50)
         stream = picture_stream(self.container)
         if stream is None or stream.codec_context is None:
             self.container.close()
@@ -164,24 +171,42 @@ def check_nvdec() -> None:
         ) from error
 
 
-def _open(file: Seekable, hwaccel: HWAccel | None, probe_bytes: int) -> InputContainer:
+def _lacks_parameters(container: InputContainer) -> bool:
+    """A raw stream that was cut long before a keyframe tells its size and rate only there."""
+    return container.format.name in RAW_FORMATS and not container.streams.video[0].width
+
+
+def _bytes_to_parameters(container: InputContainer) -> int:
+    """To the second keyframe, since the cut may have parted the first from them."""
+    reach = keyframes = 0
+    with suppress(av.FFmpegError):
+        for packet in container.demux():
+            reach, keyframes = reach + packet.size, keyframes + packet.is_keyframe
+            if keyframes == 2 or reach > LONGEST_PROBE_BYTES:
+                break
+    return max(reach, HEAD_BYTES)
+
+
+def _open(file: Seekable, hwaccel: HWAccel | None, **probing: int) -> InputContainer:
     file.seek(0)
-    head = file.read(64)
+    head = file.read(HEAD_BYTES)
     if not head:
         raise UnreadableVideo("the file is empty")
-    file.seek(0)
-    nameless: Any = Tail(file, 0)  # FFmpeg would trust a name's extension over the content.
-    try:
-        return av.open(
-            nameless,
-            "r",
-            options=LIMITED,
-            container_options=OPTIONS | {"probesize": str(probe_bytes)},
-            metadata_errors="replace",
-            hwaccel=hwaccel,
-        )
-    except (av.FFmpegError, OSError) as error:
-        raise UnreadableVideo(_why_unopenable(head)) from error
+    # FFmpeg takes a raw stream that was cut inside a start code only without the rest of it.
+    stub = next((len(rest) for rest in (b"\0\1", b"\1") if head.startswith(rest)), 0)
+    for origin in sorted({0, stub}):
+        nameless: Any = Tail(file, origin)  # FFmpeg would trust an extension over the content.
+        nameless.seek(0)
+        with suppress(av.FFmpegError, OSError):
+            return av.open(
+                nameless,
+                "r",
+                options=LIMITED,
+                container_options=OPTIONS | {name: str(value) for name, value in probing.items()},
+                metadata_errors="replace",
+                hwaccel=hwaccel,
+            )
+    raise UnreadableVideo(_why_unopenable(head))
 
 
 def _why_unopenable(head: bytes) -> str:

@@ -25,6 +25,7 @@ class ClockState:
     last: int | None = None  # The previous packet's place in decoding order.
     interval: int = 0
     last_byte: int = 0
+    knows_rate: bool = False  # A raw stream has reached the first packet that states it.
 
 
 @dataclass(frozen=True)
