@@ -46,10 +46,8 @@ def test_new_events_are_those_that_the_last_run_found(night, tmp_path):
     assert new_days(store) == [16]
     assert night(15).scored_videos == 2 and new_days(store) == [15]
     night(rescore=True)
-    assert (
-        new_days(store) == []
-        and "when the last run began" in run_vad("events", store, "--new").stdout
-    )
+    told = run_vad("events", store, "--new").stdout
+    assert new_days(store) == [] and "No new events" in told and "when the last run began" in told
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("vad.pipeline.run._Run._summarise", interrupt)
         night(17)

@@ -27,6 +27,7 @@ def test_every_kind_of_file_gets_its_status_duration_and_active_seconds(tmp_path
     reported = {problem.path: problem for problem in summary.problems}
     assert set(reported) == {name for name, kind in KINDS.items() if kind.status != "ok"}
     assert all(KINDS[name].cause in problem.cause for name, problem in reported.items())
+    assert reported["wiped.ts"].cause.endswith("missing in all: 4 s")
     assert summary.exit_code == 3
     assert vad.scan(source, store, recipe=tiny).exit_code == 0
 

@@ -133,7 +133,8 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
         print_rows(rows, list(rows[0]), form)
     say = print if form is Format.table else note
     if not events or ranked.times:
-        found = wording.count(len(events) + ranked.remaining, "event") if events else "No events"
+        none = "No new events" if ranked.new_since else "No events"
+        found = wording.count(len(events) + ranked.remaining, "event") if events else none
         asked = f", selected {ranked.times}" if ranked.times else ""
         say(f"{found} in {_hours(ranked.scored_hours)} of scored footage{asked}.")
     if ranked.new_since:

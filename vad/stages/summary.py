@@ -72,10 +72,16 @@ def problems_of(records: Iterable[VideoRecord]) -> list[Problem]:
             cause = record.postponed.removeprefix(f"{record.file.uri}: ")
             problems.append(Problem(record.path, OUT_OF_REACH.get(cause, "not finished"), cause))
         if record.status == "partial" or record.status == "unreadable":
-            problems.append(Problem(record.path, record.status, record.error))
+            problems.append(Problem(record.path, record.status, _fault_of(record)))
         if record.warning:
             problems.append(Problem(record.path, "warning", record.warning))
     return problems
+
+
+def _fault_of(record: VideoRecord) -> str | None:
+    if record.status != "partial" or not record.reading or record.reading.missing_s < 1:
+        return record.error
+    return f"{record.error}; missing in all: {wording.duration(record.reading.missing_s)}"
 
 
 def doubts_of(job: Job, records: list[VideoRecord], known: Iterable[VideoRecord]) -> list[Problem]:
