@@ -70,6 +70,10 @@ class Storage(Protocol):
 
     def delete(self, uri: str) -> None: ...
 
+    def keeps_deleted(self, uri: str) -> bool | None:
+        """Return whether a file deleted here still takes its room, as in a versioned bucket;
+        None if the server will not say."""
+
 
 def with_retries(uri: str, action: Callable[[], T]) -> T:
     """Run a storage call, waiting out a passing failure. A missing file is not a failure."""

@@ -109,3 +109,6 @@ class LocalStorage:
 
     def delete(self, uri: str) -> None:
         with_retries(uri, lambda: to_path(uri).unlink(missing_ok=True))
+
+    def keeps_deleted(self, uri: str) -> bool | None:
+        return False

@@ -14,7 +14,7 @@ import s3fs
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from vad.errors import InputError, first_line
+from vad.errors import Inaccessible, InputError, first_line
 from vad.storage.base import FileInfo, Unlisted, with_retries
 
 CACHED_BLOCKS = 6
@@ -157,3 +157,11 @@ class S3Storage:
 
     def delete(self, uri: str) -> None:
         with_retries(uri, lambda: self._fs.rm_file(uri))
+
+    def keeps_deleted(self, uri: str) -> bool | None:
+        ask = partial(self._fs.call_s3, "get_bucket_versioning", Bucket=bucket_of(uri))
+        try:
+            # A bucket whose versioning is suspended still keeps the versions made before.
+            return with_retries(uri, ask).get("Status") in ("Enabled", "Suspended")
+        except Inaccessible:
+            return None
