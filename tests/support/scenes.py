@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from vad.synthetic.drawing import texture
+from vad.video.transcode import AAC_OPTIONS
 
 FPS, DURATION_S, EVENT_S = 10, 16, (9, 12)
 H264 = {"preset": "veryfast", "g": "20", "sc_threshold": "0", "bf": "0"}
@@ -91,7 +92,8 @@ def with_beep(codec, at_s, duration_s=DURATION_S, rate=16_000):
     """For `encode`'s `prepare`: silence, but for a second's tone."""
 
     def prepare(container):
-        stream = container.add_stream(codec, rate, layout="mono")
+        options = AAC_OPTIONS if codec == "aac" else {}
+        stream = container.add_stream(codec, rate, options, layout="mono")
 
         def write():
             for first in range(0, duration_s * rate, rate // 20):

@@ -20,6 +20,10 @@ from vad.video.limits import MAX_PIXELS, refuse_if_huge
 FORMATS = "mov,matroska,avi,mpegts,mpeg,dhav,hxvs,h264,hevc,m4v,mpegvideo,mjpeg,asf,flv,mxf,ogg,ifv"
 OPTIONS = {"fflags": "-genpts", "format_whitelist": FORMATS, "protocol_whitelist": "none"}
 LIMITED = {"max_pixels": str(MAX_PIXELS)}  # Opening decodes a little, and the size may change.
+# Recorders write titles in their own code pages. PyAV 19 always escapes those, and has no option.
+ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+)
 RAW_FORMATS = {"h264", "hevc", "m4v", "mpegvideo", "mjpeg"}
 JUMPY_FORMATS = {"mpegts", "mpeg", "dhav"}  # They carry the recorder's own clock.
 PLAYLIST_OPENINGS = (b"ffconcat", b"#EXTM3U", b"[playlist]", b"v=0")
@@ -203,8 +207,8 @@ def _open(file: Seekable, hwaccel: HWAccel | None, **probing: int) -> InputConta
                 "r",
                 options=LIMITED,
                 container_options=OPTIONS | {name: str(value) for name, value in probing.items()},
-                metadata_errors="replace",
                 hwaccel=hwaccel,
+                **ANY_METADATA,
             )
     raise UnreadableVideo(_why_unopenable(head))
 

@@ -14,6 +14,7 @@ from vad.video.remux import LONGEST_FRAME_S, TICK
 
 RATE = 48_000
 SOUND_SLACK_S = 0.1
+AAC_OPTIONS = {"aac_coder": "twoloop"}  # FFmpeg 9's new default can spin for ever on a pure tone.
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ class Transcoder:
         self._container = av.open(sink, "w", quality.form, container_options=quality.muxer_options)
         self._picture = self._container.add_stream("libx264", 25, quality.codec_options)
         self._picture.time_base = self._picture.codec_context.time_base = TICK
-        self._sound = self._container.add_stream("aac", RATE, layout="mono") if has_sound else None
+        self._sound: av.AudioStream | None = None
+        if has_sound:
+            self._sound = self._container.add_stream("aac", RATE, AAC_OPTIONS, layout="mono")
         self._resampler: av.AudioResampler | None = None
         self._sound_make: object = None
         self._last: int | None = None
