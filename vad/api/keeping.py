@@ -28,6 +28,8 @@ def watch(
     camera: str | None = None,
     segment: str | float | timedelta = 20.0,
     duration: str | float | timedelta | None = None,
+    proxy: str | None = None,
+    insecure: bool = False,
     cameras_file: str | Path | None = None,
     timezone: str | None = None,
     recipe: str | Path | None = None,
@@ -45,7 +47,7 @@ def watch(
     from vad.store.store import Store
     from vad.yaml_file import read_bytes
 
-    address = Address.parse(os.fspath(url))
+    address = Address.parse(os.fspath(url), proxy, insecure)
     if not (name := " ".join((address.camera if camera is None else camera).split())):
         raise InputError("--camera: is empty; give the camera a name")
     if text := read_bytes(Path(cameras_file)) if cameras_file else None:

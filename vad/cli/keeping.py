@@ -20,12 +20,23 @@ from vad.plain_data import plain_value
 
 def watch(
     url: Annotated[
-        str, Argument(metavar="URL", help="rtsp:// or http://, /dev/video0, or a file to replay.")
+        str,
+        Argument(
+            metavar="URL",
+            help="rtsp(s):// or http(s)://, /dev/video0, a file to replay, "
+            "or env:NAME for the address in that environment variable.",
+        ),
     ],
     store: options.StoreAt,
     camera: Annotated[str | None, Option(metavar="NAME", help="What to call it.")] = None,
     segment: Annotated[str, Option(metavar="LENGTH", help="Of each recording.")] = "20s",
     duration: Annotated[str | None, Option(metavar="LENGTH", help="Stop after this long.")] = None,
+    proxy: Annotated[
+        str | None, Option(metavar="URL", help="An HTTP proxy, for an http(s):// stream.")
+    ] = None,
+    insecure: Annotated[
+        bool, Option("--insecure", help="Accept any TLS certificate, such as a self-signed one.")
+    ] = False,
     cameras_file: options.CamerasFile = None,
     timezone: options.Timezone = None,
     recipe: options.RecipeName = None,
@@ -40,6 +51,8 @@ def watch(
         camera=camera,
         segment=segment,
         duration=duration,
+        proxy=proxy,
+        insecure=insecure,
         cameras_file=cameras_file,
         timezone=timezone,
         recipe=recipe,

@@ -1,8 +1,9 @@
-"""Where a stream comes from. Only `url` may hold a secret, and it is never shown or stored."""
+"""Where a stream comes from. Only `url` and `proxy` hold secrets; neither is shown or stored."""
 
+import os
 import re
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Literal, Self
 from urllib.parse import urlsplit
@@ -12,7 +13,7 @@ from vad.options import digest
 from vad.storage import storage_for
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
-DEVICE = "device:"
+DEVICE, VARIABLE = "device:", "env:"
 DEVICE_FORMATS = {"linux": "v4l2", "darwin": "avfoundation", "win32": "dshow"}
 ENCODE = "in a password, write @ as %40, / as %2F, ? as %3F and # as %23"
 
@@ -24,10 +25,33 @@ class Address:
     shown: str
     camera: str  # Unless the user names it.
     form: str | None = None  # FFmpeg's name for the format, where it cannot tell by itself.
+    proxy: str | None = field(default=None, repr=False)
+    insecure: bool = False  # Any TLS certificate is accepted.
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, proxy: str | None = None, insecure: bool = False) -> Self:
+        """The address that the text spells or, for `env:NAME`, that the variable holds."""
         text = text.strip()
+        if text.startswith(VARIABLE):
+            name = text.removeprefix(VARIABLE)
+            if not name.isidentifier():  # The shell may have put the address itself there.
+                raise InputError("env: takes a variable's name with no $, as in env:GATE_URL")
+            if not (text := os.environ.get(name, "").strip()):
+                raise InputError(f"env:{name}: is not set; export the stream's address in it")
+        address = cls._of_text(text)
+        if proxy and not address.url.startswith(("http://", "https://")):
+            raise InputError("--proxy: is only for streams that start with http:// or https://")
+        if proxy and not proxy.startswith("http://"):  # FFmpeg would silently go without it.
+            raise InputError("--proxy: give it as http://host:port")
+        if re.match(r"https://[^?]*\.m3u8", address.url) and not insecure:
+            raise InputError(
+                f"{address.shown}: certificates cannot be checked for HLS; "
+                "use the camera's rtsps:// or Motion JPEG address"
+            )
+        return replace(address, proxy=proxy, insecure=insecure)
+
+    @classmethod
+    def _of_text(cls, text: str) -> Self:
         scheme, is_url, rest = text.partition("://")
         if is_url and scheme.lower() in SCHEMES:
             return cls._of_stream(scheme.lower(), rest)
@@ -60,7 +84,7 @@ class Address:
         # An @ further on means that a / in the password was taken for the end of the host.
         if not host or "@" in rest.removeprefix(parts.netloc).partition("=")[0]:
             raise InputError(f"the stream's host cannot be told; {ENCODE}")
-        shown = f"{scheme}://{host}" + f":{port}" * bool(port)
+        shown = f"{scheme}://{host}:{port}" if port else f"{scheme}://{host}"
         # A recorder's channels differ only in the rest. Four digits give nothing of it away.
         return cls(
             "stream", url, shown, f"{host}-{digest(port, parts.path, parts.query, length=4)}"

@@ -1,6 +1,8 @@
 """One connection to a stream, device or file, as timed packets."""
 
+import errno
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,21 +11,25 @@ import av
 from av.container import InputContainer
 
 from vad.errors import InputError, UnreadableVideo
+from vad.live import network
 from vad.live.address import Address
 from vad.storage import storage_for
 from vad.storage.source_file import SourceFile
-from vad.video.container import ASSUMED_FPS, RAW_FORMATS, picture_stream, sound_stream
+from vad.video.container import ANY_METADATA, ASSUMED_FPS, RAW_FORMATS, picture_stream, sound_stream
 from vad.video.excerpt import Coded, Excerpt, open_excerpt
 from vad.video.limits import MAX_DURATION_S
 
 TIMEOUT_S = 10.0
-OPTIONS = {
+STREAM_OPTIONS = {
     "rtsp_transport": "tcp",  # UDP loses packets, and so pictures.
-    "protocol_whitelist": "rtsp,rtsps,rtp,http,https,tcp,tls,crypto",  # No local file.
     "analyzeduration": "2000000",
 }
+MAC_CAMERA_OPTIONS = {"framerate": "30"}  # It refuses FFmpeg's default of 29.97.
 UNTIMED_FORMATS = {*RAW_FORMATS, "mpjpeg", "jpeg_pipe"}  # FFmpeg would assume 25 frames a second.
 LONGEST_STEP_BACK_S = 2.0
+
+# Each stream takes only some of the options, and a redirect can change which.
+warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 
 
 @dataclass(frozen=True)
@@ -58,15 +64,26 @@ def connect(address: Address) -> Iterator[Feed]:
 
 
 def _open(address: Address, more: dict[str, str]) -> InputContainer:
-    options = (OPTIONS if address.kind == "stream" else {}) | more
-    return av.open(
-        address.url,
-        "r",
-        address.form,
-        container_options=options,
-        timeout=TIMEOUT_S,
-        metadata_errors="replace",
-    )
+    options = {}
+    if address.kind == "stream":
+        network.exempt_from_proxy(address)
+        options = STREAM_OPTIONS | network.ffmpeg_options(address)
+    elif address.form == "avfoundation":
+        options = MAC_CAMERA_OPTIONS
+    try:
+        return av.open(
+            address.url,
+            "r",
+            address.form,
+            container_options=options | more,
+            timeout=TIMEOUT_S,
+            **ANY_METADATA,
+        )
+    except av.FFmpegError as error:
+        # FFmpeg says no more of a refused certificate than of an unknown host.
+        if error.errno == errno.EIO and (fault := network.certificate_fault(address, TIMEOUT_S)):
+            raise network.UntrustedCertificate(fault) from None
+        raise
 
 
 def _packets(

@@ -14,6 +14,7 @@ from vad import wording
 from vad.errors import InputError, UnreadableVideo, VadError, first_line
 from vad.live.address import Address
 from vad.live.feed import Feed, connect
+from vad.live.network import UntrustedCertificate
 from vad.video.excerpt import ROUNDING_S, Coded, Decoder
 from vad.video.remux import SUFFIXES, Make, Remuxer
 from vad.video.transcode import RECORDING, Transcoder
@@ -89,6 +90,10 @@ class Recorder:
                         f"{shown}: {first_line(error)}; check the user and password"
                     ) from None
                 cause = first_line(error)
+            except UntrustedCertificate as error:
+                if self._end is None:
+                    raise InputError(f"{shown}: {error}") from None
+                cause = str(error)
             except (av.FFmpegError, OSError, ValueError, UnreadableVideo) as error:
                 cause = "no answer" if isinstance(error, av.error.ExitError) else first_line(error)
                 if self._address.kind == "file" or (

@@ -88,8 +88,9 @@ class _Watch:
         if not is_live:
             self._load()
         try:
-            for thread in [recording, *[timer] * bool(asked.duration_s)]:
-                thread.start()
+            recording.start()
+            if asked.duration_s:
+                timer.start()
             if is_live:
                 self._load()
             yield from self._scan_all()
