@@ -2,8 +2,10 @@
 
 import glob
 import re
+import tempfile
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 import duckdb
@@ -19,6 +21,20 @@ OFFLINE: dict[str, Any] = {
     "autoload_known_extensions": False,
 }
 PARTITIONS = {"recipe": "VARCHAR", "camera": "VARCHAR", "date": "VARCHAR"}
+
+ONLY_READS = "a query can only read; to save its rows, add `--format csv > FILE`"
+# How a statement that reads begins, once its tokens are joined with spaces.
+READING_STATEMENT = re.compile(
+    r"(explain (analy[sz]e |\( [^()]* \) )?)?(\( )*"
+    r"(select|from|with|values|table|describe|desc|summarize|show|pivot|unpivot)\b"
+)
+# Other table functions write logs or profiles, or run SQL that they are given as text.
+READING_FUNCTION = re.compile(
+    r"(read|parquet|duckdb|pragma|icu|pg)_\w+|sniff_csv|glob|json_each|json_tree"
+    r"|range|generate_series|unnest|repeat|repeat_row|summary|query_table"
+)
+# DuckDB's parser takes these for spaces, and its tokenizer for letters.
+UNICODE_SPACE = re.compile("[\u00a0\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -44,8 +60,15 @@ class Scope:
 
 
 def run_sql(store: Store, sql: str, scope: Scope | None = None) -> pa.Table:
-    with duckdb.connect(config=OFFLINE) as connection:
+    """Return the rows of a query. One that could write anywhere is refused."""
+    with (
+        # A large sort would otherwise spill into the working directory, which may be the source.
+        tempfile.TemporaryDirectory(prefix="vad-query-") as spill,
+        duckdb.connect(config=OFFLINE | {"temp_directory": spill}) as connection,
+    ):
         connection.execute("SET TimeZone = ?", [store.zone.key])
+        connection.execute("SET lock_configuration = true")
+        _refuse_writing(connection, sql)
         if scope:
             for name, ids in (("videos", scope.video_ids), ("events", scope.event_ids)):
                 connection.register(
@@ -69,6 +92,34 @@ def run_sql(store: Store, sql: str, scope: Scope | None = None) -> pa.Table:
             if isinstance(error, duckdb.CatalogException) and "Table" in message:
                 message += f" The tables are {', '.join(TABLES)}."
             raise InputError(message) from error
+
+
+def _refuse_writing(connection: duckdb.DuckDBPyConnection, sql: str) -> None:
+    """Raise InputError unless every statement only reads.
+
+    No setting of DuckDB lets files be read but not written. Nor do its statement types tell:
+    a SELECT may hold a COPY in its WITH clause, or call a function that writes.
+    """
+    tokens = _tokens(sql)
+    for statement in " ".join(tokens).split(";"):
+        if statement.strip() and not READING_STATEMENT.match(statement.strip()):
+            raise InputError(f"{statement.split()[0].upper()}: {ONLY_READS}")
+    if "copy" in tokens:
+        raise InputError(f'COPY: {ONLY_READS}. As a name, write "copy"')
+    table_functions = "SELECT function_name FROM duckdb_functions() WHERE function_type = 'table'"
+    called = {name.strip('"`') for name, after in pairwise(tokens) if after == "("}
+    for (name,) in connection.execute(table_functions).fetchall():
+        if name in called and not READING_FUNCTION.fullmatch(name):
+            raise InputError(f"{name}(): {ONLY_READS}")
+
+
+def _tokens(sql: str) -> list[str]:
+    """The first word or sign of each of DuckDB's tokens, in lower case and without comments."""
+    sql = UNICODE_SPACE.sub(" ", sql)
+    data = sql.encode()
+    starts = [at for at, kind in duckdb.tokenize(sql) if kind != duckdb.token_type.comment]
+    texts = (data[start:end].decode().lower() for start, end in pairwise([*starts, len(data)]))
+    return [re.findall(r'["`]?\w+|\S', text)[0] for text in texts]
 
 
 def _add_view(
