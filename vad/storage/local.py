@@ -1,10 +1,12 @@
 """Files on a disk or a mounted share."""
 
+import errno
 import os
 import shutil
 import stat
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import unquote_to_bytes
@@ -13,6 +15,8 @@ from vad.errors import first_line
 from vad.storage.base import FileInfo, Unlisted, with_retries
 
 DEAD_LINK = "a link to nothing; mount what it points to, or remove it"
+HELD_OPEN = "another program has it open, or it is read-only; close that program, and run again"
+WINDOWS_REFUSALS = (5, 32)  # ERROR_ACCESS_DENIED from a rename, ERROR_SHARING_VIOLATION otherwise.
 
 
 def to_uri(path: Path) -> str:
@@ -25,6 +29,17 @@ def to_path(uri: str) -> Path:
     if uri.startswith("file://"):
         return Path(os.fsdecode(unquote_to_bytes(uri.removeprefix("file://"))))
     return Path(uri)
+
+
+@contextmanager
+def _busy_if_held_open() -> Iterator[None]:
+    """Make it a failure to retry when Windows will not replace or delete a file being read."""
+    try:
+        yield
+    except PermissionError as error:
+        if getattr(error, "winerror", None) in WINDOWS_REFUSALS:
+            raise OSError(errno.EBUSY, HELD_OPEN) from error
+        raise
 
 
 class LocalStorage:
@@ -94,7 +109,8 @@ class LocalStorage:
                     file.write(data)
                     file.flush()
                     os.fsync(file.fileno())
-                draft.replace(target)
+                with _busy_if_held_open():
+                    draft.replace(target)
             finally:
                 draft.unlink(missing_ok=True)
 
@@ -103,12 +119,17 @@ class LocalStorage:
     def take_over(self, file: Path, uri: str) -> None:
         def attempt() -> None:
             to_path(uri).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(file, to_path(uri))
+            with _busy_if_held_open():
+                shutil.move(file, to_path(uri))
 
         with_retries(uri, attempt)
 
     def delete(self, uri: str) -> None:
-        with_retries(uri, lambda: to_path(uri).unlink(missing_ok=True))
+        def attempt() -> None:
+            with _busy_if_held_open():
+                to_path(uri).unlink(missing_ok=True)
+
+        with_retries(uri, attempt)
 
     def keeps_deleted(self, uri: str) -> bool | None:
         return False
