@@ -5,9 +5,17 @@ import socket
 import threading
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-ERRORS = {"SlowDown": 503, "InvalidObjectState": 403, "AccessDenied": 403}
+ERRORS = {
+    "SlowDown": 503,
+    "InvalidObjectState": 403,
+    "AccessDenied": 403,
+    "ExpiredToken": 400,
+    "RequestTimeTooSkewed": 403,
+    "NotImplemented": 501,
+}
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,7 @@ class Passed:
     path: str
     bytes: int
     fault: str | None
+    headers: Message
 
 
 class S3Proxy(ThreadingHTTPServer):
@@ -35,7 +44,7 @@ class S3Proxy(ThreadingHTTPServer):
         """A client that is killed, or a server that is stopped, breaks the connection."""
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
         return self
 
     def __exit__(self, *_):
@@ -54,7 +63,7 @@ class _Relay(BaseHTTPRequestHandler):
         else:
             status, headers, data = self._ask_upstream(body)
         data = b"" if self.command == "HEAD" else data
-        self.server.passed.append(Passed(self.command, self.path, len(data), fault))
+        self.server.passed.append(Passed(self.command, self.path, len(data), fault, self.headers))
         if fault != "cut" or data:
             self.send_response_only(status)
             for name, value in headers:

@@ -21,6 +21,7 @@ LASTING_ERRORS = {
     errno.ENOTDIR,
     errno.EISDIR,
     errno.ENAMETOOLONG,
+    errno.ENOSYS,
 }
 
 

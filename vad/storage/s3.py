@@ -2,7 +2,9 @@
 
 import os
 import re
+import socket
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import accumulate
 from pathlib import Path
@@ -11,11 +13,14 @@ from typing import Any, BinaryIO
 import boto3
 import botocore.session
 import s3fs
+from botocore import UNSIGNED
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from fsspec.asyn import sync_wrapper
 
-from vad.errors import Inaccessible, InputError, first_line
+from vad.errors import InputError, StorageError, first_line
 from vad.storage.base import FileInfo, Unlisted, with_retries
+from vad.storage.local import LocalStorage
 
 CACHED_BLOCKS = 6
 READ_AHEAD_FROM_BYTES = 2**19  # Smaller blocks are for a glance, after which the next is wasted.
@@ -26,7 +31,15 @@ OWN_SETTINGS = {
     "SECRET_ACCESS_KEY": "aws_secret_access_key",
     "SESSION_TOKEN": "aws_session_token",
 }
-REFUSALS = {
+EXPIRED = "the session token has expired; renew the credentials, and run it again"
+# These refuse every request of this machine, so they say nothing about the file.
+MACHINE_REFUSALS = {
+    "ExpiredToken": EXPIRED,
+    "TokenRefreshRequired": EXPIRED,
+    "RequestTimeTooSkewed": f"the clock of {socket.gethostname()} is too far from the server's; "
+    "set it, and run it again",
+}
+REFUSALS = MACHINE_REFUSALS | {
     "NoSuchBucket": "no such bucket",
     "InvalidAccessKeyId": "the access key is not known; check AWS_ACCESS_KEY_ID or AWS_PROFILE",
     "SignatureDoesNotMatch": "the secret key is wrong; check AWS_SECRET_ACCESS_KEY",
@@ -38,16 +51,33 @@ def bucket_of(uri: str) -> str:
     return uri.removeprefix("s3://").partition("/")[0]
 
 
-def _own_settings(bucket: str) -> tuple[str | None, dict[str, str]]:
-    """A bucket's own profile and client arguments, as from VAD_S3_MY_BUCKET_ENDPOINT_URL."""
+@dataclass(frozen=True)
+class BucketSettings:
+    profile: str | None
+    client_arguments: dict[str, str]
+    is_anonymous: bool
+    requester_pays: bool
+
+
+def _own_settings(bucket: str) -> BucketSettings:
+    """A bucket's own settings, as from VAD_S3_MY_BUCKET_ENDPOINT_URL."""
     prefix = f"VAD_S3_{re.sub(r'[^A-Z0-9]', '_', bucket.upper())}_"
     given = {
         name: value for key, name in OWN_SETTINGS.items() if (value := os.getenv(prefix + key))
     }
-    if profile := os.getenv(f"{prefix}PROFILE"):
+    if profile := os.getenv(f"{prefix}PROFILE") or None:
         # AWS_ENDPOINT_URL would otherwise win over the profile's own.
-        return profile, _endpoint_of(profile) | given
-    return None, given
+        given = _endpoint_of(profile) | given
+    return BucketSettings(
+        profile, given, _is_on(f"{prefix}ANONYMOUS"), _is_on(f"{prefix}REQUESTER_PAYS")
+    )
+
+
+def _is_on(variable: str) -> bool:
+    value = os.getenv(variable) or "false"
+    if value.lower() not in ("true", "false", "1", "0"):
+        raise InputError(f"{variable}={value}: give true or false")
+    return value.lower() in ("true", "1")
 
 
 @cache
@@ -56,10 +86,67 @@ def _endpoint_of(profile: str) -> dict[str, str]:
     return {"endpoint_url": endpoint} if endpoint else {}
 
 
+class _FileSystem(s3fs.S3FileSystem):
+    """s3fs that looks for credentials again if it found none, and says why it was refused."""
+
+    async def _call_s3(self, method: str, *defaults: Any, **request: Any) -> Any:
+        try:
+            return await self._call_once(method, *defaults, **request)
+        except NoCredentialsError:
+            if not await self.session.get_credentials():
+                raise
+            # A client keeps for life what its first look-up found, even if that was nothing.
+            await self.set_session(refresh=True)
+            return await self._call_once(method, *defaults, **request)
+
+    call_s3 = sync_wrapper(_call_s3)
+
+    async def _call_once(self, method: str, *defaults: Any, **request: Any) -> Any:
+        try:
+            return await super()._call_s3(method, *defaults, **request)
+        except OSError as error:
+            if not isinstance(error.__cause__, ClientError):
+                raise
+            code = error.__cause__.response["Error"].get("Code")
+            if code in MACHINE_REFUSALS:
+                self.clear_instance_cache()  # So that the next client reads renewed credentials.
+                uri = f"s3://{request['Bucket']}/{request.get('Key', '')}".rstrip("/")
+                raise StorageError(f"{uri}: {MACHINE_REFUSALS[code]}") from error
+            if method != "head_object" or code not in ("400", "403"):
+                raise
+        # The answer to a HEAD has no body to give the reason in. That to a GET has.
+        first_byte = await self._call_once("get_object", *defaults, **request, Range="bytes=0-0")
+        first_byte["Body"].close()
+        return await super()._call_s3(method, *defaults, **request)
+
+
 def filesystem(uri: str) -> s3fs.S3FileSystem:
-    profile, arguments = _own_settings(bucket_of(uri))
-    # A cached listing would hide what other workers have written.
-    return s3fs.S3FileSystem(use_listings_cache=False, profile=profile, client_kwargs=arguments)
+    """The client for a bucket, which DuckDB and Ray Train use too."""
+    own = _own_settings(bucket_of(uri))
+    return _FileSystem(
+        profile=own.profile,
+        client_kwargs=own.client_arguments,
+        anon=own.is_anonymous,
+        requester_pays=own.requester_pays,
+        use_listings_cache=False,  # A cached listing would hide what other workers have written.
+        max_concurrency=1,  # Or each whole read starts with a HEAD, to see if it should be split.
+    )
+
+
+def _list_one(bucket: str, prefix: str) -> None:
+    """List one object with the bucket's settings, without waiting out a failure."""
+    own = _own_settings(bucket)
+    config = Config(connect_timeout=3, read_timeout=10, retries={"total_max_attempts": 2})
+    if own.is_anonymous:
+        config = config.merge(Config(signature_version=UNSIGNED))
+    session = botocore.session.Session(profile=own.profile)
+    attempts = "metadata_service_num_attempts"  # For an instance's credentials; by default, one.
+    session.set_config_variable(attempts, max(2, session.get_config_variable(attempts)))
+    client = boto3.Session(botocore_session=session).client(
+        "s3", config=config, **own.client_arguments
+    )
+    payer = {"RequestPayer": "requester"} if own.requester_pays else {}
+    client.list_objects_v2(Bucket=bucket, Prefix=prefix and f"{prefix}/", MaxKeys=1, **payer)
 
 
 class S3Storage:
@@ -78,17 +165,15 @@ class S3Storage:
             raise InputError(
                 "an s3:// address starts with a bucket; keys come from the environment"
             )
-        impatient = Config(connect_timeout=3, read_timeout=10, retries={"total_max_attempts": 2})
         try:
-            profile, arguments = _own_settings(bucket)
-            client = boto3.Session(profile_name=profile).client("s3", config=impatient, **arguments)
-            client.list_objects_v2(Bucket=bucket, Prefix=prefix and f"{prefix}/", MaxKeys=1)
+            _list_one(bucket, prefix)
         except ClientError as error:
             if error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500:
                 return uri  # A busy server is no mistake of the user's: the retries wait for it.
             cause = REFUSALS.get(error.response["Error"]["Code"], first_line(error))
             raise InputError(f"{location}: {cause}") from error
-        except (BotoCoreError, ValueError) as error:
+        # botocore raises RuntimeError for credentials that state an expiry which has passed.
+        except (BotoCoreError, RuntimeError, ValueError) as error:
             raise InputError(f"{location}: {first_line(error)}") from error
         return uri
 
@@ -153,7 +238,7 @@ class S3Storage:
 
     def take_over(self, file: Path, uri: str) -> None:
         with_retries(uri, lambda: self._fs.put_file(str(file), uri))
-        file.unlink()
+        LocalStorage().delete(str(file))
 
     def delete(self, uri: str) -> None:
         with_retries(uri, lambda: self._fs.rm_file(uri))
@@ -163,5 +248,5 @@ class S3Storage:
         try:
             # A bucket whose versioning is suspended still keeps the versions made before.
             return with_retries(uri, ask).get("Status") in ("Enabled", "Suspended")
-        except Inaccessible:
+        except StorageError:  # It is not allowed, or the server has no such request.
             return None
