@@ -14,6 +14,7 @@ import os
 import secrets
 import shlex
 import shutil
+import site
 import socket
 import subprocess
 import sys
@@ -101,6 +102,7 @@ class LocalCluster:
             "AWS_CONFIG_FILE": home / ".aws/config",
             "AWS_SHARED_CREDENTIALS_FILE": home / ".aws/credentials",
             "XDG_CACHE_HOME": home / ".cache",
+            "PYTHONUSERBASE": site.getuserbase(),
         }
         environment = {name: str(path) for name, path in in_the_real_home.items()} | os.environ
         environment |= self.environment | {"HOME": str(self._folder)}

@@ -3,8 +3,10 @@
 import os
 import re
 import signal
+import site
 import subprocess
 import sys
+import sysconfig
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -59,24 +61,34 @@ print(sorted({{"torch", "transformers", "ray"}} & set(sys.modules)))"""
 
 @pytest.mark.skipif(sys.platform != "linux", reason="traces system calls")
 def test_a_scan_stays_on_loopback_and_is_quiet(tiny, tmp_path):
+    """Also as `pip install --user` leaves it, and with a TMPDIR too long for a socket's path."""
     clip(tmp_path / "source/a.mp4")
-    (home := tmp_path / "home").mkdir()
+    home, long_folder = tmp_path / "home", tmp_path / ("long" * 12)
+    long_folder.mkdir()
+    user_packages = sysconfig.get_path("purelib", "posix_user", {"userbase": home / ".local"})
+    Path(user_packages).parent.mkdir(parents=True)
+    Path(user_packages).symlink_to(site.getsitepackages()[0])
+    # A virtual environment's own Python ignores the user's packages.
+    scan = [sys._base_executable, *command("scan", "source", "store", "--recipe", tiny)[1:]]
     trace = [program("strace"), "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto"]
     result = subprocess.run(
-        [*trace, "-o", "trace", *command("scan", "source", "store", "--recipe", tiny)],
+        [*trace, "-o", "trace", *scan],
         env={k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "ORT_"))}
-        | {"HOME": str(home)},
+        | {"HOME": str(home), "TMPDIR": str(long_folder)},
         cwd=tmp_path,
         capture_output=True,
         text=True,
     )
     assert result.returncode == 0, result.stderr
     pattern = r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"'
-    addresses = set(re.findall(pattern, (tmp_path / "trace").read_text()))
+    traced = (tmp_path / "trace").read_text()
+    addresses = set(re.findall(pattern, traced))
     assert {"127.0.0.1"} <= addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     stages = {re.split("[ :]", line)[0] for line in result.stderr.splitlines()}
     assert stages == {"Loading", "Starting", "Using", "Opening", "Scanning"}
     assert all("assets/vad/sentences-" in str(path) for path in snapshot(home))
+    (ray_folder,) = set(re.findall(r'"([^"]+)/session_[^"]+/sockets/', traced))
+    assert not Path(ray_folder).exists()
 
 
 def test_workers_on_a_gpu_slot_give_the_same_rows(archive, scanned, tiny, tmp_path):
