@@ -28,6 +28,8 @@ def test_a_file_changes_only_what_it_names_but_replaces_prompts_whole(tmp_path):
         ("events.threshold=0.7", ["scores"]),
         ("detector.prompts.anomalous.Flood=[deep water]", ["scores"]),
         ("encoder.model=someone/else", ["encoder", "scores"]),
+        ("encoder.revision=7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", []),  # The pinned one.
+        (f"encoder.revision={'a' * 40}", ["encoder", "scores"]),
         ("sampler.window_s=4", ["sampler", "encoder", "scores"]),
     ],
 )
@@ -43,6 +45,7 @@ def test_a_setting_makes_only_what_follows_from_it_stale(setting, redone):
         ("sampler.window_s=-1", "sampler.window_s: .* not '-1'"),
         ("sampler.method=magic", "'absdiff' or 'lucas-kanade'"),
         ("encoder.modle=x", "encoder.modle: no such key; did you mean model?"),
+        ("encoder.revision=main", "encoder.revision: should be a commit's hash .* not 'main'"),
         ("encoder.name=clip", "encoder: name should be one of siglip, timm, .* not 'clip'"),
         ("encoder.name=absent.module:Mine", "No module named 'absent'; .* PYTHONPATH"),
         ("encoder.name=os:getcwd", "os:getcwd should be a subclass of"),

@@ -46,6 +46,13 @@ def test_sentences_are_encoded_once_for_all_stores(tiny_model, tmp_path, monkeyp
     assert encoder.sentence_vectors(["a fire"]) == pytest.approx(first)
 
 
+def test_prompts_reach_the_model_in_lower_case(tiny_model):
+    """This tokenizer, like SigLIP 2's, tells capitals apart."""
+    vectors = Siglip(model=str(tiny_model)).text_tower().encode(["A Fire", "a fire", "a yard"])
+    assert vectors[0] == pytest.approx(vectors[1], abs=1e-5)
+    assert vectors[0] != pytest.approx(vectors[2], abs=1e-3)
+
+
 @pytest.mark.parametrize("precision", ["auto", "float32"])
 @pytest.mark.parametrize("fault", ["cut short", "missing weights", "other size", "no config"])
 def test_a_broken_model_is_refused_and_never_filled_with_random_weights(

@@ -5,17 +5,22 @@ import sys
 import tempfile
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import urlsplit
 
 import timm
 import torch
 from torch import nn
 
 from vad.encoders import devices
+from vad.encoders.hub_cache import OFFLINE_ADVICE, cached_snapshot, copy_file, copy_snapshot
 from vad.encoders.network_tower import AutocastTower
 from vad.encoders.timm_model import Timm
 from vad.encoders.weights import PRETRAINED
 from vad.errors import InputError, first_line
 from vad.storage.weights_file import WeightsFile
+
+HUB_PREFIX = "hf-hub:"
+WEIGHTS_NAMES = ("model.safetensors", "pytorch_model.bin")  # In the order that timm tries them.
 
 
 class Backbone(nn.Module):
@@ -79,6 +84,34 @@ def backbone_tower(encoder: Timm) -> AutocastTower:
     return AutocastTower(encoder, backbone.side, backbone)
 
 
+def copy_pretrained(encoder: Timm, cache: Path) -> bool:
+    """Have timm download the weights, and copy them. Return False if they are in a folder."""
+    source: Any = _build(encoder).pretrained_cfg
+    if file := _cached_weights(encoder.model):
+        copy_snapshot(file.parent, cache, _hub_source(encoder.model)[1])
+        return True
+    if url := source.get("url"):
+        file = Path(torch.hub.get_dir(), "checkpoints", PurePosixPath(urlsplit(url).path).name)
+        copy_file(file, cache / "checkpoints")
+    return bool(url)
+
+
+def _hub_source(model: str) -> tuple[str | None, str | None]:
+    """The name and the revision under which timm finds a model's weights on Hugging Face."""
+    if model.startswith(HUB_PREFIX):
+        name, _, revision = model.removeprefix(HUB_PREFIX).partition("@")
+        return name, revision or None
+    known = timm.get_pretrained_cfg(model, allow_unregistered=True)
+    return known.hf_hub_id if known else None, None
+
+
+def _cached_weights(model: str) -> Path | None:
+    name, revision = _hub_source(model)
+    if not name or not (folder := cached_snapshot(name, revision, [])):
+        return None
+    return next((folder / file for file in WEIGHTS_NAMES if (folder / file).is_file()), None)
+
+
 def _build(encoder: Timm) -> nn.Module:
     encoder.check_weights()
     for library in ("timm", "huggingface_hub"):
@@ -86,12 +119,19 @@ def _build(encoder: Timm) -> nn.Module:
     try:
         known = timm.get_pretrained_cfg(encoder.model, allow_unregistered=True)
         is_resized = encoder.size and known and known.fixed_input_size
-        sizing: dict[str, Any] = {"img_size": encoder.size} if is_resized else {}
-        pretrained = encoder.weights == PRETRAINED
-        return timm.create_model(encoder.model, pretrained, num_classes=0, **sizing)
+        options: dict[str, Any] = {"img_size": encoder.size} if is_resized else {}
+        model, pretrained = encoder.model, encoder.weights == PRETRAINED
+        # Left to itself, timm asks the hub at every load.
+        if file := _cached_weights(model):
+            if not model.startswith(HUB_PREFIX):
+                options["pretrained_cfg_overlay"] = {"file": str(file), "custom_load": False}
+            elif file.with_name("config.json").is_file():
+                model = f"local-dir:{file.parent}"
+        return timm.create_model(model, pretrained, num_classes=0, **options)
     except Exception as error:  # The hub's errors share no narrower base.
-        is_known = timm.is_model(encoder.model) and encoder.weights == PRETRAINED
-        advice = "; or give a file with --set encoder.weights=FILE" if is_known else ""
+        advice = ""
+        if timm.is_model(encoder.model) and encoder.weights == PRETRAINED:
+            advice = f"; give a file with --set encoder.weights=FILE or, {OFFLINE_ADVICE}"
         raise InputError(
             f"encoder.model: timm could not load {encoder.model}: {first_line(error)}{advice}"
         ) from error

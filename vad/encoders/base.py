@@ -11,6 +11,7 @@ from typing import ClassVar, Literal, Protocol, Self
 import numpy as np
 from pydantic import PositiveInt
 
+from vad.encoders.gpu_use import uses_gpu
 from vad.options import Options, digest
 
 Grid = tuple[int, int]  # Rows and columns.
@@ -75,8 +76,12 @@ class Encoder(Options):
         return self
 
     def can_use_gpu(self) -> bool:
-        """Whether a GPU should get a worker of its own: torch may be a build without CUDA."""
-        return gpu_kind() == "cuda"
+        """Whether its tower runs on a GPU if given one. If not, it has a worker on each core."""
+        return True
+
+    def copy_weights(self, cache: Path) -> bool:
+        """Download its weights and copy them into `cache`. Return False if it downloads none."""
+        return False
 
     @property
     def title(self) -> str:
@@ -84,8 +89,12 @@ class Encoder(Options):
 
 
 def gpu_kind() -> str | None:
-    """Torch takes seconds to import, so it is not asked where Linux shows no driver."""
-    if sys.platform == "linux" and not any(Path(device).exists() for device in GPU_DRIVERS):
+    """`cuda` or `mps` if networks go on a GPU, or else None.
+
+    Torch takes seconds to import, so it is not asked where Linux shows no driver.
+    """
+    may_have_gpu = sys.platform != "linux" or any(Path(path).exists() for path in GPU_DRIVERS)
+    if uses_gpu.get() is False or (uses_gpu.get() is None and not may_have_gpu):
         return None
     from vad.encoders.devices import best_device
 

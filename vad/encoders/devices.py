@@ -1,19 +1,40 @@
 """Where a network runs, at what precision, and how its weights get there."""
 
+import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import torch
 
-from vad.errors import InputError
+from vad.encoders.gpu_use import UnusableGpu, uses_gpu
+from vad.errors import InputError, first_line
 
 SHARED_GPU_BATCH_SIZE = 8  # Every CPU worker uses Apple's one GPU, and its memory is theirs.
 
 
 def best_device() -> str:
-    if torch.cuda.is_available():
+    """`cuda`, `mps` or `cpu`, as `using_gpu` allows. Raise UnusableGpu for a GPU that fails."""
+    if (wanted := uses_gpu.get()) is False:
+        return "cpu"
+    if torch.backends.mps.is_available():
+        return "mps"
+    # Unlike `is_available`, it counts the cards whose driver is too old.
+    if wanted or torch.cuda.device_count():
+        check_cuda("cuda")
         return "cuda"
-    return "mps" if torch.backends.mps.is_available() else "cpu"
+    return "cpu"
+
+
+def check_cuda(device: str | torch.device) -> None:
+    """Raise UnusableGpu unless a kernel runs: a card that is too old fails no sooner."""
+    try:
+        torch.ones(1, device=device).item()
+    except (RuntimeError, AssertionError) as error:  # The second is a build without CUDA.
+        raise UnusableGpu(
+            f"torch {torch.__version__} cannot use the GPU of {socket.gethostname()}: "
+            f"{first_line(error).rstrip('.')}; install a driver and a torch that fit the card, or "
+            "run on CPUs with --gpus 0 or CUDA_VISIBLE_DEVICES=-1"
+        ) from error
 
 
 def batch_size(device: str, gpu_batch_size: int) -> int:

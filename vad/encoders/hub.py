@@ -8,16 +8,30 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
+from pydantic import AfterValidator
 
 from vad.encoders.base import Encoder, TextTower, Tower, gpu_kind, sha256_of
+from vad.encoders.hub_cache import OFFLINE_ADVICE, cached_snapshot, copy_snapshot
 from vad.errors import InputError, first_line
 from vad.options import digest
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 HUB_FILES = ["*.json", "*.safetensors", "*.model"]
+# What these names mean where a recipe gives no revision. Stores know such a model by its name
+# alone, so never change an entry: to move to another revision, set it in the recipe.
+PINNED = {
+    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    "microsoft/xclip-base-patch32": "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963",
+}
+
+
+def _commit(revision: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{40}", revision):  # A branch or a tag can move.
+        raise ValueError("should be a commit's hash of 40 characters")
+    return revision
 
 
 class HubEncoder(Encoder):
@@ -25,13 +39,32 @@ class HubEncoder(Encoder):
     needed_files: ClassVar[tuple[str, ...]] = ("config.json", "*.safetensors")
 
     model: str  # A Hugging Face name or a folder.
+    revision: Annotated[str, AfterValidator(_commit)] | None = None
+
+    @property
+    def is_folder(self) -> bool:
+        return Path(self.model).expanduser().is_dir()
+
+    @property
+    def commit(self) -> str | None:
+        """The revision to load. None is whichever `main` was when this machine downloaded it."""
+        return self.revision or PINNED.get(self.model)
 
     def identity(self) -> str:
         """Weights on disk are known by content, wherever they lie."""
-        if not (folder := Path(self.model).expanduser()).is_dir():
+        if self.is_folder:
+            files = sorted(Path(self.model).expanduser().glob("*.safetensors"))
+            return digest(self.name, [sha256_of(file) for file in files])
+        if self.commit == PINNED.get(self.model):
             return digest(self.name, self.model)
-        files = sorted(folder.glob("*.safetensors"))
-        return digest(self.name, [sha256_of(file) for file in files])
+        return digest(self.name, self.model, self.commit)
+
+    def copy_weights(self, cache: Path) -> bool:
+        snapshot = self.fetch()
+        if self.is_folder:
+            return False
+        copy_snapshot(snapshot, cache, self.commit)
+        return True
 
     def anchored(self, base: Path) -> Self:
         folder = base / Path(self.model).expanduser()
@@ -53,21 +86,18 @@ class HubEncoder(Encoder):
 
     def _from_hub(self) -> Path:
         from huggingface_hub import snapshot_download
-        from huggingface_hub.errors import LocalEntryNotFoundError
 
         name = self.model
+        folder = cached_snapshot(name, self.commit, HUB_FILES)
+        if folder and not self._lacking(folder):
+            return folder
+        title = f"{name} at revision {self.commit}" if self.commit else name
         try:
-            folder = Path(snapshot_download(name, allow_patterns=HUB_FILES, local_files_only=True))
-            if not self._lacking(folder):
-                return folder
-        except LocalEntryNotFoundError:
-            pass
-        try:
-            folder = Path(snapshot_download(name, allow_patterns=HUB_FILES))
+            folder = Path(snapshot_download(name, revision=self.commit, allow_patterns=HUB_FILES))
         except Exception as error:
             raise InputError(
-                f"encoder.model: {name} is no folder, and Hugging Face did not give it: "
-                f"{first_line(error)}"
+                f"encoder.model: {title} is no folder, and Hugging Face did not give it: "
+                f"{first_line(error.__cause__ or error).rstrip('.')}; {OFFLINE_ADVICE}"
             ) from error
         if lacking := self._lacking(folder):
             raise InputError(
@@ -116,7 +146,7 @@ class Siglip(HubEncoder):
         from huggingface_hub.constants import HF_ASSETS_CACHE
 
         # A model from the hub lies in a folder that is named after its revision.
-        name = digest(self.identity(), self.fetch().name, sentences)
+        name = digest(self.identity(), self.fetch().name, [s.lower() for s in sentences])
         path = Path(HF_ASSETS_CACHE, "vad", f"sentences-{name}.npy")
         with suppress(OSError, ValueError, EOFError):
             return np.load(path)

@@ -61,7 +61,7 @@ class SiglipSentences:
         """One unit vector for each sentence."""
         # SigLIP was trained on fully padded text, and reads its result off the last position.
         tokens = self._tokenizer(
-            list(sentences),
+            [sentence.lower() for sentence in sentences],  # SigLIP 2's tokenizer does not do it.
             padding="max_length",
             max_length=self._network.config.max_position_embeddings,
             truncation=True,

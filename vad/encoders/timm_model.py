@@ -1,11 +1,12 @@
 """The options of any picture network that timm can build. Nothing here imports torch."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat
 
 from vad.encoders.base import Tower
-from vad.encoders.weights import WeightedEncoder
+from vad.encoders.weights import PRETRAINED, WeightedEncoder
 from vad.options import digest
 
 
@@ -26,3 +27,11 @@ class Timm(WeightedEncoder):
         from vad.encoders.backbone import backbone_tower
 
         return backbone_tower(self)
+
+    def copy_weights(self, cache: Path) -> bool:
+        self.check_weights()
+        if self.weights != PRETRAINED:
+            return False
+        from vad.encoders.backbone import copy_pretrained
+
+        return copy_pretrained(self, cache)

@@ -1,9 +1,11 @@
 """The options of X3D-S, a small network for clips. Nothing here imports torch."""
 
+from pathlib import Path
 from typing import Literal
 
 from vad.encoders.base import Tower
-from vad.encoders.weights import WeightedEncoder
+from vad.encoders.hub_cache import copy_file
+from vad.encoders.weights import PRETRAINED, WeightedEncoder
 from vad.options import digest
 
 
@@ -24,3 +26,12 @@ class X3d(WeightedEncoder):
         from vad.encoders.x3d_network import x3d_tower
 
         return x3d_tower(self)
+
+    def copy_weights(self, cache: Path) -> bool:
+        self.tower()  # What was downloaded may be no weights at all.
+        if self.weights != PRETRAINED:
+            return False
+        from vad.encoders.x3d_network import downloaded
+
+        copy_file(downloaded(self.url), cache / "checkpoints")
+        return True

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from vad.encoders import devices
+from vad.encoders.hub_cache import OFFLINE_ADVICE
 from vad.encoders.network_tower import AutocastTower
 from vad.encoders.weights import PRETRAINED
 from vad.encoders.x3d import X3d
@@ -96,7 +97,7 @@ def x3d_tower(encoder: X3d) -> AutocastTower:
     if isinstance(encoder.weights, WeightsFile):
         _load(network, encoder.weights.read(), encoder.weights.uri)
     elif encoder.weights == PRETRAINED:
-        path = _downloaded(encoder.url)
+        path = downloaded(encoder.url)
         try:
             _load(network, path.read_bytes(), encoder.url)
         except InputError:
@@ -105,7 +106,8 @@ def x3d_tower(encoder: X3d) -> AutocastTower:
     return AutocastTower(encoder, SIDE, network)
 
 
-def _downloaded(url: str) -> Path:
+def downloaded(url: str) -> Path:
+    """The file in torch's cache, which is downloaded if it is not there."""
     path = Path(torch.hub.get_dir(), "checkpoints", f"x3d-s-{digest(url, length=8)}.pyth")
     if not path.exists():
         patience_s = socket.getdefaulttimeout()
@@ -116,7 +118,8 @@ def _downloaded(url: str) -> Path:
         except (OSError, ValueError) as error:
             raise InputError(
                 f"encoder.weights: could not download {url}: {first_line(error)}; give a copy "
-                "with --set encoder.weights=FILE, or use --set encoder.name=xclip"
+                "with --set encoder.weights=FILE, or use --set encoder.name=xclip; "
+                f"{OFFLINE_ADVICE}"
             ) from error
         finally:
             socket.setdefaulttimeout(patience_s)

@@ -1,5 +1,6 @@
 """Stored frames to the `features` table, and prompts to vectors."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,8 @@ import pyarrow as pa
 
 from vad.encoders.base import Encoder, Tower
 from vad.encoders.clips import encode_runs
+from vad.encoders.gpu_use import UnusableGpu, uses_gpu
+from vad.encoders.hub import HubEncoder
 from vad.encoders.new_frames import lenders
 from vad.errors import VadError
 from vad.options import digest
@@ -19,26 +22,69 @@ from vad.stages.extract import ChunkWork
 from vad.stages.job import Job
 from vad.store import paths, rows
 
+REVISIONS = "_state/revisions"
+
+log = logging.getLogger("vad")
+
 
 class _Towers:
     """Holds the last that was loaded, so that a worker process loads it once."""
 
     def __init__(self) -> None:
-        self._loaded: dict[str, Tower] = {}
+        self._loaded: dict[tuple[str, bool | None], Tower] = {}
         self._pinned: dict[str, Tower] = {}
 
     def of(self, encoder: Encoder, key: str) -> Tower:
-        if key not in self._loaded:
+        if (slot := (key, uses_gpu.get())) not in self._loaded:
             self._loaded.clear()
-            self._loaded[key] = self._pinned.get(key) or encoder.tower()
-        return self._loaded[key]
+            self._loaded[slot] = self._pinned.get(key) or encoder.tower()
+            log.debug(
+                "Loaded %s on %s", encoder.title, getattr(self._loaded[slot], "device", "cpu")
+            )
+        return self._loaded[slot]
 
     def pin(self, job: Job) -> None:
         """For a process that takes turns with several."""
-        self._pinned[job.keys.encoder] = self.of(job.recipe.encoder, job.keys.encoder)
+        self._pinned[job.keys.encoder] = self.of(encoder_of(job), job.keys.encoder)
+        note_revision(job)
 
 
 towers = _Towers()
+
+
+def encoder_of(job: Job) -> Encoder:
+    """The job's encoder, at the revision that the store has noted for it, if any."""
+    if (path := _revision_path(job)) and job.store.has(path):
+        revision = job.store.read_json(path)["revision"]
+        return job.recipe.encoder.model_copy(update={"revision": revision})
+    return job.recipe.encoder
+
+
+def note_revision(job: Job) -> None:
+    """Hold the store to this machine's revision of a model for which the recipe names none.
+
+    Its `main` may move, and another machine would then put other vectors under the same key.
+    """
+    if (path := _revision_path(job)) and not job.store.has(path):
+        encoder = job.recipe.encoder
+        assert isinstance(encoder, HubEncoder)
+        note = {"model": encoder.model, "revision": encoder.fetch().name}
+        job.store.create()
+        job.store.write_json(path, note)
+
+
+def _revision_path(job: Job) -> str | None:
+    encoder = job.recipe.encoder
+    if not isinstance(encoder, HubEncoder) or encoder.commit or encoder.is_folder:
+        return None
+    return f"{REVISIONS}/{encoder.identity()}.json"
+
+
+def _provenance(encoder: Encoder) -> dict[str, str]:
+    """What made the vectors. It is no column, so that files with and without it read as one."""
+    if isinstance(encoder, HubEncoder) and encoder.commit and not encoder.is_folder:
+        return {"model": encoder.model, "revision": encoder.commit}
+    return {"model": str(encoder.title)}
 
 
 def encode_chunk(job: Job, work: ChunkWork) -> ChunkWork:
@@ -48,7 +94,10 @@ def encode_chunk(job: Job, work: ChunkWork) -> ChunkWork:
         return replace(work, encoded_frames=_encode(job, work) if work.record.kept_frames else 0)
     except FileNotFoundError:
         return replace(work, record=None, setback="its stored frames are gone; scan it again")
+    except UnusableGpu:  # No other chunk would fare better.
+        raise
     except VadError as error:
+        log.debug("Chunk %d of %s was not encoded", work.index, work.video.video_id, exc_info=True)
         return replace(work, setback=str(error))
 
 
@@ -62,7 +111,7 @@ def _encode(job: Job, work: ChunkWork) -> int:
         periods = [tick(time_s, recipe.sampler.period_s) for time_s in frames["time_s"].to_pylist()]
         edges = [0, *(np.flatnonzero(np.diff(periods)) + 1).tolist(), len(frames)]
         runs = list(map(range, edges, edges[1:]))
-        tower = towers.of(recipe.encoder, keys.encoder)
+        tower = towers.of(encoder := encoder_of(job), keys.encoder)
         if hasattr(tower, "pictures_at_once"):
             tower.pictures_at_once = work.threads
         if recipe.encoder.reads_close_ups and recipe.sum_of == 1 and not frames["jpeg"].null_count:
@@ -73,6 +122,7 @@ def _encode(job: Job, work: ChunkWork) -> int:
             clips, vectors = encode_runs(recipe.encoder, tower, pictures, runs, recipe.sum_of)
             owns = [clip.own for clip in clips]
         table = rows.features_table(frames, keys.encoder, owns, vectors)
+        table = table.replace_schema_metadata(_provenance(encoder))
         job.store.write_table(paths.chunk("features", keys.encoder, video_id, work.index), table)
     return len(frames)
 
@@ -116,7 +166,7 @@ def prepare_sentences(job: Job) -> str | None:
         return None
     path = paths.sentences(digest(encoder.identity(), texts))
     if not job.store.has(path):
-        vectors = encoder.sentence_vectors(texts)
+        vectors = encoder_of(job).sentence_vectors(texts)
         job.store.create()
         job.store.write_table(path, pa.table({"text": texts, "vector": list(vectors)}))
     return path
