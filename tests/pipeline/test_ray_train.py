@@ -156,3 +156,39 @@ def test_changed_data_or_settings_are_another_run(extracted, classes, tmp_path):
     ]
     assert len({plan.run for plan in runs}) == len(runs)
     assert plan_of(extracted).run == runs[0].run
+
+
+def test_training_asks_a_cluster_for_what_it_lacks_and_gives_up_in_time(store, monkeypatch):
+    """To a run, the tests' Ray is a cluster that might add nodes."""
+    monkeypatch.setattr("vad.pipeline.shortage.LONGEST_WAIT_S", 1.0)
+    with pytest.raises(vad.VadError, match=r"did not add nodes for 2 workers on GPU.* in 1 s"):
+        vad.train(store, recipe="resnet50", settings=SETTINGS, gpus=2, progress=(heard := Heard()))
+    assert heard.lines[-1].startswith("Waiting up to 1 s for the cluster to add nodes")
+
+
+@pytest.mark.parametrize(("platform", "backend"), [("linux", "nccl"), ("win32", "gloo")])
+def test_gpus_talk_over_nccl_except_on_windows(platform, backend, shared_ray, monkeypatch):
+    from vad.pipeline import process_group
+
+    monkeypatch.setattr(process_group, "sys", SimpleNamespace(platform=platform))
+    assert process_group.torch_config("scratch", has_gpus=True).backend == backend
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [KeyError, RuntimeError], ids=["at once", "after restarts"])
+def test_a_bug_in_training_fails_the_run_with_its_traceback(kind, store, monkeypatch):
+    class Broken:
+        """Stands for the task, and fails when a worker first uses it."""
+
+        def __init__(self, *_):
+            pass
+
+        @property
+        def encoder(self):
+            raise kind("a bug")
+
+    monkeypatch.setattr("vad.pipeline.fine_tune.Task", Broken)
+    monkeypatch.setattr("vad.pipeline.ray_train.RESTARTS", 1)
+    with pytest.raises(Exception, match=r'(?s)Traceback.*raise kind\("a bug"\)') as caught:
+        vad.train(store, recipe="resnet50", settings=SETTINGS)
+    assert not isinstance(caught.value, vad.VadError)

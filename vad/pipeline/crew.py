@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 
 from vad import wording
+from vad.encoders.base import gpu_kind
 from vad.errors import InputError
 
 
@@ -34,15 +35,21 @@ class CrewRequest:
         import torch
 
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        return self.within(self.cpus or cores, torch.cuda.device_count(), "this machine")
+        gpus = torch.cuda.device_count() if self.gpus != 0 and gpu_kind() == "cuda" else 0
+        return self.within(self.cpus or cores, gpus, "this machine")
+
+    def given(self, gpus: int) -> Crew:
+        """By default a worker for each of the GPUs that are there, or else one on CPUs."""
+        has_gpus = bool(gpus if self.gpus is None else self.gpus)
+        return Crew(self.workers or self.gpus or (gpus if has_gpus else 1), has_gpus)
 
     def within(self, cpus: int, gpus: int, place: str) -> Crew:
-        """By default a worker for each GPU, or else one that uses every core."""
+        """As `given`, in a place that cannot grow."""
         if (self.gpus or 0) > gpus:
             raise InputError(f"--gpus {self.gpus}: {place} has {wording.count(gpus, 'usable GPU')}")
-        has_gpus = bool(gpus) and self.gpus != 0
-        workers = self.workers or self.gpus or (gpus if has_gpus else 1)
-        if has_gpus and workers > gpus:
+        crew = self.given(gpus)
+        workers = crew.workers
+        if crew.has_gpus and workers > gpus:
             raise InputError(
                 f"--workers {workers}: {place} has {wording.count(gpus, 'GPU')}, and each worker "
                 "takes one; --gpus 0 trains on CPUs"
@@ -51,4 +58,4 @@ class CrewRequest:
             raise InputError(
                 f"--workers {workers}: {place} has {wording.count(cpus, 'CPU')} to use"
             )
-        return Crew(workers, has_gpus)
+        return crew

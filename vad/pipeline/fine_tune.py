@@ -25,15 +25,19 @@ def fine_tune(
 ) -> Model:
     recipe, options = plan.job.recipe, plan.options
     assert isinstance(recipe.encoder, Timm) and isinstance(recipe.detector, ClassHead)
-    uses_gpus = _checked(wanted.on_this_machine(), plan).has_gpus if will_start_ray() else True
+    is_private = will_start_ray()
+    uses_gpus = _checked(wanted.on_this_machine(), plan).has_gpus if is_private else True
     progress.say(f"Loading {recipe.encoder.model}")
     encoder = Classifier(recipe.encoder, recipe.detector, options).backbone.encoder
     workers.start(uses_gpus)
     from vad.pipeline.ray_train import last_checkpoint
     from vad.pipeline.spread import count_of
 
-    crew = _checked(wanted.within(count_of("CPU"), count_of("GPU"), "the Ray cluster"), plan)
-    progress.say(f"Training with {crew}")
+    if is_private:  # Ray heeds a container's limits, so it may count fewer.
+        crew = wanted.within(count_of("CPU"), count_of("GPU"), "this machine")
+    else:  # A cluster that scales has no workers until it is asked for them.
+        crew = wanted.given(count_of("GPU"))
+    progress.say(f"Training with {_checked(crew, plan)}")
     task = Task(encoder, recipe.detector, options, plan.train, plan.validation)
     listener = _Listener(plan, progress)
     try:
@@ -60,7 +64,10 @@ class _Listener:
         self._epoch_steps = 0
         self._shown_epoch: int | None = None
 
-    def hear(self, news: Started | Measured) -> None:
+    def hear(self, news: Started | Measured | str) -> None:
+        if isinstance(news, str):
+            self._progress.say(news)
+            return
         if isinstance(news, Started):
             if self._epoch_steps or news.step:
                 cause = "A worker was lost. " * bool(self._epoch_steps)

@@ -15,10 +15,15 @@ from torch import distributed
 LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
 
 
-def torch_config(scratch: str) -> TorchConfig:
+def torch_config(scratch: str, has_gpus: bool) -> TorchConfig:
     """torch's usual meeting point, a TCP store, listens on every interface."""
+    backend = "nccl" if has_gpus and sys.platform != "win32" else "gloo"  # Windows has no NCCL.
     is_private = all(node["NodeManagerAddress"] == "127.0.0.1" for node in ray.nodes())
-    return _PrivateConfig(scratch=scratch) if is_private else TorchConfig()
+    return (
+        _PrivateConfig(backend=backend, scratch=scratch)
+        if is_private
+        else TorchConfig(backend=backend)
+    )
 
 
 @dataclass
@@ -32,7 +37,7 @@ class _PrivateConfig(TorchConfig):
 
 class _PrivateBackend(_TorchBackend):
     def on_start(self, worker_group: Any, backend_config: _PrivateConfig) -> None:
-        backend = "nccl" if worker_group.get_resources_per_worker().get("GPU") else "gloo"
+        backend = backend_config.backend
         meeting = Path(backend_config.scratch, uuid.uuid4().hex)  # A new one for each restart.
         size, timeout_s = len(worker_group), backend_config.timeout_s
         worker_group.execute(_set_torch_distributed_env_vars)

@@ -2,16 +2,22 @@
 
 import copy
 import logging
+import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import ray
 import ray.data
+from ray.data._internal.execution.execution_callback import ExecutionCallback
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from vad.encoders.gpu_use import HIDDEN_GPUS, using_gpu
 from vad.errors import InputError, VadError
+from vad.pipeline.shortage import Shortage
+from vad.pipeline.worker_errors import WorkerError, collecting_log, log
 
 T = TypeVar("T")
 Step = Callable[[Any], Any]
@@ -22,25 +28,34 @@ BATCHES_PER_CPU = 8  # Enough that the cores finish together.
 WORKERS_PER_SHARED_GPU = 8
 
 
+@dataclass(frozen=True)
+class _Task:
+    """What a worker does with each batch of items."""
+
+    first: Callable[[], None]
+    steps: Sequence[Step]
+    uses_gpu: bool = False
+    log_level: int = field(default_factory=log.getEffectiveLevel)  # The driver's.
+
+
 def count_of(resource: str) -> int:
     return int(ray.cluster_resources().get(resource, 0))
 
 
 def on_every_node(check: Callable[[], None]) -> None:
     """Raise the first VadError that it raises on any node that can be given work."""
-    row, task = {"items": pickle.dumps([])}, ray.remote(num_cpus=0, max_retries=0)(_apply)
+    row, task = _packed([], []), _Task(check, [])
+    remote = ray.remote(num_cpus=0, max_retries=0)(_apply)
     nodes = [n for n in ray.nodes() if n["Alive"] and {"CPU", "GPU"} & set(n["Resources"])]
     places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
-    for answer in [task.options(scheduling_strategy=p).remote(row, check, []) for p in places]:
+    for answer in [remote.options(scheduling_strategy=p).remote(row, task) for p in places]:
         try:
-            result = pickle.loads(ray.get(answer)["items"])
+            _results(ray.get(answer)["items"])
         except RayTaskError as error:
             cause = str(error).strip().splitlines()[-1]
             raise InputError(f"a Ray node cannot run vad, which each needs: {cause}") from error
         except RayError:  # The node has gone.
             continue
-        if isinstance(result, VadError):
-            raise result
 
 
 def in_batches(items: Sequence[T], cost: Callable[[T], float], most: float) -> list[list[T]]:
@@ -65,65 +80,105 @@ def spread(
     then_on_gpu: Step | None,
     gpus: int,
     shares_gpu: bool = False,
+    uses_mps: bool = False,
 ) -> Iterator[Any]:
     """With GPUs, the second step has a worker on each, fed while the first still runs. Without,
     a CPU worker does both, so that neither can starve the other. So does one that `shares_gpu`,
-    for a first step that needs it too. Every worker calls `first`."""
+    for a first step that needs it too. Every worker calls `first`. CPU workers use no GPU, but
+    for Apple's with `uses_mps`, which they all share."""
     steps = [on_cpu, then_on_gpu] if then_on_gpu else [on_cpu]
-    rows = [{"items": pickle.dumps(batch)} for batch in batches]
-    with ray.data.DataContext.current(quiet_context()):
+    rows = [_packed(batch, []) for batch in batches]
+    context = quiet_context()
+    if gpus:
+        context.custom_execution_callback_classes = [_GpuWait]
+    with ray.data.DataContext.current(context):
         dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
         if gpus and shares_gpu:
             dataset = _on_gpus(dataset, first, steps, gpus, WORKERS_PER_SHARED_GPU, cpus=1)
         elif gpus and then_on_gpu:
-            dataset = dataset.map(_apply, fn_args=[first, steps[:1]], num_cpus=1)
+            dataset = dataset.map(_apply, fn_args=[_Task(first, steps[:1])], num_cpus=1)
             dataset = _on_gpus(dataset, first, steps[1:], gpus, 1, cpus=0)
         else:
             # A laptop can have more cores than it has memory for copies of the model.
             room = max(1, count_of("memory") // MODEL_WORKER_BYTES)
             is_cramped = then_on_gpu and room < count_of("CPU")
             tasks = ray.data.TaskPoolStrategy(size=room if is_cramped else None)
-            dataset = dataset.map(_apply, fn_args=[first, steps], compute=tasks, num_cpus=1)
+            task = _Task(first, steps, uses_mps)
+            dataset = dataset.map(_apply, fn_args=[task], compute=tasks, num_cpus=1)
     try:
         # Prefetching would hold finished rows back from the ledger.
         for batch in dataset.iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         ):
             for items in batch["items"].to_pylist():
-                if isinstance(results := pickle.loads(items), VadError):
-                    raise results
-                yield from results
+                yield from _results(items)
+    except RayTaskError as error:  # Its text is the worker's traceback.
+        raise WorkerError(f"a worker could not take up its task\n\n{error}") from None
     except RayError as error:
         raise VadError(f"a Ray worker failed: {str(error).strip().splitlines()[-1]}") from error
+
+
+def gpu_shortage(say: Callable[[str], None]) -> Shortage:
+    return Shortage("a GPU", lambda: count_of("GPU") > 0, say)
+
+
+class _GpuWait(ExecutionCallback):
+    """Fails a dataset that has long been without any GPU. Ray itself would wait for ever."""
+
+    def __init__(self) -> None:
+        self._shortage = gpu_shortage(log.info)
+
+    def on_execution_step(self, executor: Any) -> None:
+        self._shortage.check()
 
 
 def _on_gpus(
     dataset: Any, first: Callable[[], None], steps: Sequence[Step], gpus: int, each: int, cpus: int
 ) -> Any:
     pool = ray.data.ActorPoolStrategy(min_size=1, max_size=gpus * each)
-    return dataset.map(
-        _Resident, fn_args=[first, steps], compute=pool, num_gpus=1 / each, num_cpus=cpus
-    )
+    task = _Task(first, steps, uses_gpu=True)
+    return dataset.map(_Resident, fn_args=[task], compute=pool, num_gpus=1 / each, num_cpus=cpus)
 
 
-def _apply(row: Row, first: Callable[[], None], steps: Sequence[Step]) -> Row:
+def _apply(row: Row, task: _Task) -> Row:
     """An error travels as a result, so that it reaches the user as it was raised."""
-    if isinstance(items := pickle.loads(row["items"]), VadError):
+    items, records = pickle.loads(row["items"])
+    if isinstance(items, Exception):
         return row
-    try:
-        first()
-        for step in steps:
-            items = [step(item) for item in items]
-    except VadError as error:
-        items = error
-    return {"items": pickle.dumps(items)}
+    if not task.uses_gpu:  # Ray shows every GPU to a task that was given none.
+        os.environ.update(HIDDEN_GPUS)
+    with collecting_log(records, task.log_level), using_gpu(task.uses_gpu):
+        try:
+            task.first()
+            for step in task.steps:
+                items = [step(item) for item in items]
+        except VadError as error:
+            log.debug("A worker failed", exc_info=True)
+            items = error
+        except Exception as error:
+            items = WorkerError.of(error)
+    return _packed(items, records)
+
+
+def _packed(items: Sequence[Any] | Exception, records: list[logging.LogRecord]) -> Row:
+    return {"items": pickle.dumps((items, records))}
+
+
+def _results(packed: bytes) -> list[Any]:
+    """A worker's results. What it logged is logged here, and what it raised is raised."""
+    items, records = pickle.loads(packed)
+    for record in records:
+        log.handle(record)
+    if isinstance(items, Exception):
+        raise items
+    return items
 
 
 class _Resident:
     """A class makes Ray Data use actors, which keep their GPU and their model."""
 
-    def __call__(self, row: Row, first: Callable[[], None], steps: Sequence[Step]) -> Row:
-        return _apply(row, first, steps)
+    def __call__(self, row: Row, task: _Task) -> Row:
+        return _apply(row, task)
 
 
 def quiet_context() -> ray.data.DataContext:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,13 @@ import ray
 import ray.train
 import ray.train.torch
 import torch
-from ray.exceptions import RayTaskError
+from ray.exceptions import RayError, RayTaskError
 from ray.util.queue import Queue
 
+from vad.encoders.devices import check_cuda
 from vad.errors import VadError, first_line
 from vad.pipeline.feed import stream_frames
+from vad.pipeline.worker_errors import WorkerError
 from vad.stages.labelled import FrameShelf
 from vad.training.batches import Sample
 from vad.training.fine_tuning import FineTuning
@@ -23,11 +26,20 @@ from vad.training.task import Measured, Started, Task
 MOST_READERS = 4
 
 
+@dataclass(frozen=True)
+class Retried:
+    """A failure after which Ray restarts the workers, since a lost peer or node looks the same."""
+
+    error: WorkerError
+
+
 def train_worker(config: dict[str, Any]) -> None:
     task: Task = config["task"]
     team = RayTeam(config["shelf"], config["news"])
     checkpoint = ray.train.get_checkpoint()
     try:
+        if config["has_gpus"]:
+            check_cuda(team.device)
         with checkpoint.as_directory() if checkpoint else nullcontext() as folder:
             tuning = FineTuning(task, team, Path(folder) if folder else None)
         tuning.run()
@@ -35,7 +47,15 @@ def train_worker(config: dict[str, Any]) -> None:
         config["news"].put(VadError(f"{first_line(error)[:80]}; lower training.batch_size"))
         raise
     except VadError as error:  # Another try would end the same way.
-        config["news"].put(VadError(str(error.cause if isinstance(error, RayTaskError) else error)))
+        told = VadError(str(error.cause if isinstance(error, RayTaskError) else error))
+        told.add_note(str(WorkerError.of(error)))  # For --verbose.
+        config["news"].put(told)
+        raise
+    except (RuntimeError, OSError, RayError) as error:
+        config["news"].put(Retried(WorkerError.of(error)))
+        raise
+    except Exception as error:
+        config["news"].put(WorkerError.of(error))
         raise
 
 

@@ -5,10 +5,13 @@ from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from vad import wording
+from vad.encoders.base import gpu_kind
+from vad.encoders.gpu_use import using_gpu
 from vad.errors import InputError
 from vad.pipeline.progress import Progress
 from vad.pipeline.ray_session import ray_session, will_start_ray
-from vad.stages.encode import prepare_sentences
+from vad.pipeline.worker_errors import log
+from vad.stages.encode import encoder_of, note_revision, prepare_sentences
 from vad.stages.job import Job
 from vad.stages.reach import Reach
 
@@ -25,6 +28,7 @@ class Workers(ExitStack):
         self._reach, self._progress, self._most_cpus, self._gpus = reach, progress, cpus, gpus
         self._checked: set[str] = set()
         self._is_started = self._is_private = self._uses_gpus = False
+        self._encodes_on_gpu = self._uses_mps = False  # For the job at hand.
 
     def cpus(self) -> int:
         """As of now: nodes come and go."""
@@ -42,7 +46,9 @@ class Workers(ExitStack):
         """Fetch it once, here, and see that it loads before anything is decoded for it."""
         if job.keys.encoder not in self._checked:
             self._progress.say(f"Loading {job.recipe.encoder.title}")
-            job.recipe.encoder.tower()
+            with using_gpu(False):  # Only the workers need it there.
+                encoder_of(job).tower()
+            note_revision(job)
             prepare_sentences(job)
             self._checked.add(job.keys.encoder)
 
@@ -50,12 +56,27 @@ class Workers(ExitStack):
         job.recipe.detector.check()
         if will_encode:
             self.check_model(job)
-        encodes_there = will_encode and self._gpus != 0 and job.recipe.encoder.can_use_gpu()
-        self.start(encodes_there or (will_decode and bool(job.recipe.on_gpu)))
-        if will_decode and job.recipe.on_gpu and not self._gpu_count():
+        self._encodes_on_gpu = will_encode and self._gpus != 0 and job.recipe.encoder.can_use_gpu()
+        decodes_on_gpu = will_decode and bool(job.recipe.on_gpu)
+        kind = self._own_gpu() if self._encodes_on_gpu or decodes_on_gpu else None
+        self._uses_mps = self._encodes_on_gpu and kind == "mps"
+        self.start(kind == "cuda")
+        if decodes_on_gpu and not self._gpu_count():
             raise InputError(
                 "on_gpu: there is no GPU; drop it or, if the cluster adds them, give --gpus"
             )
+
+    def _own_gpu(self) -> str | None:
+        """The kind of GPU that a private Ray is to use. A cluster's nodes check their own."""
+        is_private = self._is_private if self._is_started else will_start_ray()
+        if not is_private or self._gpus == 0:
+            return None
+        if not (kind := gpu_kind()) and self._gpus:
+            raise InputError(
+                f"--gpus {self._gpus}: this machine has no GPU that torch can use; drop the "
+                "option, or install a driver and a torch that fit the card"
+            )
+        return kind
 
     def start(self, use_gpus: bool) -> None:
         if self._is_started and (self._uses_gpus or not use_gpus or not self._is_private):
@@ -72,9 +93,8 @@ class Workers(ExitStack):
         present = min(self._gpu_count(), count_of("GPU"))
         gpus = f" and {wording.count(present, 'GPU')}" if present else ""
         self._progress.say(f"Using {wording.count(count_of('CPU'), 'CPU')}{gpus}")
-        for kind in ["CPU", "GPU"] if self._gpu_count() else ["CPU"]:
-            if not count_of(kind):
-                self._progress.say(f"The cluster has no {kind} yet; work waits until it adds one")
+        if not count_of("CPU"):
+            self._progress.say("The cluster has no CPU yet; work waits until it adds one")
 
     def _gpu_count(self) -> int:
         """A cluster that scales may have none until they are asked for."""
@@ -94,8 +114,14 @@ class Workers(ExitStack):
         shares_gpu: bool = False,
     ) -> Iterator[Any]:
         """Items travel in batches that cost up to `most`. Results come in any order."""
-        if items:
-            from vad.pipeline.spread import in_batches, spread
+        if not items:
+            return
+        from vad.pipeline.spread import gpu_shortage, in_batches, spread
 
-            batches, gpus = in_batches(items, cost, most), self._gpu_count()
-            yield from spread(batches, self._reach.check, on_cpu, then_on_gpu, gpus, shares_gpu)
+        gpus = self._gpu_count() if shares_gpu or (then_on_gpu and self._encodes_on_gpu) else 0
+        if gpus:
+            gpu_shortage(self._progress.say).check()  # Tells of the wait that `spread` times.
+        batches = in_batches(items, cost, most)
+        log.debug("Spreading %d items in %d batches, with %d GPUs", len(items), len(batches), gpus)
+        first, uses_mps = self._reach.check, self._uses_mps
+        yield from spread(batches, first, on_cpu, then_on_gpu, gpus, shares_gpu, uses_mps)
