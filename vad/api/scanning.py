@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from vad.stages.copies import Copy
     from vad.stages.dry_run import Outlook
     from vad.stages.evaluate import Evaluation
+    from vad.stages.fetch import Fetched
     from vad.stages.importing import Import
     from vad.stages.job import Job
     from vad.stages.request import Request
@@ -182,6 +183,29 @@ def import_features(
     opened = Store.open(os.fspath(store), may_be_new=True)
     timing = importing.Timing(fps, frames_per_vector)
     return importing.import_features(os.fspath(features), opened, name, timing, drop_suffix)
+
+
+def fetch(
+    folder: Location,
+    *,
+    recipe: str | Path | None = None,
+    model: Several = (),
+    settings: Settings = (),
+    progress: Progress | None = None,
+) -> Fetched:
+    """Download the weights of a recipe's or a trained model's encoder, for use with no network."""
+    from vad.pipeline.progress import Progress
+    from vad.recipe import load_recipe
+    from vad.stages.fetch import fetch_weights, model_recipe
+
+    if "://" in os.fspath(folder):
+        raise InputError(f"{folder}: give a folder on this machine")
+    if recipe and model:
+        raise InputError("give --recipe or --model, not both: a model carries its own recipe")
+    recipes = [model_recipe(location, settings) for location in listed(model)]
+    recipes = recipes or [load_recipe(recipe or "default", settings)]
+    encoders = [loaded.encoder for loaded in recipes]
+    return fetch_weights(encoders, Path(folder), (progress or Progress()).say)
 
 
 def copies(

@@ -1,6 +1,7 @@
-"""The commands that bring features into a store, and take the small copies out."""
+"""The commands that bring in features and models, and take the small copies out."""
 
 import shlex
+import sys
 from dataclasses import asdict
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from vad import wording
 from vad.api import scanning as api
 from vad.cli import options
 from vad.cli.output import Format, print_json, print_rows, printable
+from vad.cli.progress import ShownProgress
 
 
 def import_features(
@@ -47,6 +49,37 @@ def import_features(
         sets = ["encoder.name=imported"] + [f"encoder.model={name}"] * (name != "features")
         words = ["train", store, "--recipe", "bilstm", *(f"--set={setting}" for setting in sets)]
         print(printable(f"Next: vad {shlex.join(words)} --labels FILE"))
+
+
+def fetch(
+    folder: Annotated[str, Argument(metavar="FOLDER", help="It may hold other recipes' already.")],
+    recipe: options.RecipeName = None,
+    models: Annotated[
+        list[str] | None,
+        Option("--model", metavar="URI", help="A trained model's folder; repeatable."),
+    ] = None,
+    settings: options.Sets = None,
+    form: options.Form = Format.table,
+) -> None:
+    """Download a recipe's models into a folder, for machines with no network."""
+    with ShownProgress() as progress:
+        done = api.fetch(
+            folder, recipe=recipe, model=models or (), settings=settings or (), progress=progress
+        )
+    if form is Format.json:
+        print_json(asdict(done))
+    elif form is Format.csv:
+        print_rows([asdict(done)], list(asdict(done)), form)
+    elif not done.models:
+        print("There is nothing to fetch: the encoder downloads no weights.")
+    else:
+        print(printable(f"{done.folder} holds {', '.join(done.models)}."))
+        print("Copy it to the other machine, and set these there, with the path that it then has:")
+        for name, value in done.environment.items():
+            if sys.platform == "win32":
+                print(printable(f"  $env:{name} = '{value}'"))
+            else:
+                print(printable(f"  export {name}={shlex.quote(value)}"))
 
 
 def copies(

@@ -67,7 +67,10 @@ def train(
     workers: Annotated[
         int | None, Option(help="Training processes.", show_default="one for each GPU, or else 1")
     ] = None,
-    gpus: Annotated[int | None, Option(help="0 trains on CPUs.", show_default="all")] = None,
+    gpus: Annotated[
+        int | None,
+        Option(help="0 trains on CPUs.", show_default="all", callback=options.heed_no_gpus),
+    ] = None,
     cpus: options.Cpus = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model of that name.")] = False,
     verdicts: Annotated[bool, Option(help="With no --labels, probe learns from them.")] = True,

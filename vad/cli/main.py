@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import logging
 import signal
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperGroup
 
 from vad.api import scanning as api
 from vad.api.arguments import open_part
@@ -18,12 +20,25 @@ from vad.cli import inputs, keeping, learning, looking, options
 from vad.cli.output import Format, note, print_rows
 from vad.cli.progress import ShownProgress
 from vad.cli.reports import print_events, print_outlook, print_status, print_summary
+from vad.cli.verbose import show_log
 from vad.errors import InputError, VadError
 
 if TYPE_CHECKING:
     from vad.stages.summary import Summary
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+class _Commands(TyperGroup):
+    """Takes --verbose after a command's name as well as before it."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for command in self.commands.values():
+            command.params += [option for option in self.params if option.name == "verbose"]
+
+
+app = typer.Typer(
+    cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
 
 
 def _show_version(wanted: bool) -> None:
@@ -35,6 +50,15 @@ def _show_version(wanted: bool) -> None:
 @app.callback()
 def _vad(
     _: Annotated[bool, Option("--version", callback=_show_version, help="Show it.")] = False,
+    verbose: Annotated[
+        bool,
+        Option(
+            "--verbose",
+            callback=show_log,
+            expose_value=False,
+            help="Log each step, and every error's traceback.",
+        ),
+    ] = False,
 ) -> None:
     """Anomaly timelines and ranked events for CCTV archives."""
 
@@ -147,6 +171,7 @@ app.command()(learning.train)
 app.command()(learning.evaluate)
 app.command("import")(inputs.import_features)
 app.command()(inputs.copies)
+app.command()(inputs.fetch)
 
 
 @app.command()
@@ -227,6 +252,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="vad")
     except VadError as error:
+        logging.getLogger("vad").debug("The command failed", exc_info=True)
         note(f"vad: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
     except SystemExit as stop:

@@ -1,12 +1,22 @@
 """The arguments and options that commands share."""
 
+import os
 from typing import Annotated
 
 from typer import Argument, Option
 
 from vad.cli.output import Format
+from vad.encoders.gpu_use import HIDDEN_GPUS
 
 WHEN = "A date, a time, 'tuesday 22:00', or how long ago, as in 24h."
+
+
+def heed_no_gpus(gpus: int | None) -> int | None:
+    """With 0, hide the GPUs from this process too. The API leaves its caller's process alone."""
+    if gpus == 0:
+        os.environ.update(HIDDEN_GPUS)
+    return gpus
+
 
 Source = Annotated[str, Argument(metavar="SOURCE", help="A file, folder, glob or s3:// prefix.")]
 StoreAt = Annotated[str, Argument(metavar="STORE", help="A folder or s3:// prefix for results.")]
@@ -52,7 +62,12 @@ Retry = Annotated[
 Rescore = Annotated[bool, Option("--rescore", help="Score finished videos again.")]
 Cpus = Annotated[int | None, Option(help="Cores to use on this machine.", show_default="all")]
 Gpus = Annotated[
-    int | None, Option(help="GPUs to encode on; a cluster is asked for them.", show_default="all")
+    int | None,
+    Option(
+        help="GPUs to encode on; a cluster is asked for them.",
+        show_default="all",
+        callback=heed_no_gpus,
+    ),
 ]
 Settle = Annotated[
     str, Option(metavar="LENGTH", help="Leave files that were written within this, as in 10m.")

@@ -1,5 +1,6 @@
 """A bar on a terminal, and a plain line now and then anywhere else."""
 
+import logging
 import sys
 import time
 from typing import Self
@@ -27,7 +28,8 @@ class ShownProgress(Progress):
         self._stage, self._total, self._unit, self._done = stage, total, unit, done
         self._head_start = done
         self._started = self._last_line = time.monotonic()
-        if not sys.stderr.isatty():
+        # A log's lines would tear the bar.
+        if not sys.stderr.isatty() or logging.getLogger("vad").isEnabledFor(logging.DEBUG):
             note(f"{stage}: {self._describe()}")
             return
         self._bar = rich.progress.Progress(

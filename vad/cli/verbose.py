@@ -1,0 +1,34 @@
+"""The log that --verbose shows."""
+
+import logging
+import os
+import re
+
+from vad.cli.output import printable
+
+LINE = "%(asctime)s %(levelname)s [%(process)d] %(message)s"
+# Cameras also take their passwords in a URL's path or query, and a password may hold a space.
+URL = re.compile(r"\b(https?|rtsps?)://(?:.*@)?([\w.:\[\]-]*)\S*", re.IGNORECASE)
+SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD|ACCESS_KEY")
+SHORTEST_SECRET = 8  # A shorter value is a switch, such as `false`.
+
+
+class _Redacting(logging.Formatter):
+    """Other libraries' errors quote what they were given, so each line is cleaned as a whole."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        text = URL.sub(r"\1://\2", super().format(record))
+        for name, value in os.environ.items():
+            if SECRET_NAME.search(name) and len(secret := value.strip()) >= SHORTEST_SECRET:
+                text = text.replace(secret, f"${name}")
+        return "\n".join(map(printable, text.split("\n")))
+
+
+def show_log(wanted: bool) -> None:
+    """Print all that the `vad` logger is told. Libraries' logs stay off: they hold credentials."""
+    log = logging.getLogger("vad")
+    if wanted and not any(isinstance(handler.formatter, _Redacting) for handler in log.handlers):
+        handler = logging.StreamHandler()
+        handler.setFormatter(_Redacting(LINE))
+        log.addHandler(handler)
+        log.setLevel(logging.DEBUG)
