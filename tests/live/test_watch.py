@@ -120,7 +120,7 @@ def test_an_rtsp_camera_that_restarts_leaves_a_gap_and_no_password(tiny, alerts,
     videos = vad.query(store, "FROM videos")
     assert set(videos.status) == {"ok"} and len(videos) == segments()
     with av.open(videos.uri[0]) as container:
-        assert [stream.codec.name for stream in container.streams] == ["h264", "pcm_alaw"]
+        assert [s.codec_context.name for s in container.streams] == ["h264", "pcm_alaw"]
     with vad.review(store) as review:
         assert ask(review.url, f"play?video_id={videos.video_id[0]}&start_s=0&end_s=2")[0] == 200
     for path in [out, log, *filter(lambda path: path.is_file(), store.rglob("*"))]:

@@ -55,12 +55,12 @@ def encode(
     with av.open(sink, "w", format=form, container_options=muxer or {}) as container:
         after = prepare(container)
         stream = container.add_stream(codec, Fraction(fps), dict(options))
-        stream.pix_fmt = pix_fmt
+        stream.codec_context.pix_fmt = pix_fmt
         if rotation:
             stream.set_display_rotation(rotation)
         for number, picture in enumerate(crossing() if pictures is None else pictures):
             if number == 0:
-                stream.height, stream.width = picture.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
             if keep(number / fps):
                 frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "bgr24")
                 frame.pts, frame.time_base = round(first_s * fps) + number, 1 / Fraction(fps)

@@ -38,7 +38,7 @@ def exempt_from_proxy(address: Address) -> None:
     """Add an rtsps camera to `no_proxy`, since FFmpeg's RTSP client has no option for it."""
     if address.url.startswith("rtsps://") and "http_proxy" in os.environ:
         host = urlsplit(address.url).hostname
-        exempt = os.environ.get("no_proxy", os.environ.get("NO_PROXY", "")).split(",")  # noqa: SIM112
+        exempt = os.environ.get("no_proxy", os.environ.get("NO_PROXY", "")).split(",")
         if host not in exempt and exempt != ["*"]:
             os.environ["no_proxy"] = ",".join(filter(None, [*exempt, host]))
 

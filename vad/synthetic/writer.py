@@ -21,7 +21,7 @@ def write_video(
         stream = container.add_stream("libx264", fps, options | dict(codec_options or {}))
         for number, picture in enumerate(pictures):
             if number == 0:
-                stream.height, stream.width = picture.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
         container.mux(stream.encode(None))
     draft.replace(path)

@@ -34,7 +34,7 @@ class DecordReader:
         times_s, keyframes = self._survey()
         reformatter = VideoReformatter()
         with Video(self._file) as video:
-            packets, frame_bytes = video.packets(), 3 * video.stream.width * video.stream.height
+            packets, frame_bytes = video.packets(), 3 * video.decoder.width * video.decoder.height
             for first, end in _pieces(times_s, keyframes, frame_bytes):
                 piece, shown_s = _remuxed(video, islice(packets, end - first)), times_s[first:end]
                 for time_s, pixels in _decoded(piece, np.sort(shown_s)):

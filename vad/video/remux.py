@@ -63,7 +63,8 @@ class Remuxer:
         options = {"movflags": "faststart"} if form == "mp4" else {}
         self._container = av.open(file, "w", format=form, container_options=options)
         self._picture = self._container.add_stream_from_template(picture, opaque=True)
-        rate = Fraction(picture.guessed_rate or 25)
+        guessed = picture.guessed_rate or Fraction(25)
+        rate = Fraction(guessed.numerator, guessed.denominator)
         self._picture.time_base = (
             1 / (4 * rate) if form == "avi" else TICK
         )  # AVI stores every tick.
@@ -71,8 +72,9 @@ class Remuxer:
         if sound and sound.codec_context.name in _codecs_of(form):
             self._sound = self._container.add_stream_from_template(sound, opaque=True)
         elif sound:  # It is decoded, which loses nothing.
-            layout = "mono" if sound.channels == 1 else "stereo"
-            self._sound = self._container.add_stream("pcm_s16le", sound.rate, layout=layout)
+            heard = sound.codec_context
+            layout = "mono" if heard.channels == 1 else "stereo"
+            self._sound = self._container.add_stream("pcm_s16le", heard.sample_rate, layout=layout)
             self._unpacks_sound = True
         self._depth = picture.codec_context.reorder_depth
         self._interval = round(1 / TICK / rate)
@@ -101,10 +103,11 @@ class Remuxer:
 
     def _write_decoded(self, stream: av.AudioStream, packet: av.Packet, time_s: float) -> None:
         with suppress(av.FFmpegError):
-            first = round(time_s * stream.rate)
+            rate = stream.codec_context.sample_rate
+            first = round(time_s * rate)
             for samples in packet.decode():
                 assert isinstance(samples, av.AudioFrame)
-                samples.pts, samples.time_base = first, Fraction(1, stream.rate)
+                samples.pts, samples.time_base = first, Fraction(1, rate)
                 first += samples.samples
                 self._container.mux(stream.encode(samples))
 

@@ -65,15 +65,15 @@ class Transcoder:
                 self._write_sound(samples)
 
     def _write_picture(self, frame: Frame, shown: int) -> None:
-        stream = self._picture
+        stream, codec = self._picture, self._picture.codec_context
         if self._last is None:
             scale = min(1.0, self._quality.longest_side / max(frame.size))
-            stream.width, stream.height = (
+            codec.width, codec.height = (
                 max(2, int(n * scale) // 2 * 2) for n in frame.upright_size
             )
         elif shown <= self._last:
             return
-        picture = frame.for_encoding(stream.width, stream.height)
+        picture = frame.for_encoding(codec.width, codec.height)
         picture.pts, picture.time_base, picture.pict_type = shown, TICK, PictureType.NONE
         self._container.mux(stream.encode(picture))
         interval_s = float((shown - self._last) * TICK) if self._last is not None else 0.04
