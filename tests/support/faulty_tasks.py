@@ -1,8 +1,12 @@
-"""Tasks for the decoder's process that go wrong as FFmpeg can."""
+"""Tasks for the decoder's process that go wrong as FFmpeg can, or as our own code can."""
 
 import ctypes
 import os
+import sys
+import threading
 import time
+
+import av
 
 from vad.samplers.dfpicker import DFPicker
 
@@ -37,6 +41,45 @@ def plod(info, pulse):
 
 def process_id(pulse):
     return os.getpid()
+
+
+def pass_an_unknown_argument(pulse):
+    av.open("a.mp4", no_such_argument=1)
+
+
+def misuse_an_encoder(pulse):
+    av.CodecContext.create("libx264", "w").open()  # It has no picture format.
+
+
+def fail_in_a_thread(pulse):
+    threading.Thread(target=lambda: 1 / 0).start()
+    time.sleep(600)
+
+
+def return_what_cannot_be_pickled(pulse):
+    return bytes(2**20), threading.Lock()
+
+
+class CannotBeUnpickled:
+    def __reduce__(self):
+        return int, ("no number",)
+
+
+def return_what_cannot_be_unpickled(pulse):
+    return CannotBeUnpickled()
+
+
+def leave(pulse):
+    sys.exit(1)
+
+
+def leave_without_a_word(pulse):
+    os._exit(1)
+
+
+class HasABug(DFPicker):
+    def pick(self, pairs):
+        raise TypeError("a slip of ours")
 
 
 class CrashesOnTheBox(DFPicker):

@@ -20,6 +20,7 @@ from vad.errors import UnreadableVideo, VadError
 from vad.video.chunks import plan_chunks
 from vad.video.container import Decoding
 from vad.video.decord_reader import DecordReader
+from vad.video.header import read_header
 from vad.video.reader import ChunkReader
 from vad.video.spans import Chunk
 
@@ -145,6 +146,19 @@ def test_random_damage_is_read_past_or_refused_and_never_raises(name, where, jun
         return
     assert coverage.frame_count == len(frames)
     assert all(0 <= start < end for start, end in coverage.missing)
+
+
+def test_a_garbled_duration_tag_is_passed_over():
+    data = encode(form="matroska", muxer={"write_crc32": "0"})
+    assert b"00:00:16." in data
+    data = data.replace(b"00:00:16.", b"00:\xff0:16.")
+    assert read_header(io.BytesIO(data), len(data), None).duration_s == 16
+
+
+def test_pixels_that_cannot_be_converted_are_the_files_fault():
+    data = encode(crossing(1), options=H264 | {"colorspace": "8"})  # YCgCo.
+    with pytest.raises(UnreadableVideo, match="cannot be converted"):
+        next(iter(ChunkReader(io.BytesIO(data), Chunk()))).rgb(64, 48)
 
 
 @pytest.mark.parametrize("name", READABLE)

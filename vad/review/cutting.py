@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+import av
 import cv2
 
-from vad.errors import UnreadableVideo
+from vad.errors import UnreadableVideo, VadError, first_line
 from vad.review.source import BLOCK_BYTES, Source, playing
 from vad.stages.decoder_process import Pulse
 from vad.video.excerpt import open_excerpt
@@ -37,6 +38,13 @@ class Clip:
 
 def cut(sources: list[Source], stem: Path, pulse: Pulse) -> list[Clip]:
     """One clip, unless the codec or the picture's size changes between two files."""
+    try:
+        return _clips(sources, stem, pulse)
+    except av.FFmpegError as error:  # A full disk, or damaged packets that the muxer refuses.
+        raise VadError(f"the clip could not be written: {first_line(error)}") from error
+
+
+def _clips(sources: list[Source], stem: Path, pulse: Pulse) -> list[Clip]:
     if all(source.file.is_folder for source in sources):
         clip, at_s = Clip(stem.with_name(f"{stem.name}.mp4")), 0.0
         for number, excerpt in enumerate(source.excerpt for source in sources):
@@ -84,7 +92,7 @@ def _copy(sources: list[Source], stem: Path, pulse: Pulse) -> list[Clip]:
 
 
 def _named(stem: Path, part: int, make: Make) -> Clip:
-    name = stem.name + f"-part{part}" * (part > 1)
+    name = f"{stem.name}-part{part}" if part > 1 else stem.name
     playable = None if make.plays_anywhere else stem.with_name(f"{name}-playable.mp4")
     return Clip(stem.with_name(name + SUFFIXES[make.form]), playable)
 

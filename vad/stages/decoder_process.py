@@ -1,6 +1,7 @@
 """Runs decoding in a child process that must keep making progress.
 
-FFmpeg can crash or spin on a bad file, and Ray would retry a crashed worker for ever.
+FFmpeg can crash or spin on a bad file, and Ray would retry a crashed worker for ever. Only that,
+and `UnreadableVideo`, count against a file. Any other exception is raised as `DecoderBug`.
 """
 
 import os
@@ -11,12 +12,13 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NoReturn, TypeVar
 
-from vad.errors import StorageError, UnreadableVideo, VadError, first_line
+from vad.errors import StorageError, UnreadableVideo, VadError
 from vad.storage.base import FileInfo
 from vad.storage.source_file import STREAM_BLOCK_BYTES, SourceFile
 from vad.video.limits import MAX_PIXELS
@@ -26,6 +28,12 @@ T = TypeVar("T")
 BEAT_S = 0.5
 PATIENCE_S = 60.0
 STORAGE_PATIENCE_S = 900.0
+CRASH_SIGNALS = {"SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE", "SIGILL", "SIGTRAP"}
+WINDOWS_CRASH_CODES = range(0xC000_0000, 0xD000_0000)
+
+
+class DecoderBug(Exception):
+    """A fault of vad or its installation, with the child's traceback. No file is to blame."""
 
 
 @dataclass
@@ -85,6 +93,8 @@ class DecoderProcess:
                 return value
             if kind == "error":
                 raise value
+            if kind == "bug":
+                self._raise_bug(value)
             if kind == "gone":
                 raise _Failed(_cause_of(self.close()))
             stalled_s = stalled_s + BEAT_S if value == progress else 0.0
@@ -102,15 +112,25 @@ class DecoderProcess:
         self._messages = messages
 
         def relay() -> None:
-            _receive_all(child.stdout, messages)
+            try:
+                _receive_all(child.stdout, messages)
+            except Exception:  # A reply could not be unpickled.
+                messages.put(("bug", traceback.format_exc()))
             messages.put(("gone", None))
 
         threading.Thread(target=relay, daemon=True).start()
         # A child that cannot even start says nothing about any file.
         with suppress(queue.Empty):
-            if messages.get(timeout=PATIENCE_S)[0] == "ready":
+            kind, value = messages.get(timeout=PATIENCE_S)
+            if kind == "ready":
                 return child
+            if kind == "bug":
+                self._raise_bug(value)
         raise _Failed(VadError(f"the decoder did not start ({_describe_exit(self.close())})"))
+
+    def _raise_bug(self, traceback_text: str) -> NoReturn:
+        self.close()
+        raise DecoderBug(f"in the decoder's process:\n{traceback_text.rstrip()}")
 
     def close(self) -> int:
         if not (child := self._child):
@@ -143,10 +163,6 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not land among the replies.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    import av  # noqa: F401  # A broken install should fail here, and not as a file's fault.
-    import cv2
-
-    cv2.setNumThreads(1)
     tasks: queue.Queue[Callable[[Pulse], Any]] = queue.Queue()
     lock = threading.Lock()
     pulse: Pulse | None = None
@@ -154,6 +170,18 @@ def serve() -> None:
     def reply(kind: str, value: Any) -> None:
         with lock:
             _send(replies, (kind, value))
+
+    def die(_kind: object, error: BaseException | None, _traceback: object) -> None:
+        with suppress(BrokenPipeError):
+            reply("bug", "".join(traceback.format_exception(error)))
+        os._exit(1)  # Python's own exit would abort on the pipe being read, as if it had crashed.
+
+    sys.excepthook = die
+    threading.excepthook = lambda failure: die(None, failure.exc_value, None)
+    import av  # noqa: F401  # A broken install should fail here, and not as a file's fault.
+    import cv2
+
+    cv2.setNumThreads(1)
 
     def listen() -> None:
         _receive_all(sys.stdin.buffer, tasks)
@@ -177,14 +205,14 @@ def serve() -> None:
             reply("error", error)
         except MemoryError:
             reply("error", VadError("the machine ran out of memory"))
-        except Exception as error:
-            reply("error", UnreadableVideo(f"the decoder failed: {first_line(error)}"))
+        except SystemExit as error:  # It would not reach the hook.
+            die(None, error, None)
         pulse = None
 
 
 def _send(pipe: IO[bytes] | None, message: object) -> None:
     assert pipe
-    pickle.dump(message, pipe)
+    pipe.write(pickle.dumps(message))  # Whole or not at all, should it fail to pickle.
     pipe.flush()
 
 
@@ -195,10 +223,14 @@ def _receive_all(pipe: IO[bytes] | None, messages: queue.Queue[Any]) -> None:
             messages.put(pickle.load(pipe))
 
 
-def _cause_of(code: int) -> VadError:
-    if code in (-9, -15):  # No file sends these.
+def _cause_of(code: int) -> Exception:
+    """The error for a child that ended in a task with this exit code, and without a word."""
+    is_crash = any(code == -number for number in signal.Signals if number.name in CRASH_SIGNALS)
+    if is_crash or code in WINDOWS_CRASH_CODES:
+        return UnreadableVideo(f"it crashes the decoder ({_describe_exit(code)})")
+    if code < 0:  # No file sends the other signals.
         return VadError("the decoder was killed; the machine may be short of memory")
-    return UnreadableVideo(f"it crashes the decoder ({_describe_exit(code)})")
+    return DecoderBug(f"the decoder's process ended in a task, with exit code {code}")
 
 
 def _describe_exit(code: int) -> str:

@@ -1,6 +1,7 @@
 """Opens a file's video stream, and nothing that the file points to."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,6 +28,7 @@ ANY_METADATA: dict[str, Any] = (
 RAW_FORMATS = {"h264", "hevc", "m4v", "mpegvideo", "mjpeg"}
 JUMPY_FORMATS = {"mpegts", "mpeg", "dhav"}  # They carry the recorder's own clock.
 PLAYLIST_OPENINGS = (b"ffconcat", b"#EXTM3U", b"[playlist]", b"v=0")
+DURATION_TAG = re.compile(r"(\d{1,6}):(\d\d?):(\d\d?(?:\.\d*)?)")
 ASSUMED_FPS = 25.0
 FULL_PROBE_BYTES = 5_000_000  # FFmpeg's default.
 HEAD_BYTES, LONGEST_PROBE_BYTES = 64, 64 * 2**20
@@ -120,8 +122,8 @@ class Video:
         if stream.duration:
             return float(stream.duration * stream.time_base)
         start_s = float((stream.start_time or 0) * stream.time_base)
-        if (tag := stream.metadata.get("DURATION", "")).count(":") == 2:
-            hours, minutes, seconds = map(float, tag.split(":"))
+        if tag := DURATION_TAG.fullmatch(stream.metadata.get("DURATION", "")):
+            hours, minutes, seconds = map(float, tag.groups())
             return hours * 3600 + minutes * 60 + seconds - start_s
         if self.container.duration and len(self.container.streams) == 1:
             return self.container.duration / av.time_base - start_s
@@ -142,7 +144,7 @@ class Video:
                 self.demux_error = first_line(error)
                 errors_in_a_row += 1
             except IndexError:
-                return  # PyAV raises this at the end of a file in which a new stream appeared.
+                return  # PyAV 18 raises this at the end of a file in which a new stream appeared.
             else:
                 return
 
@@ -177,7 +179,8 @@ def check_nvdec() -> None:
 
 def _lacks_parameters(container: InputContainer) -> bool:
     """A raw stream that was cut long before a keyframe tells its size and rate only there."""
-    return container.format.name in RAW_FORMATS and not container.streams.video[0].width
+    is_raw = container.format.name in RAW_FORMATS
+    return is_raw and not container.streams.video[0].codec_context.width
 
 
 def _bytes_to_parameters(container: InputContainer) -> int:
@@ -201,7 +204,7 @@ def _open(file: Seekable, hwaccel: HWAccel | None, **probing: int) -> InputConta
     for origin in sorted({0, stub}):
         nameless: Any = Tail(file, origin)  # FFmpeg would trust an extension over the content.
         nameless.seek(0)
-        with suppress(av.FFmpegError, OSError):
+        with suppress(av.FFmpegError):
             return av.open(
                 nameless,
                 "r",

@@ -1,14 +1,18 @@
 """A decoded picture with its time. Pixels are converted only when asked for."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import av
 import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from vad.errors import UnreadableVideo, first_line
+
+INTERLEAVED_CHROMA = {"nv12", "nv21"}  # As NVDEC gives.
 # Formats whose first plane is 8-bit luma, which can be read in place.
-PLAIN_LUMA = {"gray", "nv12", "nv21"} | {
+PLAIN_LUMA = {"gray", *INTERLEAVED_CHROMA} | {
     f"yuv{full_range}{chroma}p" for full_range in ("", "j") for chroma in (411, 420, 422, 444)
 }
 
@@ -36,7 +40,7 @@ class Frame:
         """The upright brightness plane, averaged down to the given size."""
         picture, turns = self.picture, self._quarter_turns
         if picture.format.name not in PLAIN_LUMA:
-            picture = self.reformatter.reformat(picture, format="yuv420p", threads=1)
+            picture = self._converted(picture, format="yuv420p", threads=1)
         pixels = _plane(picture, 0)
         if turns % 2:
             width, height = height, width
@@ -51,16 +55,21 @@ class Frame:
     def colour(self) -> float:
         """The spread of its chroma, in levels of 255. An even tint, as of infrared, has none."""
         picture = self.picture
-        if picture.format.name not in PLAIN_LUMA or len(picture.planes) < 3:
-            picture = self.reformatter.reformat(picture, 64, 36, "yuv444p", threads=1)
+        if picture.format.name not in PLAIN_LUMA or len(picture.planes) == 1:
+            picture = self._converted(picture, 64, 36, "yuv444p", threads=1)
+        if picture.format.name in INTERLEAVED_CHROMA:
+            both = _plane(picture, 1, bytes_per_pixel=2)
+            chroma = both[:, 0::2], both[:, 1::2]
+        else:
+            chroma = _plane(picture, 1), _plane(picture, 2)
         every = max(1, picture.planes[1].height // 36)
-        return float(np.hypot(*(_plane(picture, n)[::every, ::every].std() for n in (1, 2))))
+        return float(np.hypot(*(plane[::every, ::every].std() for plane in chroma)))
 
     def rgb(self, width: int, height: int) -> np.ndarray:
         """The upright colour picture, averaged down to the given size."""
         if (turns := self._quarter_turns) % 2:
             width, height = height, width
-        small = self.reformatter.reformat(
+        small = self._converted(
             self.picture, width, height, "rgb24", interpolation="AREA", threads=1
         )
         return np.ascontiguousarray(np.rot90(small.to_ndarray(), turns), np.uint8)
@@ -70,10 +79,19 @@ class Frame:
         picture = self.picture
         if self._quarter_turns:
             picture = av.VideoFrame.from_ndarray(self.rgb(width, height), "rgb24")
-        return self.reformatter.reformat(picture, width, height, "yuv420p", dst_color_range="MPEG")
+        return self._converted(picture, width, height, "yuv420p", dst_color_range="MPEG")
+
+    def _converted(self, picture: av.VideoFrame, *target: Any, **options: Any) -> av.VideoFrame:
+        """A damaged header can name a colour space that FFmpeg decodes but cannot convert."""
+        try:
+            return self.reformatter.reformat(picture, *target, **options)
+        except av.error.MemoryError:
+            raise
+        except av.FFmpegError as error:
+            raise UnreadableVideo(f"its pixels cannot be converted: {first_line(error)}") from error
 
 
-def _plane(picture: av.VideoFrame, number: int) -> np.ndarray:
+def _plane(picture: av.VideoFrame, number: int, bytes_per_pixel: int = 1) -> np.ndarray:
     plane = picture.planes[number]
     pixels: np.ndarray = np.frombuffer(memoryview(plane), np.uint8)
-    return pixels.reshape(-1, plane.line_size)[: plane.height, : plane.width]
+    return pixels.reshape(-1, plane.line_size)[: plane.height, : plane.width * bytes_per_pixel]

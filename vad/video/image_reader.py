@@ -52,6 +52,8 @@ class ImageReader:
             try:
                 pixels = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB) if len(data) else None
             except cv2.error as error:  # The decoder's process has given OpenCV the limit.
+                if "validateInputImageSize" not in str(error):
+                    raise
                 raise UnreadableVideo("a picture is over the limit of 100 megapixels") from error
             if pixels is not None:
                 self.coverage.frame_count += chunk.holds(time_s)
