@@ -2,12 +2,10 @@
 
 import os
 import re
-import signal
 import site
 import subprocess
 import sys
 import sysconfig
-import time
 from contextlib import suppress
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -22,6 +20,22 @@ from vad.store.ledger import Ledger
 from vad.store.store import Store
 
 ROOT = Path(__file__).parents[2]
+# The command, but it waits for ever once a chunk is in the ledger, however fast the machine is.
+HELD_AT_THE_FIRST_CHUNK = """
+import threading
+from vad.cli.main import main
+from vad.store.ledger import Ledger
+
+def put(ledger, record, put=Ledger.put):
+    put(ledger, record)
+    if any(extraction.chunks for extraction in record.extractions.values()):
+        ledger.save()
+        print("held", flush=True)
+        threading.Event().wait()
+
+Ledger.put = put
+main()
+"""
 
 
 def chunks_recorded(store):
@@ -31,13 +45,14 @@ def chunks_recorded(store):
 
 def test_a_killed_scan_resumes_to_the_rows_of_an_unbroken_one(archive, scanned, tiny, tmp_path):
     arguments = ["scan", archive, tmp_path, "--recipe", tiny, "--set", "chunk_s=60", "--cpus", 1]
-    victim = psutil.Popen(command(*arguments), stderr=subprocess.DEVNULL)
-    while not chunks_recorded(tmp_path):
-        assert victim.poll() is None
-        time.sleep(0.02)
-    family = victim.children(recursive=True)
-    victim.send_signal(signal.SIGKILL)
-    victim.wait()
+    held_scan = [sys.executable, "-c", HELD_AT_THE_FIRST_CHUNK, *map(str, arguments)]
+    with psutil.Popen(held_scan, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as victim:
+        try:
+            assert victim.stdout.readline() == b"held\n"
+            family = victim.children(recursive=True)
+        finally:
+            victim.kill()
+    assert chunks_recorded(tmp_path) == 1
     for survivor in psutil.wait_procs(family, timeout=3)[1]:
         with suppress(psutil.NoSuchProcess):
             survivor.kill()
