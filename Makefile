@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP ?= $(BIN)/python -m pip
 PIPELINE := tests/cli $(filter-out %/test_ray_train.py,$(wildcard tests/pipeline/test_*.py))
 
-.PHONY: demo test test-pipeline test-rest faults test-slow lint setup
+.PHONY: demo test test-pipeline test-rest faults test-slow lint setup lock
 
 demo: setup
 	$(BIN)/vad demo
@@ -31,9 +32,20 @@ lint: setup
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "vad needs Python 3.11 or newer: try make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --upgrade pip
-	$(BIN)/python -m pip install --editable '.[dev]'
+# With uv, `make PIP="uv pip"` is several times faster.
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/pip
+	$(PIP) install --quiet --upgrade pip
+	$(PIP) install --constraint requirements.lock --editable '.[dev]'
 	touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "vad needs Python 3.11 to 3.14: try make PYTHON=python3.14")'
+	$(PYTHON) -m venv .venv
+
+# Follows a change to pyproject.toml, and keeps the other versions. To take newer ones as well:
+#   make lock OPTIONS=--upgrade, or OPTIONS="--upgrade-package av"
+lock: | $(BIN)/pip
+	$(PIP) install --quiet uv
+	$(BIN)/uv pip compile pyproject.toml --extra cluster --extra dev --quiet --no-annotate \
+		--universal --python-version 3.11 --fork-strategy fewest \
+		--custom-compile-command 'make lock' --output-file requirements.lock $(OPTIONS)

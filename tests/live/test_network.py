@@ -25,6 +25,7 @@ from vad.live.address import Address
 from vad.live.feed import connect
 from vad.live.network import UntrustedCertificate
 
+pytestmark = pytest.mark.newest
 PICTURES, FAST = list(crossing(8)), 1000
 
 

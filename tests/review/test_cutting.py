@@ -50,8 +50,8 @@ def test_a_clip_holds_the_very_pictures_of_its_source_and_never_starts_late(name
         assert np.array_equal(nearest(copied, time_s - taken.start_s), picture), time_s
     with av.open(str(clip.playable or clip.file)) as container:
         stream = container.streams.video[0]
-        assert (container.format.name[:3], stream.codec.name) == ("mov", "h264")
-        assert stream.format.name in ("yuv420p", "yuvj420p")
+        assert (container.format.name[:3], stream.codec_context.name) == ("mov", "h264")
+        assert stream.codec_context.pix_fmt in ("yuv420p", "yuvj420p")
     shown = pictures(clip.playable or clip.file)
     for time_s, picture in wanted:
         seen = box_position(nearest(shown, time_s - taken.start_s))
@@ -82,6 +82,7 @@ def loud_s(path):
     ("form", "codec"),
     [("mp4", "aac"), ("mpegts", "aac"), ("mov", "pcm_alaw"), ("avi", "pcm_mulaw")],
 )
+@pytest.mark.newest
 def test_joined_clips_keep_their_sound_in_step(form, codec, tmp_path):
     path = save(tmp_path / "a", encode(form=form, prepare=with_beep(codec, EVENT_S[0] + 1)))
     (clip,) = cut([source(path, 3, 5), source(path)], tmp_path / "clip", Pulse())
@@ -89,7 +90,7 @@ def test_joined_clips_keep_their_sound_in_step(form, codec, tmp_path):
     assert second.clip_start_s == pytest.approx(clip.taken[0].end_s - clip.taken[0].start_s)
     assert bool(clip.playable) == (codec != "aac")
     with av.open(str(clip.file)) as container:
-        assert container.streams.audio[0].codec.name == codec
+        assert container.streams.audio[0].codec_context.name == codec
     for file in filter(None, (clip.file, clip.playable)):
         beep_s = loud_s(file) - second.clip_start_s + second.start_s
         assert beep_s == pytest.approx(EVENT_S[0] + 1, abs=0.2)
