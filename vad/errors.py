@@ -21,6 +21,10 @@ class SourceChanged(VadError):
     """A file was deleted or rewritten between being listed and being read."""
 
 
+class LeaseLost(VadError):
+    """Another run took this one for dead, and now holds the store."""
+
+
 class UnreadableVideo(VadError):
     """A file holds no video that can be decoded."""
 

@@ -1,7 +1,8 @@
 """Lets one run at a time change a store, with nothing but files that are written whole.
 
 A run writes its lease and then lists the others, so of two that start together at least one sees
-the other. A holder renews its lease, and one that stops changing is a dead run's.
+the other. A holder renews its lease, and one that stops changing is a dead run's. A run that
+was only asleep finds its lease gone when it next writes, and stops.
 """
 
 import json
@@ -17,7 +18,7 @@ from typing import Any
 
 from vad.errors import StorageError
 from vad.store import paths
-from vad.store.store import Store
+from vad.store.store import LEASE_TRUSTED_S, Store
 
 RENEW_S = 10.0
 DEAD_AFTER_S = 90.0  # Of watching it. A holder rides out a shorter outage of the storage.
@@ -29,6 +30,7 @@ POLL_S = 2.0
 def lease(store: Store, say: Callable[[str], None] = lambda _: None) -> Iterator[bool]:
     """Wait for any other run, and tell whether there was one."""
     path, released = f"{paths.LEASES}/{uuid.uuid4().hex}.json", threading.Event()
+    fence, store = store.fence, store.unfenced()
     rivals, has_waited = _Rivals(store, path), False
 
     def write() -> None:
@@ -38,6 +40,8 @@ def lease(store: Store, say: Callable[[str], None] = lambda _: None) -> Iterator
     def renew() -> None:
         while not released.wait(RENEW_S):
             with suppress(StorageError):
+                if not store.has(path):
+                    return
                 write()
 
     renewer = threading.Thread(target=renew, daemon=True)
@@ -53,8 +57,11 @@ def lease(store: Store, say: Callable[[str], None] = lambda _: None) -> Iterator
             has_waited = True
             time.sleep(random.uniform(0.25, 1) * POLL_S)
         renewer.start()
+        fence.lease = path
         yield has_waited
     finally:
+        if fence.lease == path:
+            fence.lease = None
         released.set()
         if renewer.is_alive():
             renewer.join()
@@ -76,11 +83,12 @@ class _Rivals:
                 other = self._store.read_json(path)
                 seen = self._first_seen.setdefault((name, other["renewed"]), time.monotonic())
                 is_stale = time.monotonic() - seen > DEAD_AFTER_S
-                if not (
-                    is_stale or time.time() - other["renewed"] > LONG_DEAD_S or _has_ended(other)
-                ):
+                has_ended = _has_ended(other)
+                if not (has_ended or is_stale or time.time() - other["renewed"] > LONG_DEAD_S):
                     return other
                 self._store.delete(path)
+                if not has_ended:
+                    time.sleep(LEASE_TRUSTED_S)  # Its workers may only just have seen it.
         return None
 
 

@@ -1,9 +1,10 @@
 """A store's folder or prefix, and whole-or-nothing reads and writes within it."""
 
 import json
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from vad.archive.time_zones import machine_zone, zone_named
-from vad.errors import InputError, StorageError, first_line
+from vad.errors import InputError, LeaseLost, StorageError, first_line
 from vad.storage import storage_for
 from vad.storage.base import with_retries
 from vad.store import paths
@@ -21,12 +22,22 @@ T = TypeVar("T")
 FORMAT_VERSION = 1
 CELL_BLOCK_BYTES = 2**19
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", paths.SCRATCH}
+LEASE_TRUSTED_S = 5.0
+
+
+@dataclass
+class Fence:
+    """The lease that writes are made under, if any. It travels to the workers with the store."""
+
+    lease: str | None = None  # Its path.
+    seen_at: float = 0.0  # Unix time, since the monotonic clock stops while a laptop sleeps.
 
 
 @dataclass(frozen=True)
 class Store:
     root: str
     zone: ZoneInfo
+    fence: Fence = field(default_factory=Fence, compare=False)
 
     @classmethod
     def open(cls, location: str, may_be_new: bool = False, timezone: str | None = None) -> Self:
@@ -34,7 +45,7 @@ class Store:
         storage = storage_for(location)
         store = cls(storage.resolve(location), ZoneInfo("UTC"))
         try:
-            is_file = storage.stat(store.root) is not None
+            is_file = storage.stat(store.root) is not None and not store.has(paths.MARKER)
             names = set() if is_file else set(storage.children(store.root)) - LITTER
         except StorageError as error:
             raise InputError(str(error)) from error
@@ -94,7 +105,23 @@ class Store:
     def read(self, path: str) -> bytes:
         return storage_for(self.root).read(self.uri(path))
 
+    def unfenced(self) -> Self:
+        """The same store, for files that no other run writes."""
+        return replace(self, fence=Fence())
+
+    def check_lease(self) -> None:
+        """Raise LeaseLost if another run has broken this one's lease."""
+        lease, now = self.fence.lease, time.time()
+        if lease and abs(now - self.fence.seen_at) >= LEASE_TRUSTED_S:
+            if not self.has(lease):
+                raise LeaseLost(
+                    f"{self.root}: another run took over while this one was stalled or asleep; "
+                    "finished work is kept, so run it again"
+                )
+            self.fence.seen_at = now
+
     def write(self, path: str, data: bytes) -> None:
+        self.check_lease()
         storage_for(self.root).write(self.uri(path), data, self.uri(paths.SCRATCH))
 
     def update(self, path: str, data: bytes) -> None:
@@ -105,6 +132,7 @@ class Store:
         self.write(path, data)
 
     def delete(self, path: str) -> None:
+        self.check_lease()
         storage_for(self.root).delete(self.uri(path))
 
     def read_json(self, path: str) -> Any:
