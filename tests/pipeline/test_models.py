@@ -163,8 +163,9 @@ def test_a_model_is_neither_trained_twice_nor_lost_unasked(own, labels, probe):
     with pytest.raises(InputError, match="other data or with other settings"):
         vad.train(own, recipe=probe, name="one")
     assert snapshot(own) == before
+    events = vad.events(own)
     vad.train(own, recipe=probe, name="one", overwrite=True)
-    assert vad.events(own).empty and vad.query(own, "FROM timelines").empty
+    assert vad.events(own).equals(events) and len(events)
     assert vad.score(own, model="one").scored_videos == 20
 
 

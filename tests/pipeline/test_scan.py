@@ -97,23 +97,13 @@ def test_a_new_prompt_decodes_and_encodes_nothing(copy, tiny):
     assert list(old == new) == [False, True]
 
 
-def test_a_changed_file_is_redone_and_its_old_rows_go(copy, tiny, tmp_path):
-    source, store = copy
-    clip(source / "gate/long.mp4", 20, [(3, 5)])
-    summary = vad.scan(source, store, recipe=tiny)
-    assert (summary.decoded_hours * 3600, summary.scored_videos) == (pytest.approx(20), 1)
-    assert [(p.path, "replaced" in p.cause) for p in summary.problems] == [("gate/long.mp4", True)]
-    vad.scan(source, tmp_path / "fresh", recipe=tiny)
-    assert_same_rows(store, tmp_path / "fresh")
-
-
-def test_a_file_that_turns_unreadable_takes_its_events_with_it(copy, tiny):
+def test_a_file_that_turns_unreadable_keeps_its_events(copy, scanned, tiny):
     source, store = copy
     for name in ("part10.mp4", "part11.mp4"):
         save(source / "yard" / name, b"")
     assert vad.extract(source, store).exit_code == 3
-    assert vad.events(store).empty
-    assert set(seconds_in_state(store, "active")) == {"gate/long.mp4", "yard/part9.mp4"}
+    assert vad.events(store).equals(vad.events(scanned))
+    assert list(vad.query(store, "FROM videos").status).count("unreadable") == 2
 
 
 def test_a_file_that_left_the_source_keeps_its_results(copy, scanned, tiny):

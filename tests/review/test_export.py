@@ -120,7 +120,7 @@ def test_all_of_it_works_with_footage_and_store_in_s3(site, tiny, s3, new_bucket
     with vad.review(store) as review:
         status, body = ask(review.url, f"play?video_id={event.video_id}&start_s=9&end_s=11")
     assert status == 200 and body[4:8] == b"ftyp"
-    assert vad.prune(store, older_than="30d", everything=True, yes=True).is_done
+    assert vad.prune(store, older_than="30d", everything=True, trust_clocks=True, yes=True).is_done
     assert list(vad.query(store, "FROM videos").video_id) == [event.video_id]
     assert not vad.scan(f"{root}/site", store, recipe=tiny, settings=SETTINGS).decoded_hours
 

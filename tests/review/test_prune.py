@@ -13,6 +13,11 @@ from vad.api.keeping import plan_pruning
 from vad.stages import prune
 
 
+def prune_by_date(store, **options):
+    """These stores were all made just now."""
+    return vad.prune(store, older_than="30d", trust_clocks=True, **options)
+
+
 def pictures(store):
     sql = "SELECT path, list(time_s) AS times FROM frames JOIN videos USING (video_id) GROUP BY 1"
     return {row.path[-10:-4]: list(row.times) for row in vad.query(store, sql).itertuples()}
@@ -20,7 +25,7 @@ def pictures(store):
 
 def test_it_shows_what_it_would_delete_and_deletes_nothing_unasked(store):
     before = snapshot(store)
-    done = run_vad("prune", store, "--older-than", "30d", input="")
+    done = run_vad("prune", store, "--older-than", "30d", "--trust-clocks", input="")
     assert "the stored pictures of 5 videos" in done.stdout and "add --yes" in done.stdout
     assert snapshot(store) == before
 
@@ -35,7 +40,10 @@ def test_pictures_go_but_those_of_confirmed_events_and_all_results(store, site, 
     vad.mark(store, events["gate 03:02"], "real")
     vad.mark(store, events["gate 00:07"], "false")
     before, sources = vad.events(store), snapshot(site)
-    assert "Deleted." in run_vad("prune", store, "--older-than", "30d", "--yes").stdout
+    assert (
+        "Deleted."
+        in run_vad("prune", store, "--older-than", "30d", "--trust-clocks", "--yes").stdout
+    )
     kept = pictures(store)
     assert set(kept) == {"220300", "'s <b>"}  # The undated file was written today.
     assert kept["220300"] and all(1 <= time_s <= 13 for time_s in kept["220300"])
@@ -53,16 +61,16 @@ def test_pictures_go_but_those_of_confirmed_events_and_all_results(store, site, 
     assert vad.events(store).equals(before) and snapshot(site) == sources
     assert len(vad.search(store, "a yard", camera="gate"))
     assert vad.train(store, recipe="probe").metrics["verdicts"] == {"real": 1, "false": 1}
-    assert not vad.prune(store, older_than="30d").cameras
+    assert not prune_by_date(store).cameras
     vad.mark(store, events["gate 03:02"], None)
-    vad.prune(store, older_than="30d", yes=True)
+    prune_by_date(store, yes=True)
     assert set(pictures(store)) == {"'s <b>"}
 
 
 def test_everything_goes_but_verdicts_and_what_they_confirm(store, site, events, tiny, tmp_path):
     vad.mark(store, events["gate 03:02"], "real")
     vad.mark(store, events["=1+1 00:17"], "false")
-    plan = vad.prune(store, older_than="30d", everything=True, yes=True)
+    plan = prune_by_date(store, everything=True, yes=True)
     assert [(camera.events, camera.kept_videos) for camera in plan.cameras] == [(1, 0), (2, 1)]
     again = vad.scan(site, store, recipe=tiny, settings=SETTINGS)
     assert (again.decoded_hours, again.exit_code, again.videos) == (0, 0, 2)
@@ -82,7 +90,7 @@ def test_a_touched_or_moved_archive_stays_pruned_but_new_footage_comes_in(
     clip(tmp_path / "site/door" / recent)
     os.utime(reused, (1e9, 1e9))
     vad.scan(tmp_path / "site", store, recipe=tiny)
-    vad.prune(store, older_than="30d", everything=True, yes=True)
+    prune_by_date(store, everything=True, yes=True)
     old.touch()
     clip(reused, seed=3)
     vad.extract(tmp_path / "site", store, recipe=tiny)
@@ -91,7 +99,7 @@ def test_a_touched_or_moved_archive_stays_pruned_but_new_footage_comes_in(
 
 
 def test_an_event_marked_while_the_plan_is_on_the_screen_is_kept(store, events):
-    plan = plan_pruning(store, "30d", True, ())
+    plan = plan_pruning(store, "30d", True, (), trust_clocks=True)
     vad.mark(store, events["gate 03:02"], "real")
     plan.carry_out()
     assert events["gate 03:02"] in set(vad.events(store).event_id)
@@ -106,9 +114,9 @@ def test_a_rerun_finishes_what_was_interrupted(step, store, events, monkeypatch,
     undisturbed = shutil.copytree(store, tmp_path / "undisturbed")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(prune, step, interrupt)
-        vad.prune(store, older_than="30d", everything=True, yes=True)
+        prune_by_date(store, everything=True, yes=True)
     for each in (store, undisturbed):
-        vad.prune(each, older_than="30d", everything=True, yes=True)
+        prune_by_date(each, everything=True, yes=True)
     left, right = (
         {p.relative_to(each): p.stat().st_size for p in each.rglob("*.parquet")}
         for each in (store, undisturbed)
@@ -121,6 +129,6 @@ def test_pruning_changes_no_gap(tiny, shared_ray, tmp_path):
     clip(tmp_path / "site/door/20200101_120000.mp4")
     vad.extract(tmp_path / "site", store := tmp_path / "store", recipe=tiny)
     before = vad.status(store).gaps
-    vad.prune(store, older_than="30d", everything=True, yes=True)
+    prune_by_date(store, everything=True, yes=True)
     vad.extract(tmp_path / "site", store, recipe=tiny)
     assert len(before) == 2 and vad.status(store).gaps == before

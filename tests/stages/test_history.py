@@ -5,7 +5,7 @@ from vad.stages.history import MOST_VIDEOS, recent_enough
 
 def files(count, seconds):
     return [
-        SimpleNamespace(n=n, extraction=SimpleNamespace(duration_s=seconds)) for n in range(count)
+        SimpleNamespace(n=n, extraction=SimpleNamespace(watched_s=seconds)) for n in range(count)
     ]
 
 

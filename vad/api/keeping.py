@@ -71,17 +71,22 @@ def prune(
     older_than: str | timedelta,
     everything: bool = False,
     camera: str | Sequence[str] = (),
+    trust_clocks: bool = False,
     yes: bool = False,
 ) -> Pruned:
     """Say what would be removed of old footage and, only with `yes`, remove it."""
-    plan = plan_pruning(store, older_than, everything, camera)
+    plan = plan_pruning(store, older_than, everything, camera, trust_clocks)
     if yes:
         plan.carry_out()
     return plan.summary
 
 
 def plan_pruning(
-    store: Location, older_than: str | timedelta, everything: bool, camera: str | Sequence[str]
+    store: Location,
+    older_than: str | timedelta,
+    everything: bool,
+    camera: str | Sequence[str],
+    trust_clocks: bool = False,
 ) -> PrunePlan:
     from vad.stages.prune import PrunePlan
 
@@ -92,4 +97,4 @@ def plan_pruning(
             f"--older-than {text}: give it in days, weeks or hours, as in 30d, 4w or 12h"
         )
     age = timedelta(seconds=length_s("--older-than", text, 0, CENTURY_S))
-    return PrunePlan(*open_part(store, camera), age, everything)
+    return PrunePlan(*open_part(store, camera), age, everything, trust_clocks)

@@ -1,12 +1,15 @@
 """The cameras file: what the user knows and the paths do not say."""
 
 import difflib
+import json
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -57,20 +60,88 @@ class CamerasFile:
         self, found: Collection[str], former: Mapping[str | None, str]
     ) -> tuple[dict[str, CameraSettings], list[str]]:
         """Each camera's settings, and a complaint about each entry that fits no camera."""
-        settings, complaints = dict.fromkeys(found, CameraSettings()), []
+        entries, complaints = self._entries_for(found, former)
+        settings = {camera: _combined(its.values()) for camera, its in entries.items()}
+        merged = defaultdict(list)
+        for camera in found:
+            merged[settings[camera].name or camera].append(camera)
+        for name, cameras in merged.items():
+            for camera in cameras:
+                # One that turns up under another folder is set up as it was there before.
+                twins = [c for c in cameras if c == name or _last_part(c) == _last_part(camera)]
+                first = min(twins, key=lambda c: (c != name, max(entries[c], default=0)))
+                own, theirs = entries[camera], entries[first]
+                shared = [entry for number, entry in own.items() if number in theirs]
+                lent = [replace(e, start=None) for number, e in theirs.items() if number not in own]
+                rest = [entry for number, entry in own.items() if number not in theirs]
+                settings[camera] = _combined([*shared, *lent, *rest])
+        return settings, complaints
+
+    def check_new_cameras(
+        self, new: Collection[str], known: Collection[str], former: Mapping[str | None, str]
+    ) -> None:
+        """Raise InputError if a new camera may be meant by a known one's entry."""
+        before = self._entries_for(known, former)[0]
+        after = self._entries_for([*known, *new], former)[0]
+        namesakes, pairs = defaultdict(list), []
+        for camera in known:
+            namesakes[_last_part(camera)].append(camera)
+        for camera in sorted(new):
+            for other in namesakes[_last_part(camera)]:
+                names = [other, *(name for name, now in former.items() if name and now == other)]
+                own, theirs = after[camera].keys(), after[other].keys()
+                if before[other].keys() - theirs and theirs <= own:
+                    raise InputError(
+                        f"cameras file: the entry of {other} could now mean the new camera "
+                        f"{camera} too; give its whole name, {other}"
+                    )
+                is_twin = any(n.endswith(f"/{camera}") or camera.endswith(f"/{n}") for n in names)
+                if is_twin and own < theirs:
+                    pairs.append((camera, _combined(after[other].values()).name or other))
+                    break
+        if pairs:
+            camera, other = pairs[0]
+            quoted = partial(json.dumps, ensure_ascii=False)
+            same = " and ".join(f"{quoted(new)}: {quoted(old)}" for new, old in pairs)
+            raise InputError(
+                f"is the new camera {camera} the same as {other}, which has settings of its own? "
+                f"If so, add {same} under `cameras` in the cameras file; if not, add "
+                f"{quoted(camera)}: {{}}. Then scan again with --cameras FILE"
+            )
+
+    def _entries_for(
+        self, found: Collection[str], former: Mapping[str | None, str]
+    ) -> tuple[dict[str, dict[int, CameraSettings]], list[str]]:
+        """Each camera's entries, numbered in the order in which they apply, and the complaints."""
+        fitting: dict[str, dict[int, CameraSettings]] = {camera: {} for camera in found}
+        complaints = []
         # Wildcards go first, so that a camera's own entry overrides them.
         entries = sorted(self.cameras.items(), key=lambda item: "*" not in item[0])
-        drawn = [item for item in self.drawn.items() if item[0] in found or item[0] in former]
-        for key, entry in entries + drawn:
+        for number, (key, entry) in enumerate([*entries, *self.drawn.items()]):
+            name = key if key in fitting else former.get(key, key)
+            if number >= len(entries) and name not in fitting:
+                continue  # The page names a camera in full.
             try:
-                for camera in cameras_called(key if key in found else former.get(key, key), found):
-                    given = {name: v for name, v in vars(entry).items() if v is not None}
-                    zones = (*(settings[camera].zones or ()), *(entry.zones or ()))
-                    given["zones"] = tuple({zone.name: zone for zone in zones}.values()) or None
-                    settings[camera] = replace(settings[camera], **given)
+                for camera in cameras_called(name, fitting):
+                    fitting[camera][number] = entry
             except ValueError as error:
                 complaints.append(str(error))
-        return settings, complaints
+        return fitting, complaints
+
+
+def _combined(entries: Iterable[CameraSettings]) -> CameraSettings:
+    """The settings of the later entries over those of the earlier. Zones add up."""
+    settings = CameraSettings()
+    for entry in entries:
+        given = {name: value for name, value in vars(entry).items() if value is not None}
+        zones = (*(settings.zones or ()), *(entry.zones or ()))
+        given["zones"] = tuple({zone.name: zone for zone in zones}.values()) or None
+        settings = replace(settings, **given)
+    return settings
+
+
+def _last_part(camera: str) -> str:
+    return camera.rpartition("/")[2]
 
 
 def cameras_called(name: str, known: Collection[str]) -> list[str]:

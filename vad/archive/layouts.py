@@ -46,7 +46,7 @@ class PathFacts:
     camera: str  # Empty if the path names none.
     start: datetime | None = None  # Naive if it is local time.
     day: date | None = None
-    is_sub_stream: bool = False
+    sub_stream_word: str = ""
     is_summer_time: bool = False
     doubt: str | None = None
     # For the siblings to weigh:
@@ -54,6 +54,10 @@ class PathFacts:
     has_numbered_camera: bool = False
     brand: str = ""  # What was dropped from the file's name as its maker's mark.
     last_word: str = ""  # After the time.
+
+    @property
+    def is_sub_stream(self) -> bool:
+        return bool(self.sub_stream_word)
 
 
 @dataclass
@@ -110,8 +114,7 @@ def read_path(path: str, hints: Hints = Hints()) -> PathFacts:  # It is frozen.
         camera="/".join(filter(None, [*in_folders, in_file])),
         start=start,
         day=day if stamp.day or folders.is_calendar else None,
-        is_sub_stream=any(map(names.SUB_STREAM.fullmatch, parts))
-        or bool(names.SUB_STREAM.search(stem)),
+        sub_stream_word=names.sub_stream_word(parts, stem),
         is_summer_time=bool(re.search(r"(?<![a-z])DST\d", stem, re.I)),
         doubt=UNSET_CLOCK if day and day.year <= 2000 else doubt,
         readings=stamp.readings or folders.readings,

@@ -33,6 +33,13 @@ def is_filler(word: str) -> bool:
     return bool(FILLER.fullmatch(word))
 
 
+def sub_stream_word(folders: list[str], name: str) -> str:
+    """The word that marks a sub-stream, with the separator before it; empty if there is none."""
+    if found := SUB_STREAM.search(name):
+        return f"/{name}"[found.start() : found.end() + 1]
+    return next((f"/{folder}" for folder in folders if SUB_STREAM.fullmatch(folder)), "")
+
+
 def without_filler(text: str) -> str:
     """The text before a date, less the stream and recording type that end it."""
     text = re.sub(r"_\d_(rotating|timelapse)", "", text).strip(f"{SEPARATORS}[(")

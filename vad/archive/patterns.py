@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 
 from vad.archive.layouts import PathFacts, read_folders
-from vad.archive.names import SUB_STREAM
+from vad.archive.names import sub_stream_word
 from vad.archive.stamps import MONTH_NAME, month_number
 
 CODES = {
@@ -65,8 +65,8 @@ class PathPattern:
             day, start = _when(values) or (by_rules.day, by_rules.start)
         except ValueError:
             return PathFacts(camera or by_rules.camera, doubt="the pattern gives it no real date")
-        is_sub_stream = bool(SUB_STREAM.search(path.rpartition("/")[2])) or by_rules.is_sub_stream
-        return PathFacts(camera or by_rules.camera, start, day, is_sub_stream)
+        word = by_rules.sub_stream_word or sub_stream_word([], path.rpartition("/")[2])
+        return PathFacts(camera or by_rules.camera, start, day, word)
 
 
 def _check(fields: set[str], wildcards: int) -> None:

@@ -1,9 +1,10 @@
 """Settles each file's camera and wall-clock time from all that is known about it."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
@@ -23,6 +24,8 @@ SKIPPED = "its time does not exist in {}; the recorder may keep winter time or a
 UNCHAINED = "it does not show the view that the file before it ends on; give its own start"
 OVERLAPS = "it overlaps another file of its camera; if they are two cameras, give a pattern"
 LONGEST_PAUSE_S = 31 * 86_400
+RECORDERS_TIMES = ("path", "stream", "live")
+STREAM_SLACK_S = 3.0  # Two streams start on different keyframes.
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,9 @@ class Clues:
     opens_on: str | None = None  # Signatures of its view.
     closes_on: str | None = None
     live: Live | None = None
+    generation: int = 0  # Rises each time that other footage takes its camera's file names.
+    is_replaced: bool = False
+    kept_start: float | None = None  # What the cameras file gave it before it was replaced.
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,10 @@ class _File:
     start: datetime | None = None  # In UTC, by the recorder's own clock.
     doubt: str | None = None
 
+    @property
+    def found_as(self) -> str:
+        return self.facts.camera or self.clues.source
+
 
 class Placer:
     def __init__(
@@ -111,9 +121,10 @@ class Placer:
             _File(c, PathFacts(c.live.camera, c.live.start) if c.live else self._facts[c.path])
             for c in all_clues
         ]
+        self._part_false_sub_streams(files)
         by_camera = defaultdict(list)
         for file in files:
-            by_camera[file.facts.camera or file.clues.source].append(file)
+            by_camera[file.found_as].append(file)
         former = {f.clues.former_camera: name for name, its in by_camera.items() for f in its}
         settings, self.complaints = self._cameras.settings_for(by_camera, former)
         self.complaints += self._unused_patterns
@@ -136,6 +147,19 @@ class Placer:
             f"the pattern {text!r} fits no file; one path is {paths[0]}" for text in sorted(unused)
         ]
 
+    def _part_false_sub_streams(self, files: list[_File]) -> None:
+        """Make a camera of each supposed sub-stream that mostly shows another view."""
+        streams = defaultdict(list)
+        for file in files:
+            streams[file.found_as, file.facts.sub_stream_word].append(file)
+        for (camera, word), subs in streams.items():
+            if not word:
+                continue
+            pairs = _recorded_together(subs, streams.get((camera, ""), []))
+            if 2 * sum(self._same_view(*views) for views in pairs) < len(pairs):
+                for file in subs:
+                    file.facts = replace(file.facts, camera=camera + word, sub_stream_word="")
+
     def _settle(self, files: list[_File], settings: CameraSettings) -> None:
         zone = settings.timezone or self._zone
         files.sort(key=lambda file: natural_order(file.clues.path))
@@ -144,8 +168,8 @@ class Placer:
             file.doubt = file.facts.doubt if file.source in (None, "path") else None
         _read_local_times(files, zone)
         _drop_export_times(files)
-        if settings.start:
-            self._apply_manual_starts(files, settings.start, zone)
+        if settings.start or any(file.clues.kept_start for file in files):
+            self._apply_manual_starts(files, settings.start or {}, zone)
         for file in _overlapping(files):
             file.doubt = file.doubt or OVERLAPS
 
@@ -153,16 +177,15 @@ class Placer:
         self, files: list[_File], starts: dict[str, datetime], zone: ZoneInfo
     ) -> None:
         """A start given for a file always holds. From it, files with no recorder's time follow."""
-        unused, last = dict(starts), None
-        for file in files:
-            path = f"/{plain_name(file.clues.path)}"
-            key = next((key for key in unused if key and path.endswith(f"/{key}")), None)
-            if key is None and file.source in ("path", "stream", "live"):
+        given, last = self._given_starts(files, starts, zone), None
+        for file in sorted(files, key=lambda file: file.clues.generation):
+            start = given.get(id(file))
+            if not start and file.source in RECORDERS_TIMES:
                 continue
-            key = key or (FIRST_FILE if last is None else None)
-            if key is not None and key in unused:
-                file.start = first_instant(unused.pop(key), zone)
-                file.source, file.doubt = "manual", None
+            if last and last.clues.generation != file.clues.generation:
+                last = None
+            if start:
+                file.start, file.source, file.doubt = start, "manual", None
             elif last and last.source == "manual" and last.start and last.clues.duration_s:
                 views = (last.clues.closes_on, file.clues.opens_on)
                 if views[0] and views[1] and not self._same_view(views[0], views[1]):
@@ -171,10 +194,31 @@ class Placer:
                     file.start = last.start + timedelta(seconds=last.clues.duration_s)
                     file.source, file.doubt = "manual", None
             last = file
-        camera = files[0].facts.camera or files[0].clues.source
+
+    def _given_starts(
+        self, files: list[_File], starts: dict[str, datetime], zone: ZoneInfo
+    ) -> dict[int, datetime]:
+        """The starts by the files' ids. One that dated a replaced file stays with that footage."""
+        given = {
+            id(file): datetime.fromtimestamp(file.clues.kept_start, UTC)
+            for file in files
+            if file.clues.kept_start
+        }
+        spent = {given.get(id(file)) for file in files if file.clues.is_replaced}
+        stated = {key: first_instant(start, zone) for key, start in starts.items()}
+        unused, is_first = {key: at for key, at in stated.items() if at not in spent}, True
+        for file in (file for file in files if not file.clues.is_replaced):
+            path = f"/{plain_name(file.clues.path)}"
+            key = next((key for key in unused if key and path.endswith(f"/{key}")), None)
+            if key is None and file.source in RECORDERS_TIMES:
+                continue
+            if key or (is_first and FIRST_FILE in unused):
+                given[id(file)] = unused.pop(key or FIRST_FILE)
+            is_first = False
         for key in unused:
             cause = f"has no file {key}" if key else "has times of its own, so start is not used"
-            self.complaints.append(f"{camera} {cause}")
+            self.complaints.append(f"{files[0].found_as} {cause}")
+        return given
 
     def _place(self, file: _File, found_as: str, settings: CameraSettings) -> Place:
         place = Place(
@@ -208,6 +252,26 @@ def _stated_start(file: _File) -> tuple[datetime | None, str | None]:
     return None, None
 
 
+def _recorded_together(subs: list[_File], mains: list[_File]) -> list[tuple[str, str]]:
+    """The opening views of each sub-stream's file and of the main's that was running then."""
+
+    def openings(files: list[_File]) -> list[tuple[datetime, float, str]]:
+        return sorted(
+            (start.replace(tzinfo=None), file.clues.duration_s or 0.0, file.clues.opens_on)
+            for file in files
+            if file.clues.opens_on and (start := _stated_start(file)[0])
+        )
+
+    main_openings, pairs = openings(mains), []
+    for start, _, view in openings(subs):
+        latest = start + timedelta(seconds=STREAM_SLACK_S)
+        if count := bisect_right(main_openings, latest, key=lambda opening: opening[0]):
+            main_start, duration_s, main_view = main_openings[count - 1]
+            if (start - main_start).total_seconds() < duration_s:
+                pairs.append((view, main_view))
+    return pairs
+
+
 def _read_local_times(files: list[_File], zone: ZoneInfo) -> None:
     repeated = defaultdict(list)
     for file in files:
@@ -232,7 +296,11 @@ def _drop_export_times(files: list[_File]) -> None:
 
 
 def _overlapping(files: list[_File]) -> list[_File]:
-    dated = sorted((f.facts.is_sub_stream, f.start, n) for n, f in enumerate(files) if f.start)
+    dated = sorted(
+        ((f.facts.is_sub_stream, f.clues.generation), f.start, n)
+        for n, f in enumerate(files)
+        if f.start
+    )
     found = []
     for (stream, start, one), (next_stream, next_start, other) in pairwise(dated):
         half_s = (files[one].clues.duration_s or 0) / 2

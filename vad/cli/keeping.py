@@ -4,8 +4,10 @@ import json
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import asdict, fields
-from typing import Annotated
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -13,9 +15,15 @@ from typer import Argument, Option
 from vad import wording
 from vad.api import keeping as api
 from vad.cli import options
-from vad.cli.output import Format, note, print_json, print_rows
+from vad.cli.output import Format, note, print_json, print_rows, printable
 from vad.cli.progress import ShownProgress
 from vad.plain_data import plain_value
+
+if TYPE_CHECKING:
+    from vad.stages.prune import Spared
+
+MOST_SPARED_SHOWN = 10  # Of a camera.
+NOT_FREED = "nothing is really freed or erased until a lifecycle rule expires the old versions"
 
 
 def watch(
@@ -79,13 +87,16 @@ def prune(
         bool, Option("--everything", help="Also its scores, events, motion and vectors.")
     ] = False,
     camera: options.Cameras = None,
+    trust_clocks: Annotated[
+        bool, Option("--trust-clocks", help="Also footage that was scanned within that age.")
+    ] = False,
     yes: Annotated[bool, Option("--yes", help="Delete without asking.")] = False,
     form: options.Form = Format.table,
 ) -> None:
     """Remove the stored pictures of old footage. It shows what it will delete, and asks."""
     from vad.stages.prune import CameraPruning
 
-    plan = api.plan_pruning(store, older_than, everything, camera or ())
+    plan = api.plan_pruning(store, older_than, everything, camera or (), trust_clocks)
     summary, say = plan.summary, print if form is Format.table else note
     rows = [asdict(camera) for camera in summary.cameras]
     if form is Format.csv or (rows and form is Format.table):
@@ -108,6 +119,11 @@ def prune(
         say(f"Kept: the events marked real in {wording.count(count, 'video')}, with pictures.")
     if summary.undated:
         say(f"Kept: {wording.count(summary.undated, 'video')} of unknown age.")
+    _say_spared(summary.spared, say)
+    if rows and summary.keeps_deleted:
+        say(f"The bucket is versioned, so {NOT_FREED}.")
+    elif rows and summary.keeps_deleted is None:
+        say(f"These credentials may not ask if the bucket is versioned. If it is, {NOT_FREED}.")
     sys.stdout.flush()
     if yes or (rows and sys.stdin.isatty() and typer.confirm("Delete it?", err=True)):
         plan.carry_out(note)
@@ -115,3 +131,17 @@ def prune(
         say("Deleted." if summary.is_done else "Nothing was deleted; add --yes to delete it.")
     if form is Format.json:
         print_json(asdict(summary))
+
+
+def _say_spared(spared: list["Spared"], say: Callable[[str], None]) -> None:
+    if spared:
+        say(
+            f"Kept: {wording.count(len(spared), 'video')} dated before then but scanned since, as "
+            "when a recorder's clock is reset. If the dates are right, add --trust-clocks."
+        )
+    for _, group in groupby(spared, lambda video: video.camera):
+        videos = list(group)
+        for video in videos[:MOST_SPARED_SHOWN]:
+            say(printable(f"  {video.path}: ends {video.ends_at}, scanned {video.arrived_at}"))
+        if rest := videos[MOST_SPARED_SHOWN:]:
+            say(f"  and {len(rest):,} more of this camera: add --format json")

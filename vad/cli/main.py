@@ -26,6 +26,8 @@ from vad.errors import InputError, VadError
 if TYPE_CHECKING:
     from vad.stages.summary import Summary
 
+FORGIVING = "some files may be unreadable"
+
 
 class _Commands(TyperGroup):
     """Takes --verbose after a command's name as well as before it."""
@@ -124,11 +126,12 @@ def scan_or_extract(
     with ShownProgress() as given["progress"]:
         summary = (api.scan if scores else api.extract)(source, store, **given)
     again = [f"--recipe={recipe}"] * bool(recipe) + [f"--model={model}" for model in models or ()]
-    _finish(summary, form, again + [f"--set={setting}" for setting in settings or ()])
+    _finish(context, summary, form, again + [f"--set={setting}" for setting in settings or ()])
 
 
 @app.command()
 def score(
+    context: typer.Context,
     store: options.StoreAt,
     camera: options.Cameras = None,
     since: options.Since = None,
@@ -160,7 +163,7 @@ def score(
             gpus=gpus,
             progress=progress,
         )
-    _finish(summary, form)
+    _finish(context, summary, form)
 
 
 for command in (looking.review, looking.search, looking.report, looking.export):
@@ -241,16 +244,19 @@ def recipe(
     print(yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, width=100), end="")
 
 
-def _finish(summary: Summary, form: Format, recipe_options: Sequence[str] = ()) -> NoReturn:
+def _finish(
+    context: typer.Context, summary: Summary, form: Format, recipe_options: Sequence[str] = ()
+) -> NoReturn:
     print_summary(summary, form, recipe_options)
-    raise typer.Exit(summary.exit_code)
+    is_forgiven = context.obj == FORGIVING and summary.exit_code == 3 and not summary.read_nothing
+    raise typer.Exit(0 if is_forgiven else summary.exit_code)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main(arguments: Sequence[str] | None = None, mode: str | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # A pipe on Windows could not hold every name.
     try:
-        app(arguments, prog_name="vad")
+        app(arguments, prog_name="vad", obj=mode)
     except VadError as error:
         logging.getLogger("vad").debug("The command failed", exc_info=True)
         note(f"vad: {error}")
@@ -263,10 +269,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def run_as_job(command: str) -> None:
     """For `jobs/`. Ray calls a job failed on any exit code but 0, which unreadable files
-    should cause only with --strict."""
+    should cause only with --strict, or if no other could be read."""
     arguments = [argument for argument in sys.argv[1:] if argument != "--strict"]
-    try:
-        main([command, *arguments])
-    except SystemExit as stop:
-        if stop.code != 3 or "--strict" in sys.argv:
-            raise
+    main([command, *arguments], None if "--strict" in sys.argv else FORGIVING)

@@ -53,8 +53,10 @@ def print_summary(summary: Summary, form: Format, recipe_options: Sequence[str] 
         )
     _print_zone(summary.timezone, summary.times)
     _print_problems(summary.problems, f"vad status {store}")
-    if summary.exit_code == 1:
+    if summary.unfinished:
         print("Some footage was not scanned. Run again to finish it.")
+    elif summary.read_nothing:
+        print("No file that this run tried could be read.")
     if summary.events is None:
         command = "train" if summary.awaits_training else "score"
         print(printable(f"Next: vad {shlex.join([command, summary.store, *recipe_options])}"))

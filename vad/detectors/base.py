@@ -89,6 +89,8 @@ class Stretch:
     boxes: dict[int, Box]  # Around each step's motion.
     pictures: Pictures
     glimpses: Sequence[Glimpse]
+    # Those within the detector's `context_s` before and after it, in any chunk or file.
+    nearby_pictures: Sequence[Pictures] = ()
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,14 @@ class Detector(Options):
     def remembered_hours(self) -> float:
         """How much of a camera's past its `lookout` is shown."""
         return 0.0
+
+    def context_s(self) -> float:
+        """How far before and after a chunk its `lookout` is shown pictures."""
+        return 0.0
+
+    def at_threshold(self, threshold: float) -> Self:
+        """The detector for a run whose events start at this score."""
+        return self
 
     def lookout(
         self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]

@@ -9,6 +9,7 @@ from pydantic import Field
 from vad.detectors.base import UNUSUAL, Detector, Evidence, Lookout, StepScores
 from vad.detectors.prompts import Prompts
 from vad.detectors.routine.lookout import RoutineLookout
+from vad.detectors.routine.picture_cues import CONFIRMED_WITHIN_S
 from vad.encoders.base import Encoder
 
 
@@ -38,6 +39,9 @@ class Fused(Detector):
 
     def remembered_hours(self) -> float:
         return self.history_hours
+
+    def context_s(self) -> float:
+        return CONFIRMED_WITHIN_S
 
     def lookout(
         self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]

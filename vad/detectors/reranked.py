@@ -1,7 +1,7 @@
 """The default detector, with its events put in the order that a user's verdicts suggest."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -38,6 +38,9 @@ class Reranked(Fused, Weighted):
         for step in np.flatnonzero((abs(shifts) >= TOLD_SHIFT) & (scores.score >= self.threshold)):
             scores.reason[step] += f"; like events marked {'real' if shifts[step] > 0 else 'false'}"
         return scores
+
+    def at_threshold(self, threshold: float) -> Self:
+        return self.model_copy(update={"threshold": threshold})
 
     @property
     def awaits_training(self) -> bool:

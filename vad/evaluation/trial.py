@@ -24,6 +24,7 @@ class Timeline:
     # Only when boxes or masks are given.
     box: Sequence[Box | None] = ()
     heat: Sequence[np.ndarray | None] = ()
+    is_watched: np.ndarray | bool = True  # Missing footage is no sign of few false events.
 
 
 class Trial:
@@ -38,7 +39,8 @@ class Trial:
         self._timelines = timelines
         self._incidents = [[(s.start_s, s.end_s) for s in v.incident_spans] for v in videos]
         self._normal_s = [
-            _overlap(t.edges_s, v.normal_stretches) for v, t in zip(videos, timelines, strict=True)
+            _overlap(timeline.edges_s, video.normal_stretches) * timeline.is_watched
+            for video, timeline in zip(videos, timelines, strict=True)
         ]
         self.is_incident = np.array([video.is_incident for video in videos])
         # The peak of a normal video is sought only where it is known to be normal.

@@ -16,6 +16,8 @@ from vad.stages.job import Job
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 
+LINKED_SEGMENTS = 16  # Even of the shortest, they span a detector's context on both sides.
+
 
 def is_scanned(record: VideoRecord) -> bool:
     """By any recipe: a watch with another does not go over old segments."""
@@ -31,6 +33,9 @@ class _Pass:
         self._sentences = read_sentences(job, prepare_sentences(job))
         self._history: History | None = None
         self._age_s = 0.0
+        # Video ids. The provisional ones join the history once their context is complete.
+        self._latest: deque[str] = deque(maxlen=LINKED_SEGMENTS)
+        self._provisional: list[str] = []
         # A history only grows, so each day another is replayed in spare moments to replace it.
         self._next: tuple[History, deque[Footage]] | None = None
 
@@ -47,26 +52,40 @@ class _Pass:
             backlog.book(encode_chunk(job, extract_chunk(job, chunk)))
 
     def score(self, record: VideoRecord) -> None:
+        """Score the segment, and again those just before it, whose last pictures it may confirm."""
         job, backlog = self._job, self._backlog
-        if not backlog.is_ready_to_score(record) or not (footage := backlog.footage(record)):
+        if not backlog.is_ready_to_score(record):
             return
+        if record.video_id not in self._provisional:
+            self._provisional.append(record.video_id)
         if not self._next and (not self._history or self._age_s >= SCORE_ITEM_S):
-            self._next = History(job, self._sentences), deque(self._past_of(record))
+            self._begin_replay(record)
         while not self._history:
             self.replay_one()
-        path = backlog.announce_timelines([record])[record.video_id]
-        backlog.book(score_video(job, footage, path, self._sentences, self._history))
-        self._age_s += footage.extraction.duration_s
-        if self._next:
-            self._next[1].append(footage)
+        if record.video_id not in self._latest:
+            self._latest.append(record.video_id)
+        latest = backlog.linked_footage(self._ledger[video_id] for video_id in self._latest)
+        history = self._history
+        for video in [video for video in latest if video.video_id in self._provisional]:
+            is_final = latest[-1].ends - video.ends >= job.recipe.detector.context_s()
+            if not is_final and history is self._history:
+                history = history.fork()
+            path = backlog.announce_timelines([self._ledger[video.video_id]])[video.video_id]
+            backlog.book(score_video(job, video, path, self._sentences, history))
+            if is_final:
+                self._provisional.remove(video.video_id)
+                self._age_s += video.extraction.duration_s
+                if self._next:
+                    self._next[1].append(video)
 
-    def _past_of(self, record: VideoRecord) -> list[Footage]:
+    def _begin_replay(self, record: VideoRecord) -> None:
         own = (other for other in self._ledger if other.place.camera == record.place.camera)
-        earlier = sorted(
-            (o for o in own if recording_order(o) < recording_order(record)), key=recording_order
-        )
-        videos = [footage for other in earlier if (footage := self._backlog.footage(other))]
-        return recent_enough(videos, self._job.recipe.detector.remembered_hours())
+        so_far = (other for other in own if recording_order(other) <= recording_order(record))
+        videos = self._backlog.linked_footage(sorted(so_far, key=recording_order))
+        self._latest = deque((video.video_id for video in videos), LINKED_SEGMENTS)
+        past = [video for video in videos if video.video_id not in self._provisional]
+        remembered = recent_enough(past, self._job.recipe.detector.remembered_hours())
+        self._next = History(self._job, self._sentences), deque(remembered)
 
     def replay_one(self) -> bool:
         """Whether there was anything to do."""

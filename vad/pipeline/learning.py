@@ -14,8 +14,10 @@ from vad.stages.catalogue import stored_cameras_file
 from vad.stages.evaluate import Evaluation, evaluate, set_exam
 from vad.stages.job import Job
 from vad.stages.labelled import FrameShelf, LabelRequest
+from vad.stages.models import Model
 from vad.stages.reach import Reach
 from vad.stages.request import Request
+from vad.stages.stored_recipes import note_retrained
 from vad.stages.training_plan import Trained, TrainingPlan, finished_model
 from vad.store.lease import lease
 from vad.store.ledger import Ledger
@@ -27,11 +29,17 @@ def run_training(
 ) -> Trained:
     if model := finished_model(plan.job, plan.run, overwrite):
         return Trained.of(model, plan.labels, was_trained_before=True)
+    model = _train(plan, wanted, progress)
+    note_retrained(plan.job.store, model.name)
+    return Trained.of(model, plan.labels)
+
+
+def _train(plan: TrainingPlan, wanted: CrewRequest, progress: Progress) -> Model:
     with Workers(Reach(plan.job.store, None), progress, wanted.cpus) as workers:
         if plan.fine_tunes:
             from vad.pipeline.fine_tune import fine_tune
 
-            return Trained.of(fine_tune(plan, wanted, workers, progress), plan.labels)
+            return fine_tune(plan, wanted, workers, progress)
         from vad.stages.train_frozen import train_frozen
         from vad.stages.train_novelty import train_novelty
 
@@ -46,8 +54,8 @@ def run_training(
         _complete(plan.job, used, workers, progress, scores=False)
         progress.say(f"Fitting to {wording.count(len(used), 'video')}")
         if isinstance(detector, Learnt):
-            return Trained.of(train_frozen(plan, progress.say), plan.labels)
-        return Trained.of(train_novelty(plan), plan.labels)
+            return train_frozen(plan, progress.say)
+        return train_novelty(plan)
 
 
 def run_evaluation(

@@ -1,7 +1,8 @@
 """One run over a store: extraction, scoring or both, doing only what is missing."""
 
+import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,13 +13,19 @@ from vad.pipeline.progress import Progress
 from vad.pipeline.waves import in_waves, sharing_idle_cores
 from vad.pipeline.workers import Workers
 from vad.stages import estimate
-from vad.stages.backlog import Backlog, file_work
-from vad.stages.catalogue import Catalogue
-from vad.stages.choose import choose, spare_streams
+from vad.stages.backlog import Backlog, Result, file_work
 from vad.stages.detect import Scored, score_videos
 from vad.stages.encode import encode_chunk, prepare_sentences
-from vad.stages.extract import FileWork, extract_chunk, open_file, survey_file
-from vad.stages.inventory import forget_vanished, note_listing, start_over, sweep, take_inventory
+from vad.stages.extract import (
+    FileWork,
+    Opened,
+    Refused,
+    extract_chunk,
+    glance,
+    open_file,
+    survey_file,
+)
+from vad.stages.inventory import forget_vanished, note_listing
 from vad.stages.job import Job
 from vad.stages.publish import publish
 from vad.stages.reach import Reach
@@ -26,8 +33,10 @@ from vad.stages.request import Request
 from vad.stages.restamp import restamp
 from vad.stages.results import select_events
 from vad.stages.runs import RunRecord
+from vad.stages.stock import Stock
 from vad.stages.stored_recipes import note_recipe
 from vad.stages.stored_samplers import lacks_frames, note_sampler
+from vad.stages.streams import spare_streams
 from vad.stages.summary import (
     Problem,
     Summary,
@@ -37,6 +46,7 @@ from vad.stages.summary import (
     problems_of_pruned,
     problems_of_request,
 )
+from vad.stages.supersede import start_over, sweep
 from vad.stages.upgrades import newer_defaults, pin_recipes
 from vad.store import paths
 from vad.store.lease import lease
@@ -46,10 +56,13 @@ from vad.store.records import VideoRecord
 FILES_PER_BATCH = 200
 SURVEY_BATCH_BYTES = 2**30
 FILE_OVERHEAD_S = 1.0
-REPLACED = "it has changed, so its earlier results were replaced"
+# The first finds main streams damaged, the second scans their sub-streams, and the third scores
+# again what those came before.
+PASSES = 3
 VANISHED = "it was deleted before it had been scanned"
 NOT_EXTRACTED = "its frames have not all been extracted with this recipe; run `vad scan`"
 
+log = logging.getLogger(__name__)
 
 Timing = Callable[[str], AbstractContextManager[object]]
 
@@ -114,23 +127,23 @@ class _Run:
         self._summary.awaits_training = job.recipe.detector.awaits_training
         self._ledger = ledger = Ledger(job.store)
         self._backlog = Backlog(job, ledger)
-        self._known_files = {record.video_id: record.file for record in ledger}
-        listing = request.listing
-        self._listed = take_inventory(ledger, listing, request.fps) if listing else []
-        self._catalogue = Catalogue(ledger, self._listed, request.cameras, job.store)
-        self._cameras = request.selection.camera_names([r.place for r in self._catalogue])
+        self._stock = Stock(job.store, ledger, request)
+        self._listed, self._catalogue = self._stock.listed, self._stock.catalogue
         self._attempted: set[str] = set()
+        self._scored: set[str] = set()
         self._has_results = request.scores and not request.only_encodes
 
     def to_the_end(self) -> Summary:
         store, ledger = self._job.store, self._ledger
         self._prepare_store()
         was_unreadable = {r.video_id for r in ledger if r.status == "unreadable" and r.is_wanted}
+        if self._request.retry_unreadable:
+            was_unreadable.clear()
         try:
             self._open_files()
-            self._work_through(self._pending())
-            # Sub-streams whose main stream proved damaged, and what follows a late upload.
-            self._work_through(self._pending())
+            for _ in range(PASSES):
+                if not self._work_through(self._pending()):
+                    break
         finally:  # An interrupted run still shows what it finished.
             with self._timing("publish"):
                 ledger.save()
@@ -141,7 +154,7 @@ class _Run:
 
     def _summarise(self, was_unreadable: set[str]) -> Summary:
         request, summary, selection = self._request, self._summary, self._request.selection
-        choice = choose(self._listed if request.listing else self._ledger, selection, self._cameras)
+        choice = self._stock.choose(self._listed if request.listing else self._ledger)
         records = [
             record
             for record in choice.chosen
@@ -155,7 +168,9 @@ class _Run:
         summary.skipped_hours = sum(p.skipped_s for p in passes) / 3600
         summary.longest_skip_s = max((p.longest_skip_s for p in passes), default=0.0)
         summary.newly_unreadable = len(unreadable - was_unreadable)
-        summary.problems += problems_of(records)
+        summary.readable_videos = sum(record.holds_footage for record in records)
+        summary.scored_videos = len(self._scored)
+        summary.problems += self._stock.problems + problems_of(records)
         summary.problems += problems_of_request(request, self._catalogue, choice, spare)
         summary.problems += problems_of_pruned(
             [r for r in self._listed if r.is_forgotten]
@@ -166,7 +181,7 @@ class _Run:
                 Problem(record.path, "not finished", NOT_EXTRACTED)
                 for record in records
                 if record.video_id not in unreadable and not self._backlog.footage(record)
-                if not record.pruned
+                if not (record.pruned or record.is_replaced or record.awaits_rereading)
             ]
         if self._has_results:
             summary.problems += doubts_of(self._job, records, self._ledger)
@@ -190,48 +205,54 @@ class _Run:
                 Problem(record.path, "warning", VANISHED)
                 for record in forget_vanished(ledger, request.listing)
             ]
-        redone = [record for record in self._listed if record.stale]
-        self._summary.problems += [
-            Problem(record.path, "warning", REPLACED)
-            for record in redone
-            if record.file != self._known_files.get(record.video_id)
-        ]
-        if request.retry_unreadable:
-            for record in choose(self._listed, request.selection, self._cameras).chosen:
-                if record.status in ("partial", "unreadable") and not record.pruned:
-                    start_over(ledger, record, record.file, request.fps)
         if any(record.stale for record in ledger):
             publish(store, ledger)
-            sweep(store, ledger)
+        sweep(store, ledger)
 
     def _open_files(self) -> None:
         """Read the header of each file that may be wanted, which tells its length and time."""
-        choice = choose(self._listed, self._request.selection, self._cameras)
-        files = []
+        choice, again = self._stock.choose(self._listed), self._stock.to_read_again()
+        files = dict(again)
         for record in choice.chosen + choice.undated:
             if not record.header and not record.refusal and not record.pruned:
-                record.postponed = None
+                record.postponed, record.fps = None, self._request.fps or record.fps
                 self._ledger.put(record)
-                files.append(file_work(record))
-        if files:
-            with self._timing("start"):
-                self._workers.start_for(
-                    self._job, will_decode=True, will_encode=self._request.scores
-                )
-            self._progress.begin("Opening", len(files), "files")
-            with self._timing("open"):
-                for result in self._workers.map(files, lambda _: 1, FILES_PER_BATCH, open_file):
-                    self._backlog.book(result)
-                    self._progress.advance(1)
-                self._catalogue.place()
+                files.setdefault(record.video_id, file_work(record))
+        for result in self._look_at("Opening", list(files.values()), open_file):
+            if isinstance(result, Opened | Refused) and (work := again.get(result.video_id)):
+                record = self._ledger[work.video_id]
+                duration_s = result.header.duration_s if isinstance(result, Opened) else None
+                if record.holds_footage and not self._stock.is_selected(record, duration_s):
+                    continue
+                start_over(self._ledger, record, work.file, work.fps)
+            self._backlog.book(result)
+        sweep(self._job.store, self._ledger)
+        streams = list(map(file_work, self._stock.to_glance_at()))
+        for result in self._look_at("Comparing streams", streams, glance):
+            self._backlog.book(result)
+
+    def _look_at(
+        self, stage: str, files: list[FileWork], look: Callable[[FileWork], Result]
+    ) -> Iterator[Result]:
+        """What the workers find of each file. Once that is booked, the files are placed anew."""
+        if not files:
+            return
+        with self._timing("start"):
+            self._workers.start_for(self._job, will_decode=True, will_encode=self._request.scores)
+        self._progress.begin(stage, len(files), "files")
+        with self._timing("open"):
+            for result in self._workers.map(files, lambda _: 1, FILES_PER_BATCH, look):
+                yield result
+                self._progress.advance(1)
+            self._stock.place()
 
     def _pending(self) -> list[VideoRecord]:
         """The videos asked for that have work left, and that this run has not yet tried."""
         request, backlog = self._request, self._backlog
         restamp(self._job.store, self._ledger)
         listed, spare = {record.video_id for record in self._listed}, spare_streams(self._catalogue)
-        pending, outdated = [], backlog.with_a_newer_past() if self._has_results else set()
-        for record in choose(self._ledger, request.selection, self._cameras).chosen:
+        pending, outdated = [], backlog.outdated() if self._has_results else set()
+        for record in self._stock.choose(self._ledger).chosen:
             is_listed, is_wanted = record.video_id in listed, record.video_id not in spare
             if is_listed and record.is_wanted != is_wanted:
                 record.is_wanted = is_wanted
@@ -253,7 +274,8 @@ class _Run:
                 pending.append(record)
         return pending
 
-    def _work_through(self, records: list[VideoRecord]) -> None:
+    def _work_through(self, records: list[VideoRecord]) -> bool:
+        """Scan these videos in waves, and say whether there were any."""
         job, backlog, scores = self._job, self._backlog, self._request.scores
         unread = [record for record in records if backlog.needs_decoding(record)]
         heavy = unread + [r for r in records if scores and backlog.needs_encoding(r)]
@@ -277,16 +299,18 @@ class _Run:
         elif records:
             self._progress.say("Scoring")
         for wave in in_waves(records, seconds, self._workers.cpus):
+            log.debug("A wave of %d videos, from %s", len(wave), wave[0].path)
             with self._timing("extract_and_encode"):
                 self._extract_and_encode([r for r in wave if r.video_id in seconds], seconds)
             with self._timing("plan"):
-                self._catalogue.place()
+                self._stock.place()
                 restamp(job.store, self._ledger)
             with self._timing("score"):
                 self._score(wave if self._has_results else [])
             with self._timing("publish"):
-                self._ledger.save()
+                sweep(job.store, self._ledger)
                 publish(job.store, self._ledger)
+        return bool(records)
 
     def _extract_and_encode(self, records: list[VideoRecord], seconds: dict[str, float]) -> None:
         job, backlog, encodes = self._job, self._backlog, self._request.scores
@@ -312,19 +336,31 @@ class _Run:
             shares_gpu=bool(job.recipe.on_gpu and new),
         ):
             backlog.book(work)
+            log.debug("%s: chunk %d: %s", work.video.file.uri, work.index, work.setback or "done")
             if (work.video.video_id, work.index) in new and work.record:
-                self._summary.decoded_hours += (
-                    work.record.coverage.end_s - work.chunk.start_s
-                ) / 3600
+                coverage = work.record.coverage
+                missing_s = sum(end_s - start_s for start_s, end_s in coverage.missing)
+                if coverage.frame_count:
+                    decoded_s = coverage.end_s - work.chunk.start_s - missing_s
+                    self._summary.decoded_hours += decoded_s / 3600
             self._progress.advance(work.expected_s)
             estimate.check_room(job.store)
 
     def _score(self, records: list[VideoRecord]) -> None:
         job, backlog = self._job, self._backlog
+        records = records + self._leading_into(records)
         due = [record for record in records if backlog.is_ready_to_score(record)]
         items = backlog.announce_scoring(due, prepare_sentences(job)) if due else []
         score = partial(score_videos, job)
         for results in self._workers.map(items, lambda work: len(work.videos), 100, score):
             for result in results:
                 backlog.book(result)
-                self._summary.scored_videos += isinstance(result, Scored)
+                if isinstance(result, Scored):
+                    self._scored.add(result.video_id)
+
+    def _leading_into(self, wave: list[VideoRecord]) -> list[VideoRecord]:
+        """The videos of earlier waves whose ends this one bears on, to be scored with its past."""
+        cameras = {record.place.camera for record in wave}
+        records = [record for record in self._ledger if record.place.camera in cameras]
+        ids = self._backlog.with_a_newer_sequel(records) & self._scored
+        return [self._ledger[video_id] for video_id in ids - {r.video_id for r in wave}]

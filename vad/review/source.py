@@ -42,6 +42,8 @@ def source_of(store: Store, record: VideoRecord, start_s: float, end_s: float) -
         raise SourceChanged(f"{record.path}: `vad prune` has removed it")
     if not file:
         raise SourceChanged(f"{uri}: is not there; {MOVED}")
+    if record.is_replaced and file != record.file:
+        raise SourceChanged(f"{uri}: is no longer the footage that was scanned, but has its name")
     if (file != record.file or file.is_folder) and content_of(file) != record.content:
         raise SourceChanged(f"{uri}: is no longer the footage that was scanned; scan it again")
     reading = record.reading

@@ -16,9 +16,12 @@ def is_same_view(one: str, other: str) -> bool:
     return likeness(one, other) >= SAME_VIEW_CORRELATION
 
 
+def is_blank(view: str) -> bool:
+    return bool(np.std(list(bytes.fromhex(view))) < FEATURELESS)
+
+
 def likeness(one: str, other: str) -> float:
     """Correlation ignores brightness and contrast, which change while the view does not."""
-    pictures = np.array([list(bytes.fromhex(view)) for view in (one, other)], float)
-    if (flat := pictures.std(axis=1) < FEATURELESS).any():
-        return float(flat.all())
-    return float(np.corrcoef(pictures)[0, 1])
+    if is_blank(one) or is_blank(other):
+        return float(is_blank(one) and is_blank(other))
+    return float(np.corrcoef([list(bytes.fromhex(view)) for view in (one, other)])[0, 1])

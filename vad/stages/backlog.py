@@ -8,17 +8,17 @@ from dataclasses import replace
 
 from vad.stages.catalogue import by_camera
 from vad.stages.detect import Scored, ScoreWork
-from vad.stages.extract import ChunkWork, FileWork, Opened, Refused, Surveyed
+from vad.stages.extract import ChunkWork, FileWork, Glanced, Opened, Refused, Surveyed
 from vad.stages.footage import Footage
-from vad.stages.history import recent_enough
+from vad.stages.history import recent_enough, with_neighbours
 from vad.stages.job import Job, Setback
 from vad.stages.restamp import times_digest
 from vad.store import paths
 from vad.store.ledger import Ledger
-from vad.store.records import Extraction, Scoring, VideoRecord
+from vad.store.records import OUTDATED, Extraction, Scoring, VideoRecord
 from vad.video.spans import Plan
 
-Result = Opened | Surveyed | Refused | ChunkWork | Scored | Setback
+Result = Opened | Glanced | Surveyed | Refused | ChunkWork | Scored | Setback
 
 # Each work item reads its history anew, so it should score a fair share of footage in return.
 SCORE_ITEM_S = 24 * 3600
@@ -59,7 +59,35 @@ class Backlog:
         is_current = record.is_scored_with(self._job.recipe.name, self._keys.scores) and not rescore
         return bool(self.footage(record)) and not is_current
 
-    def with_a_newer_past(self) -> set[str]:
+    def outdated(self) -> set[str]:
+        """The videos whose scores rest on something that has changed since."""
+        name, consulted = self._job.recipe.name, self._job.recipe.detector.consults()
+        outdated = self._with_a_newer_past() | self.with_a_newer_sequel(self._ledger)
+        for record in self._ledger:
+            if (scoring := record.scorings.get(name)) and self.footage(record):
+                opinions = (its for other, its in record.scorings.items() if other in consulted)
+                has_newer_opinion = any(its.past_at > scoring.past_at for its in opinions)
+                if scoring.settings == OUTDATED or has_newer_opinion:
+                    outdated.add(record.video_id)
+        return outdated
+
+    def with_a_newer_sequel(self, records: Iterable[VideoRecord]) -> set[str]:
+        """Of those videos, the ones that were scored before the next file's pictures arrived."""
+        outdated = set()
+        for its_records in by_camera(records).values():
+            for video in self.linked_footage(its_records):
+                scoring = self._ledger[video.video_id].scorings.get(self._job.recipe.name)
+                sequels = (other.extraction for offset, other in video.neighbours if offset > 0)
+                arrivals = (sequel.encoded_at.get(self._keys.encoder, 0.0) for sequel in sequels)
+                if scoring and scoring.past_at < max(arrivals, default=0.0):
+                    outdated.add(video.video_id)
+        return outdated
+
+    def linked_footage(self, records: Iterable[VideoRecord]) -> list[Footage]:
+        """Of one camera's records, which are in order, the footage with its neighbours."""
+        return with_neighbours(self._job, list(filter(None, map(self.footage, records))))
+
+    def _with_a_newer_past(self) -> set[str]:
         """The videos that were scored before some of their past arrived, or was replaced."""
         name, remembered_s = (
             self._job.recipe.name,
@@ -83,7 +111,7 @@ class Backlog:
                 arrived = footage.extraction.encoded_at.get(self._keys.encoder, 0.0)
                 while arrivals and arrivals[-1][0] <= arrived:
                     arrivals.pop()
-                arrivals.append((arrived, seconds := seconds + footage.extraction.duration_s))
+                arrivals.append((arrived, seconds := seconds + footage.extraction.watched_s))
         return outdated
 
     def plan_short_files(self, records: Iterable[VideoRecord]) -> list[FileWork]:
@@ -149,7 +177,7 @@ class Backlog:
         hours = self._job.recipe.detector.remembered_hours()
         cameras = {record.place.camera for record in due}
         for records in by_camera(r for r in self._ledger if r.place.camera in cameras).values():
-            videos = [footage for record in records if (footage := self.footage(record))]
+            videos = self.linked_footage(records)
             for block in _blocks(videos):
                 if its_due := [n for n in block if videos[n].video_id in timelines]:
                     first = block.start if hours else its_due[0]
@@ -180,16 +208,23 @@ class Backlog:
                 record.postponed = result.cause
             case Opened():
                 record.header, record.content = result.header, result.content
+                record.arrived_at = time.time()
+            case Glanced():
+                record.view = result.view
             case Refused():
                 record.refusal, record.content = result.cause, result.content or record.content
             case Surveyed():
+                if not record.extractions:  # It may have been opened long before it was asked for.
+                    record.arrived_at = time.time()
                 record.extractions[self._keys.sampler] = Extraction(result.plan)
+                record.checksum = result.checksum or record.checksum
             case Scored():
                 name = self._job.recipe.name
                 record.scorings[name] = _following(record.scorings[name], result.scoring)
             case ChunkWork():
                 extraction = record.extractions[self._keys.sampler]
                 record.postponed = result.setback or record.postponed
+                record.checksum = result.checksum or record.checksum
                 if result.record:
                     extraction.chunks[result.index] = result.record
                 else:

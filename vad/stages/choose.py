@@ -1,6 +1,5 @@
-"""Which videos a selection asks for, and which of two streams of one camera to scan."""
+"""Which videos a selection asks for."""
 
-from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -9,7 +8,6 @@ from vad.stages.catalogue import by_camera
 from vad.store.records import VideoRecord
 
 LEANEST_BYTES_PER_S = 1000  # Bounds how long a file can be before its header is read.
-STREAM_SLACK_S = 3.0  # Two streams start on different keyframes.
 
 
 @dataclass
@@ -30,6 +28,8 @@ def choose(records: Iterable[VideoRecord], selection: Selection, cameras: set[st
         for record in its_records:
             duration_s = record.duration_s or 0.0
             is_sure = record.status or (record.header and record.header.is_duration_sure)
+            if record.awaits_rereading:  # It may have grown.
+                is_sure = False
             if not is_sure and not record.header:
                 duration_s = record.file.size / LEANEST_BYTES_PER_S
             if since and last_before and record.place.start == last_before and not is_sure:
@@ -40,41 +40,3 @@ def choose(records: Iterable[VideoRecord], selection: Selection, cameras: set[st
             else:
                 (choice.chosen if is_in else choice.outside).append(record)
     return choice
-
-
-def spare_streams(records: Iterable[VideoRecord]) -> set[str]:
-    """The videos whose whole span the camera's other stream covers.
-
-    The main stream is preferred, unless it is damaged or the sub-stream has been read already.
-    """
-    spare = set()
-    for its_records in by_camera(r for r in records if r.place.anchors and r.duration_s).values():
-        mains = [record for record in its_records if not record.place.is_sub_stream]
-        subs = [record for record in its_records if record.place.is_sub_stream]
-        if mains and subs:
-            spare |= _covered(mains, by=[sub for sub in subs if sub.status == "ok"])
-            sound = [m for m in mains if m.status in (None, "ok") and m.video_id not in spare]
-            spare |= _covered(subs, by=sound)
-    return spare
-
-
-def _covered(records: list[VideoRecord], by: list[VideoRecord]) -> set[str]:
-    starts: list[float] = []
-    ends: list[float] = []
-    for start, end in map(_span, by):
-        if ends and start <= ends[-1] + STREAM_SLACK_S:
-            ends[-1] = max(ends[-1], end)
-        else:
-            starts.append(start)
-            ends.append(end)
-    covered = set()
-    for record in records:
-        start, end = _span(record)
-        index = bisect_right(starts, start + STREAM_SLACK_S) - 1
-        if record.status is None and index >= 0 and end <= ends[index] + STREAM_SLACK_S:
-            covered.add(record.video_id)
-    return covered
-
-
-def _span(record: VideoRecord) -> tuple[float, float]:
-    return record.place.time_at(0), record.place.time_at(record.duration_s or 0.0)

@@ -107,14 +107,18 @@ def _apply_zones(scores: StepScores, activity: Activity, recipe: Recipe) -> None
     steps, threshold = range(len(scores.score)), recipe.rules.threshold
     if not recipe.detector.heeds_zones:
         scores.score = np.where(np.isin(steps, list(activity.ignored)), 0.0, scores.score)
+    least = max(ALERT_SCORE, threshold + 1e-6)  # An alert is an event at any sensitivity.
     for step, reason in activity.alerts.items():
-        if (score := scores.score[step]) >= threshold:
+        score = scores.score[step]
+        if recipe.detector.consults():  # The timelines that it reads hold the alert already.
+            scores.score[step] = min(1.0, max(least, score))
+            continue
+        if score >= threshold:
             scores.reason[step] = f"{reason}; {scores.reason[step]}"
         else:
             scores.label[step], scores.reason[step] = UNUSUAL, reason
             scores.box[step] = scores.heat[step] = None
-        # It is an event at any sensitivity, and what is odd besides ranks higher.
-        least = max(ALERT_SCORE, threshold + 1e-6)
+        # What is odd besides ranks higher.
         scores.score[step] = min(1.0, least + (1 - least) * score)
 
 

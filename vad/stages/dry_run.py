@@ -11,13 +11,14 @@ from vad.errors import VadError
 from vad.recipe import Recipe
 from vad.stages import estimate, sampling
 from vad.stages.backlog import Backlog, file_work
-from vad.stages.catalogue import Catalogue, by_camera
-from vad.stages.choose import choose, spare_streams
-from vad.stages.extract import decoder, open_file
-from vad.stages.inventory import take_inventory
+from vad.stages.catalogue import by_camera
+from vad.stages.extract import decoder, glance, open_file
 from vad.stages.job import Job
 from vad.stages.request import Request
+from vad.stages.stock import Stock
+from vad.stages.streams import spare_streams
 from vad.stages.summary import Problem, problems_of, problems_of_request
+from vad.stages.supersede import start_over
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 from vad.video.spans import Chunk
@@ -60,16 +61,19 @@ def dry_run(job: Job, request: Request) -> Outlook:
     assert request.listing
     ledger = Ledger(job.store, is_rehearsal=True)
     backlog, selection = Backlog(job, ledger), request.selection
-    listed = take_inventory(ledger, request.listing, request.fps)
-    catalogue = Catalogue(ledger, listed, request.cameras, job.store)
-    names = selection.camera_names([record.place for record in catalogue])
-    possible = choose(listed, selection, names)
+    stock = Stock(job.store, ledger, request)
+    for work in stock.to_read_again().values():
+        start_over(ledger, ledger[work.video_id], work.file, work.fps)
+    possible = stock.choose(stock.listed)
     for records in by_camera(possible.chosen + possible.undated).values():
         for record in _worth_opening(records):
             ledger.put(record)
             backlog.book(open_file(file_work(record)))
-    catalogue.place()
-    choice, spare = choose(listed, selection, names), spare_streams(catalogue)
+    stock.place()
+    for record in stock.to_glance_at():
+        backlog.book(glance(file_work(record)))
+    stock.place()
+    choice, spare = stock.choose(stock.listed), spare_streams(stock.catalogue)
     chosen = [record for record in choice.chosen if record.video_id not in spare]
 
     cameras, to_do_s, decode_s, files = [], 0.0, 0.0, 0
@@ -86,7 +90,8 @@ def dry_run(job: Job, request: Request) -> Outlook:
     pictures = frames[0], frames[1] * _pictures_per_frame(job.recipe)
     quiet_s, busy_s = (START_UP_S + (decode_s + n * frame_s) / cpus for n in pictures)
     needed, free = estimate.store_bytes(job.recipe, to_do_s, files), estimate.free_bytes(job.store)
-    problems = problems_of(chosen) + problems_of_request(request, catalogue, choice, spare)
+    problems = stock.problems + problems_of(chosen)
+    problems += problems_of_request(request, stock.catalogue, choice, spare)
     if warning := estimate.disk_warning(needed, free):
         problems.append(Problem(job.store.root, "warning", warning))
     return Outlook(

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from vad.stages.history import History
 from vad.stages.job import Job
 from vad.stages.labelled import LabelRequest
 from vad.stages.models import Model, open_model
+from vad.stages.summary import hours_of
 from vad.storage import storage_for
 from vad.store import paths, rows
 from vad.store.ledger import Ledger
@@ -158,7 +159,7 @@ def evaluate(jobs: Sequence[Job], exam: Exam, out: str | None) -> Evaluation:
         folder=out or store.uri(f"{paths.EVALUATIONS}/{run}"),
         videos=len(videos),
         incident_videos=sum(video.is_incident for video in videos),
-        hours=sum(video.video.duration_s for video in videos) / 3600,
+        hours=hours_of(ledger[video.video.video_id] for video in videos),
         left_out_as_trained_on=exam.left_out_as_trained_on,
         notes=notes,
         results=results,
@@ -189,7 +190,8 @@ def _timelines(job: Job, ledger: Ledger, exam: Exam) -> list[Timeline]:
         edges_s = np.append(columns["start_s"], columns["end_s"][-1])
         score = np.nan_to_num(columns["score"])
         places = [columns[name] for name in ("box", "heat") if exam.regions]
-        return Timeline(edges_s, score, columns["label"], columns["state"] == "active", *places)
+        timeline = Timeline(edges_s, score, columns["label"], columns["state"] == "active", *places)
+        return replace(timeline, is_watched=columns["state"] != "missing")
 
     with ThreadPoolExecutor(THREADS) as threads:
         return list(threads.map(timeline_of, exam.labels.videos))

@@ -10,6 +10,7 @@ from vad.stages import sampling
 from vad.stages.decoder_process import DecoderProcess
 from vad.stages.job import Job, Setback
 from vad.storage.base import FileInfo
+from vad.storage.checksum import Checksum
 from vad.store import paths, rows
 from vad.store.records import ChunkRecord
 from vad.training.batches import RUN_FRAMES
@@ -32,9 +33,16 @@ class Opened:
 
 
 @dataclass(frozen=True)
+class Glanced:
+    video_id: str
+    view: str | None
+
+
+@dataclass(frozen=True)
 class Surveyed:
     video_id: str
     plan: Plan
+    checksum: Checksum | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,7 @@ class ChunkWork:
     threads: int = 1
     encoded_frames: int | None = None  # Once it has been encoded.
     setback: str | None = None
+    checksum: Checksum | None = None  # Of a file that is one chunk.
 
 
 @cache
@@ -75,11 +84,18 @@ def open_file(work: FileWork) -> Opened | Refused | Setback:
     return Opened(work.video_id, found, content)
 
 
+def glance(work: FileWork) -> Glanced:
+    """A file whose first picture cannot be had is scanned, and that reports what is wrong."""
+    with suppress(VadError):
+        return Glanced(work.video_id, decoder().run(partial(sampling.view, work.file, work.fps)))
+    return Glanced(work.video_id, None)
+
+
 def survey_file(job: Job, work: FileWork) -> Surveyed | Refused | Setback:
     cut_every_s, margin_s = job.recipe.cut_every_s, job.recipe.sampler.margin_s
     task = partial(sampling.survey, work.file, cut_every_s, margin_s, work.fps)
     try:
-        return Surveyed(work.video_id, decoder().run(task))
+        return Surveyed(work.video_id, *decoder().run(task))
     except UnreadableVideo as error:
         return Refused(work.video_id, str(error))
     except VadError as error:
@@ -90,7 +106,8 @@ def extract_chunk(job: Job, work: ChunkWork) -> ChunkWork:
     if work.record:
         return work
     try:
-        return replace(work, record=_store_samples(job, work, _sample(job, work)))
+        samples = _sample(job, work)
+        return replace(work, record=_store_samples(job, work, samples), checksum=samples.checksum)
     except VadError as error:
         return replace(work, setback=str(error))
 

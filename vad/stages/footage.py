@@ -1,6 +1,6 @@
 """Reads back what was stored of one video, a chunk at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -28,10 +28,19 @@ class Footage:
     video_id: str
     extraction: Extraction
     place: Place
+    generation: int = 0
+    # The files that run on into it or from it, each with the step at which it starts in this one.
+    neighbours: tuple[tuple[int, "Footage"], ...] = ()
 
     @classmethod
     def of(cls, job: Job, record: VideoRecord) -> "Footage":
-        return cls(record.video_id, record.extractions[job.keys.sampler], record.place)
+        extraction = record.extractions[job.keys.sampler]
+        return cls(record.video_id, extraction, record.place, record.generation)
+
+    @property
+    def ends(self) -> float:
+        """The Unix time at which a dated video ends."""
+        return self.place.time_at(self.extraction.duration_s)
 
     @property
     def views(self) -> list[str]:
@@ -82,8 +91,10 @@ class Footage:
             left_s[first : last - 1] -= np.diff(np.clip(edges[first:last], start_s, end_s))
         return np.maximum(left_s, 0)
 
-    def stretches(self, job: Job, for_history: bool) -> Iterator[Stretch]:
-        """Only for history do they hold pictures and glimpses."""
+    def stretches(
+        self, job: Job, read_features: Callable[[str], pa.Table] | None
+    ) -> Iterator[Stretch]:
+        """Its chunks. They hold pictures and glimpses only if given a reader of features."""
         step_s, zoning = job.recipe.step_s, Zoning(self.place.zones)
         watched, local_s = self.watched_s(step_s), self.local_s(step_s)
         features = self._feature_files(job)
@@ -98,10 +109,13 @@ class Footage:
             if record.moving_steps:
                 motion, boxes = rows.motion_from(read("motion", index), step_s)
             motion = motion.between(first, min(end, len(watched)))
-            table, glimpses = schemas.FEATURES.empty_table(), []
-            if for_history and index in features:
-                table = job.store.read_table(features[index])
-            if for_history and record.first_view:
+            table, glimpses, nearby = schemas.FEATURES.empty_table(), [], []
+            if read_features and index in features:
+                table = read_features(features[index])
+                nearby = list(
+                    self._nearby_pictures(job, features[index], first, end, read_features)
+                )
+            if read_features and record.first_view:
                 glimpses = rows.glimpses_from(read("views", index), step_s, first)
             yield Stretch(
                 first_step=first,
@@ -114,7 +128,25 @@ class Footage:
                     -first
                 ),
                 glimpses=glimpses,
+                nearby_pictures=nearby,
             )
+
+    def _nearby_pictures(
+        self, job: Job, own_file: str, first: int, end: int, read: Callable[[str], pa.Table]
+    ) -> Iterator[Pictures]:
+        """Those of other chunks that lie just around these steps, counted from `first`."""
+        step_s, context_s = job.recipe.step_s, job.recipe.detector.context_s()
+        for offset, video in ((0, self), *self.neighbours) if context_s else ():
+            since_s = (first - offset - 1) * step_s - context_s
+            until_s = (end - offset + 1) * step_s + context_s
+            for index, file in video._feature_files(job).items():
+                chunk = video.extraction.plan.chunks[index]
+                if file == own_file or chunk.start_s > until_s or (chunk.end_s or np.inf) < since_s:
+                    continue
+                first_row, end_row = np.searchsorted(read(file)["start_s"], [since_s, until_s])
+                if len(table := read(file)[first_row:end_row]):
+                    pictures = rows.pictures_from(table, step_s, rows.vectors_from(table))
+                    yield pictures.shifted(offset - first)
 
     def vectors(self, job: Job) -> "StoredVectors":
         return StoredVectors(job, list(self._feature_files(job).values()))

@@ -1,13 +1,12 @@
 """When a camera was not recording, and whether it has gone silent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from vad.store.records import VideoRecord
+from vad.store.records import SHORTEST_GAP_S, VideoRecord
 
-SHORTEST_GAP_S = 10.0  # Names hold whole seconds, and recorders drop a few between files.
 SHORTEST_OUTAGE_S = 1.0  # Of a stream that `watch` recorded, whose times are exact.
 SHORTEST_SILENCE_S = 15 * 60
 USUAL_PAUSES = 0.95
@@ -18,11 +17,28 @@ Span = tuple[float, float]  # Unix times.
 def recorded(records: Iterable[VideoRecord]) -> list[Span]:
     """In order, each unbroken stretch of a file that could be read or has yet to be."""
     return sorted(
-        (unix, unix + end_s - start_s)
-        for record in records
-        if record.status != "unreadable"
-        for start_s, end_s, unix in record.between_pauses()
+        span for record in records if record.status != "unreadable" for span in _with_frames(record)
     )
+
+
+def _with_frames(record: VideoRecord) -> Iterator[Span]:
+    holes = record.reading.holes(shortest_gap_s([record])) if record.reading else []
+    for start_s, end_s, unix in record.between_pauses():
+        shift = unix - start_s
+        for hole_start_s, hole_end_s in [*holes, (end_s, end_s)]:
+            if (stop_s := min(hole_start_s, end_s)) > start_s:
+                yield start_s + shift, stop_s + shift
+            start_s = max(start_s, hole_end_s)
+
+
+def undated_gaps_s(records: Iterable[VideoRecord]) -> list[float]:
+    """The lengths of the gaps within files that have no time."""
+    return [
+        end_s - start_s
+        for record in records
+        if record.reading and record.status != "unreadable" and not record.place.anchors
+        for start_s, end_s in record.reading.holes(SHORTEST_GAP_S)
+    ]
 
 
 def shortest_gap_s(records: Iterable[VideoRecord]) -> float:

@@ -1,6 +1,11 @@
 """A camera's past, as a pure function of what was stored for its earlier videos."""
 
+import copy
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +16,27 @@ from vad.stages.footage import Footage
 from vad.stages.job import Job
 
 RUN_VIDEOS = 10
+LONGEST_OVERLAP_S = 2.0  # Of two files that follow one another: names hold whole seconds.
+CACHED_CHUNKS = 8  # Neighbours read each other's features.
+
+
+def with_neighbours(job: Job, videos: Sequence[Footage]) -> list[Footage]:
+    """A camera's videos, in order, each linked to those within the detector's context of it."""
+    step_s, context_s = job.recipe.step_s, job.recipe.detector.context_s()
+    neighbours = defaultdict(list)
+    recent: dict[tuple[bool, int], list[Footage]] = defaultdict(list)  # Of each stream.
+    for video in videos:
+        if not context_s or (start := video.place.start) is None:
+            continue
+        stream = recent[video.place.is_sub_stream, video.generation]
+        stream[:] = [earlier for earlier in stream if start - earlier.ends < context_s]
+        for earlier in stream:
+            if (pause_s := start - earlier.ends) >= -LONGEST_OVERLAP_S:
+                offset = round((earlier.extraction.duration_s + pause_s) / step_s)
+                neighbours[earlier.video_id].append((offset, video))
+                neighbours[video.video_id].append((-offset, earlier))
+        stream.append(video)
+    return [replace(video, neighbours=tuple(neighbours[video.video_id])) for video in videos]
 
 
 def recent_enough(earlier: Sequence[Footage], history_hours: float) -> list[Footage]:
@@ -18,7 +44,7 @@ def recent_enough(earlier: Sequence[Footage], history_hours: float) -> list[Foot
     first, seconds = len(earlier), 0.0
     while first and seconds < history_hours * 3600:
         first -= 1
-        seconds += earlier[first].extraction.duration_s
+        seconds += earlier[first].extraction.watched_s
     if len(earlier) - first <= MOST_VIDEOS:
         return list(earlier[first:])
     latest = len(earlier) - MOST_VIDEOS // 2
@@ -35,18 +61,26 @@ class History:
     def __init__(self, job: Job, sentences: Mapping[str, np.ndarray]) -> None:
         self._job, recipe = job, job.recipe
         self._lookout = recipe.detector.lookout(recipe.encoder, recipe.step_s, sentences)
+        cached = CACHED_CHUNKS if recipe.detector.context_s() else 0
+        self._read = lru_cache(cached)(job.store.read_table) if self._lookout else None
+
+    def fork(self) -> Self:
+        """A copy that can be shown more without changing this one."""
+        fork = copy.copy(self)
+        fork._lookout = copy.deepcopy(self._lookout)
+        return fork
 
     def remember(self, footage: Footage) -> None:
         """Add a video to the past, without scoring it."""
         if self._lookout:
             self._lookout.begin(footage.opening)
-            for stretch in footage.stretches(self._job, for_history=True):
+            for stretch in footage.stretches(self._job, self._read):
                 self._lookout.learn(stretch)
 
     def judge(self, footage: Footage) -> Iterator[tuple[Stretch, list[Rarity]]]:
         """The video then joins the past."""
         if self._lookout:
             self._lookout.begin(footage.opening)
-        for stretch in footage.stretches(self._job, for_history=bool(self._lookout)):
+        for stretch in footage.stretches(self._job, self._read):
             rarities = self._lookout.judge(stretch) if self._lookout else []
             yield stretch, [rarity.shifted(stretch.first_step) for rarity in rarities]

@@ -1,6 +1,7 @@
 """Ready-made features to the `features` table, as if they had been extracted and encoded."""
 
 import hashlib
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from vad.stages.publish import publish
 from vad.storage import storage_for
 from vad.storage.base import FileInfo
 from vad.store import paths, schemas
+from vad.store.lease import lease
 from vad.store.ledger import Ledger
 from vad.store.records import ChunkRecord, Extraction, Origin, VideoRecord
 from vad.store.store import Store
@@ -55,7 +57,25 @@ class Timing:
 
 def import_features(source: str, store: Store, name: str, timing: Timing, suffix: str) -> Import:
     """Everything is checked before anything is written."""
-    encoder, ledger = Imported(model=name), Ledger(store)
+    ledger = Ledger(store)
+    checked = _check(source, store, ledger, name, timing, suffix)
+    store.create()
+    with lease(store):
+        if ledger.refresh():  # Another run has written meanwhile.
+            checked = _check(source, store, ledger, name, timing, suffix)
+        store.write_json(paths.IMPORTED, imported_sets(store) | {name: checked.width})
+        if checked.new_videos:
+            _bring_in(source, store, ledger, name, timing, suffix)
+        Catalogue(ledger, [], stored_cameras_file(store), store)
+        ledger.compact()
+        publish(store, ledger)
+    return checked
+
+
+def _check(
+    source: str, store: Store, ledger: Ledger, name: str, timing: Timing, suffix: str
+) -> Import:
+    encoder = Imported(model=name)
     if any(record.header or record.refusal for record in ledger):
         raise InputError(f"{store.root}: holds footage; give the features a store of their own")
     sets, known = imported_sets(store), {record.file.uri: record.path for record in ledger}
@@ -79,11 +99,15 @@ def import_features(source: str, store: Store, name: str, timing: Timing, suffix
         new += not _is_stored(store, ledger, encoder, features, timing)
     if not width:
         raise InputError(f"{source}: holds no arrays")
-    store.create()
-    store.write_json(paths.IMPORTED, sets | {name: width})
-    root = storage_for(source).resolve(source)
+    return Import(store.root, name, len(seen), new, seconds / 3600, width)
+
+
+def _bring_in(
+    source: str, store: Store, ledger: Ledger, name: str, timing: Timing, suffix: str
+) -> None:
+    encoder, root = Imported(model=name), storage_for(source).resolve(source)
     origin = Origin(root, root.rpartition("/")[2].partition(".")[0] or name)
-    for features in read_features(source, suffix) if new else ():
+    for features in read_features(source, suffix):
         video_id = _video_id(features)
         content = hashlib.sha256(features.vectors.tobytes()).hexdigest()[:24]
         file = FileInfo(features.uri, features.vectors.nbytes, "")
@@ -92,11 +116,8 @@ def import_features(source: str, store: Store, name: str, timing: Timing, suffix
         )
         if encoder.key not in record.extractions:
             record.extractions[encoder.key] = _write(store, encoder, features, timing)
+            record.arrived_at = time.time()
             ledger.put(record)
-    Catalogue(ledger, [], stored_cameras_file(store), store)
-    ledger.compact()
-    publish(store, ledger)
-    return Import(store.root, name, len(seen), new, seconds / 3600, width)
 
 
 def imported_sets(store: Store) -> dict[str, int]:

@@ -1,55 +1,169 @@
 """Matches a source's files to the videos that the store knows."""
 
-from dataclasses import asdict, replace
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from posixpath import dirname
 
 from vad.archive.listing import Listing
+from vad.errors import VadError
 from vad.options import digest
-from vad.stages.origins import content_of, find_moved, settle_origin
+from vad.stages.changes import Change, change_of, content_digest
+from vad.stages.origins import THREADS, find_moved, settle_origin
+from vad.stages.supersede import start_over
 from vad.storage import storage_for
 from vad.storage.base import FileInfo
 from vad.store import paths
-from vad.store.lease import lease
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 from vad.store.store import Store
 
 
-def take_inventory(ledger: Ledger, listing: Listing, fps: float | None) -> list[VideoRecord]:
-    """Return a record for each listed video, emptied of all that no longer holds."""
-    by_uri = {record.file.uri: record for record in ledger}
-    moved = find_moved(ledger, listing)
-    origin = settle_origin(ledger, listing, moved)
-    records = []
-    for video in listing.videos:
-        file, path = video.file, origin.prefix + video.path
-        if record := moved.get(file.uri):
-            # A copy is dated when it was made, which tells nothing about the recording.
-            record.file = replace(file, modified=record.file.modified)
-            record.origin, record.path = origin, path
-            ledger.put(record)
-        elif not (record := by_uri.get(file.uri)):
-            video_id = digest(origin.name, path)
-            if ledger.get(video_id):  # A namesake elsewhere must keep its own results.
-                video_id = digest(file.uri)
-            record = VideoRecord(video_id, file, origin, path, fps=fps)
-        lacks_rate = not record.header or record.header.assumed_fps
-        has_new_rate = fps and fps != record.fps and lacks_rate and not record.refusal
-        # A backup may renew every file's date, which must not bring pruned footage back.
-        if record.pruned and record.file != file and content_of(file) == record.content:
-            record.file = replace(file, modified=record.file.modified)
-            ledger.put(record)
-        if record.file != file or (has_new_rate and not record.pruned):
-            start_over(ledger, record, file, fps)
-        records.append(record)
-    return records
+@dataclass
+class _Listed:
+    file: FileInfo
+    path: str
+    namesakes: list[VideoRecord]  # The videos that have had its address or path, the latest first.
+    record: VideoRecord | None = None
+    change: Change | None = None  # None while it is in doubt.
+    failure: str | None = None  # Why it could not be compared.
+    content: str = ""
 
 
-def start_over(ledger: Ledger, record: VideoRecord, file: FileInfo, fps: float | None) -> None:
-    record.stale = [*record.stale, *record.outputs()]
-    record.file, record.fps = file, fps or record.fps
-    record.header = record.content = record.refusal = record.pruned = None
-    record.extractions, record.scorings = {}, {}
-    ledger.put(record)
+class Inventory:
+    """A record for each listed video. It never drops a result: other footage is another video."""
+
+    def __init__(self, ledger: Ledger, listing: Listing, fps: float | None) -> None:
+        self._ledger, self._fps = ledger, fps
+        self.rereads: dict[str, FileInfo] = {}  # By video id: the files that have grown.
+        self.reused_names: list[VideoRecord] = []
+        moved = find_moved(ledger, listing)
+        self._origin = settle_origin(ledger, listing, moved)
+        self._listed = self._with_namesakes(listing, moved)
+        self._take_in(self._listed, _compare_quickly)
+
+    @property
+    def records(self) -> list[VideoRecord]:
+        return [each.record for each in self._listed if each.record]
+
+    @property
+    def failures(self) -> list[tuple[VideoRecord, str]]:
+        """Each video whose file has changed and could not be looked at, with the cause."""
+        return [(each.namesakes[0], each.failure) for each in self._listed if each.failure]
+
+    def verify(self, is_selected: Callable[[VideoRecord], bool]) -> bool:
+        """Read the selected files that seem only touched, and say whether there were any."""
+        doubtful = [e for e in self._listed if not e.change and e.record and is_selected(e.record)]
+        self._take_in(doubtful, _compare_fully)
+        return bool(doubtful)
+
+    def _with_namesakes(self, listing: Listing, moved: dict[str, VideoRecord]) -> list[_Listed]:
+        addresses = {video.file.uri for video in listing.videos}
+        gone_elsewhere = {record.video_id for record in moved.values()}
+        by_address, by_path = defaultdict(list), defaultdict(list)
+        for record in self._ledger:
+            if record.video_id in gone_elsewhere:
+                continue
+            if record.file.uri in addresses:
+                by_address[record.file.uri].append(record)
+            elif not record.live and record.origin.name == self._origin.name:
+                by_path[record.path].append(record)
+        listed = []
+        for video in listing.videos:
+            file, path = video.file, self._origin.prefix + video.path
+            namesakes = by_address.get(file.uri, []) + by_path.get(path, [])
+            namesakes.sort(key=lambda record: (record.is_replaced, -record.generation))
+            listed.append(each := _Listed(file, path, namesakes))
+            same = (record for record in namesakes if record.file == file)
+            if known := moved.get(file.uri) or next(same, None):
+                each.record, each.change = known, "touched"
+            elif not namesakes:
+                each.change = "replaced"
+        return listed
+
+    def _take_in(self, listed: list[_Listed], compare: Callable[[_Listed], None]) -> None:
+        def attempt(each: _Listed) -> None:
+            try:
+                each.failure = None
+                compare(each)
+            except VadError as error:
+                each.failure = str(error).removeprefix(f"{each.file.uri}: ")
+
+        with ThreadPoolExecutor(THREADS) as threads:
+            list(threads.map(attempt, [each for each in listed if not each.change]))
+        generations: dict[str, int] = defaultdict(int)  # By folder, of the file before.
+        for each in listed:
+            if each.change == "replaced":
+                each.record = self._new_record(each, generations[dirname(each.path)])
+            if each.change and each.record:
+                self._give_name(each, each.record)
+                generations[dirname(each.path)] = each.record.generation
+
+    def _new_record(self, each: _Listed, generation: int) -> VideoRecord:
+        footage = [record for record in each.namesakes if record.holds_footage]
+        generation = max([generation, *(record.generation + 1 for record in footage)])
+        if record := next((r for r in each.namesakes if not r.holds_footage), None):
+            record.generation = generation
+            start_over(self._ledger, record, each.file, self._fps)
+        else:
+            video_id = digest(self._origin.name, each.path)
+            while self._ledger.get(video_id):  # A namesake must keep its own results.
+                video_id = digest(video_id, each.file.uri)
+            record = VideoRecord(
+                video_id, each.file, self._origin, each.path, fps=self._fps, generation=generation
+            )
+        if any(not other.is_replaced for other in footage):
+            self.reused_names.append(record)
+        return record
+
+    def _give_name(self, each: _Listed, record: VideoRecord) -> None:
+        for other in each.namesakes:
+            if other is not record and not other.is_replaced:
+                self._retire(other)
+        before = record.file, record.is_replaced
+        if record.file.uri != each.file.uri:
+            record.origin, record.path = self._origin, each.path
+        if each.change == "extended":
+            record.file = replace(record.file, uri=each.file.uri)
+            self.rereads[record.video_id] = each.file
+        else:  # A copy is dated when it was made, which tells nothing about the recording.
+            record.file = replace(each.file, modified=record.file.modified)
+        record.is_replaced = False
+        if (record.file, record.is_replaced) != before:
+            self._ledger.put(record)
+
+    def _retire(self, record: VideoRecord) -> None:
+        record.is_replaced, record.postponed = True, None
+        if record.place.time_source == "manual":
+            record.kept_start = record.place.start
+        if not record.holds_footage:
+            record.is_wanted = False
+            start_over(self._ledger, record, record.file, None)
+        self._ledger.put(record)
+
+
+def _compare_quickly(each: _Listed) -> None:
+    """One whose ends are a known video's stays in doubt, since only a full read can settle it."""
+    each.content = content_digest(each.file)
+    each.record = next((r for r in each.namesakes if r.content == each.content), None)
+    if not each.record:
+        _compare_fully(each)
+
+
+def _compare_fully(each: _Listed) -> None:
+    for record in _likeliest_first(each.namesakes, each.content):
+        if (change := change_of(record, each.file, each.content)) != "replaced":
+            each.record, each.change = record, change
+            return
+    each.change = "replaced"
+
+
+def _likeliest_first(namesakes: list[VideoRecord], content: str) -> list[VideoRecord]:
+    """Those with the same ends, then the latest two, of a loop recorder's many."""
+    same_ends = [record for record in namesakes if record.content == content]
+    latest = [r for r in namesakes if r.holds_footage and r.content != content][:2]
+    return same_ends + latest
 
 
 def forget_vanished(ledger: Ledger, listing: Listing) -> list[VideoRecord]:
@@ -70,35 +184,6 @@ def forget_vanished(ledger: Ledger, listing: Listing) -> list[VideoRecord]:
                 start_over(ledger, record, record.file, None)
                 vanished.append(record)
     return vanished
-
-
-def drop_results(store: Store, model: str) -> None:
-    """Of a model that is being replaced, and of its ensembles. Scoring makes them anew."""
-    names = [n for n in store.recipe_names() if model in store.read_json(paths.recipe(n))["models"]]
-    if not names:
-        return
-    with lease(store):
-        ledger = Ledger(store)
-        for record in ledger:
-            if old := [record.scorings.pop(name) for name in names if name in record.scorings]:
-                record.stale += [path for each in old for path in (each.path, *each.drafts)]
-                ledger.put(record)
-        sweep(store, ledger)
-        for name in names:
-            store.delete(paths.events(name))
-            store.delete(paths.recipe(name))
-
-
-def sweep(store: Store, ledger: Ledger) -> None:
-    """Delete what was made from files that have since changed."""
-    ledger.save()
-    for record in ledger:
-        if record.stale:
-            for path in record.stale:
-                store.delete(path)
-            record.stale = []
-            ledger.put(record)
-    ledger.save()
 
 
 def note_listing(store: Store, listing: Listing) -> None:

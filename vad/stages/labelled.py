@@ -58,7 +58,9 @@ class LabelRequest:
 
 
 def _videos(store: Store, ledger: Ledger, encoders: Sequence[str] = ()) -> list[Video]:
-    if not (videos := [video_of(record, encoders) for record in ledger if record.is_wanted]):
+    # A label names a path, and so speaks of the footage that is there now.
+    named = (record for record in ledger if record.is_wanted and not record.is_replaced)
+    if not (videos := [video_of(record, encoders) for record in named]):
         raise InputError(f"{store.root}: holds no videos; run `vad extract` first")
     return videos
 
@@ -77,7 +79,7 @@ def video_of(record: VideoRecord, encoders: Sequence[str]) -> Video:
         return Video(*identity, problem="its pictures were pruned")
     if not (reading := record.reading):
         return Video(*identity, problem="its extraction is not finished")
-    seen_s = max(reading.duration_s - reading.missing_s, 1e-6)
+    seen_s = max(reading.watched_s, 1e-6)
     size = next(filter(None, (chunk.picture_size for chunk in reading.in_order)), None)
     return Video(*identity, reading.duration_s, reading.frame_count / seen_s, size=size)
 

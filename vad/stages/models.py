@@ -13,7 +13,6 @@ from vad.detectors.ensemble import Ensemble, Member
 from vad.errors import InputError, first_line
 from vad.options import digest
 from vad.recipe import Recipe, Settings, as_pairs, name_from, parse_recipe, with_settings
-from vad.stages.inventory import drop_results
 from vad.stages.job import Job
 from vad.storage import storage_for
 from vad.store import paths
@@ -65,7 +64,8 @@ class Model:
         fixed = {"sampler", "step_s", "sum_of", "detector"}
         if recipe.model_dump(include=fixed) != trained.model_dump(include=fixed):
             raise InputError("--set: a trained model's sampler, step and detector are fixed")
-        return recipe
+        detector = recipe.detector.at_threshold(recipe.rules.threshold)
+        return recipe.model_copy(update={"detector": detector})
 
 
 def own_models(store: Store) -> list[str]:
@@ -125,7 +125,6 @@ def save_model(
 ) -> Model:
     """`weights` holds the safetensors of the parts that were trained."""
     store, recipe, folder = job.store, job.recipe, f"{paths.MODELS}/{job.recipe.name}"
-    drop_results(store, recipe.name)
     left_out: Any = {"name": True, "events": {"threshold"}, "detector": {"classes"}}
     tree = recipe.model_dump(mode="json", exclude=left_out)
     for part, file in FILES.items():

@@ -8,10 +8,9 @@ from dataclasses import replace
 from vad.archive.listing import Listing, SourceVideo, readable, within
 from vad.archive.siblings import read_paths
 from vad.errors import SourceChanged
+from vad.stages.changes import content_digest
 from vad.storage import storage_for
 from vad.storage.base import FileInfo
-from vad.storage.image_folder import ImageFolder
-from vad.storage.source_file import PEEK_BLOCK_BYTES, SourceFile
 from vad.store.ledger import Ledger
 from vad.store.records import Origin, VideoRecord
 
@@ -23,7 +22,7 @@ def find_moved(ledger: Ledger, listing: Listing) -> dict[str, VideoRecord]:
     known, listed = {r.file.uri for r in ledger}, {video.file.uri for video in listing.videos}
     absent = defaultdict(list)
     for record in ledger:
-        if record.content and record.file.uri not in listed:
+        if record.content and (record.is_replaced or record.file.uri not in listed):
             absent[_name(record.path), record.file.size].append(record)
     suspects = [
         video
@@ -111,15 +110,12 @@ def _is_a_second_copy(video: SourceVideo, record: VideoRecord, listing: Listing)
         return False
     storage = storage_for(uri := record.file.uri)
     look = storage.children if record.file.is_folder else storage.stat
-    return not is_same_archive or bool(look(uri))
+    return not is_same_archive or (not record.is_replaced and bool(look(uri)))
 
 
 def content_of(file: FileInfo) -> str | None:
     try:
-        if file.is_folder:
-            return ImageFolder.open(file).content_digest()
-        with SourceFile(file, PEEK_BLOCK_BYTES) as stream:
-            return stream.content_digest()
+        return content_digest(file)
     except SourceChanged:
         return None
 

@@ -11,10 +11,9 @@ import numpy as np
 from vad.archive.selection import Selection
 from vad.archive.time_zones import first_instant
 from vad.stages.catalogue import by_camera
-from vad.stages.choose import spare_streams
-from vad.stages.inventory import sweep
 from vad.stages.publish import publish
 from vad.stages.results import read_events
+from vad.stages.supersede import sweep
 from vad.stages.verdicts import standing
 from vad.storage import storage_for
 from vad.storage.base import FileInfo
@@ -41,12 +40,24 @@ class CameraPruning:
     kept_videos: int  # Videos that are kept in part, for an event marked real.
 
 
+@dataclass(frozen=True)
+class Spared:
+    """A video that is dated before the age, but came into the store within it."""
+
+    camera: str
+    path: str
+    ends_at: datetime
+    arrived_at: datetime
+
+
 @dataclass
 class Pruned:
     what: Literal["pictures", "everything"]
     before: datetime
     cameras: list[CameraPruning] = field(default_factory=list)
     undated: int = 0  # Videos that are kept because nothing tells their age.
+    spared: list[Spared] = field(default_factory=list)
+    keeps_deleted: bool | None = False  # As a versioned bucket does. None if it may not be asked.
     is_done: bool = False
 
 
@@ -63,22 +74,28 @@ class PrunePlan:
     """Deletes nothing until it is carried out."""
 
     def __init__(
-        self, store: Store, selection: Selection, age: timedelta, everything: bool
+        self,
+        store: Store,
+        selection: Selection,
+        age: timedelta,
+        everything: bool,
+        trusts_clocks: bool,
     ) -> None:
         self._store, self._ledger = store, Ledger(store)
         before = (datetime.now(UTC) - age).astimezone(store.zone).replace(microsecond=0)
         self.summary = Pruned("everything" if everything else "pictures", before)
-        walked = storage_for(store.root).walk(store.root, lambda _: True, by_folder=False)
+        storage = storage_for(store.root)
+        self.summary.keeps_deleted = storage.keeps_deleted(store.root)
+        walked = storage.walk(store.root, lambda _: True, by_folder=False)
         self._sizes = {file.uri: file.size for file in walked if isinstance(file, FileInfo)}
         self._confirmed = self._confirmed_spans()
         self._events = Counter(read_events(store, None)["video_id"].to_pylist())
         cameras = selection.camera_names([record.place for record in self._ledger])
-        spare = spare_streams(self._ledger)  # Left alone, these would be scanned in their stead.
         self._cuts: list[_Cut] = []
         for camera, records in by_camera(r for r in self._ledger if not r.is_forgotten).items():
-            held = [
-                r for r in records if camera in cameras and (r.is_wanted or r.video_id in spare)
-            ]
+            # Left alone, a stream that was passed over would be scanned in the other's stead.
+            has_two_streams = any(record.place.is_sub_stream for record in records)
+            held = [r for r in records if camera in cameras and (r.is_wanted or has_two_streams)]
             ends = [self._ended(record) for record in held]
             self.summary.undated += ends.count(None)
             old = [
@@ -86,9 +103,28 @@ class PrunePlan:
                 for r, end in zip(held, ends, strict=True)
                 if end and end < before.timestamp()
             ]
-            if cuts := [cut for record, end in old if (cut := self._cut(record, end))]:
+            cuts = [cut for record, end in old if (cut := self._cut(record, end))]
+            if not trusts_clocks:
+                cuts = self._without_recent_arrivals(cuts)
+            if cuts:
                 self._cuts += cuts
                 self.summary.cameras.append(self._describe(camera, cuts))
+
+    def _without_recent_arrivals(self, cuts: list[_Cut]) -> list[_Cut]:
+        """A recorder whose clock was reset dates today's footage years ago."""
+        due = []
+        for cut in cuts:
+            record, arrived = cut.record, _arrived(cut.record)
+            is_unfinished = record.pruned is not None and record.pruned.kept is None
+            if arrived < self.summary.before.timestamp() or is_unfinished:
+                due.append(cut)
+            elif record.is_wanted:
+                times = map(self._in_zone, (cut.ended, arrived))
+                self.summary.spared.append(Spared(record.place.camera, record.path, *times))
+        return due
+
+    def _in_zone(self, unix: float) -> datetime:
+        return datetime.fromtimestamp(round(unix), self._store.zone)
 
     def _confirmed_spans(self) -> dict[str, Spans]:
         confirmed = defaultdict(list)
@@ -127,9 +163,6 @@ class PrunePlan:
 
     def _describe(self, camera: str, cuts: list[_Cut]) -> CameraPruning:
         times = [time for cut in cuts for time in (cut.record.place.start, cut.ended) if time]
-        first, last = (
-            datetime.fromtimestamp(round(t), self._store.zone) for t in (min(times), max(times))
-        )
         read = [cut.record for cut in cuts if cut.record.is_wanted]
         gone = [cut.record for cut in cuts if cut.pruning.what == "everything"]
         deleted = [path for cut in cuts for path in cut.deleted]
@@ -137,8 +170,8 @@ class PrunePlan:
             camera=camera,
             videos=len(read),
             hours=round(sum(record.duration_s or 0.0 for record in read) / 3600, 4),
-            starts_at=first,
-            ends_at=last,
+            starts_at=self._in_zone(min(times)),
+            ends_at=self._in_zone(max(times)),
             bytes=sum(self._sizes[self._store.uri(path)] for path in deleted),
             events=sum(self._events[record.video_id] for record in gone),
             recordings=sum(path.startswith(f"{paths.RECORDINGS}/") for path in deleted),
@@ -169,7 +202,8 @@ class PrunePlan:
             )
             if record.is_forgotten:
                 record.extractions = {key: _bare(its) for key, its in record.extractions.items()}
-                record.scorings, record.is_wanted = {}, False
+                record.scorings, record.is_wanted, record.view = {}, False, None
+                record.former_reading = record.former_reading and _bare(record.former_reading)
             ledger.put(record)
         ledger.save()
         publish(store, ledger)
@@ -181,6 +215,14 @@ class PrunePlan:
             ledger.put(cut.record)
         ledger.compact()
         self.summary.is_done = True
+
+
+def _arrived(record: VideoRecord) -> float:
+    """When the store took it in. Records that do not say go by their vectors and their file."""
+    if record.arrived_at:
+        return record.arrived_at
+    encoded = [at for its in record.extractions.values() for at in its.encoded_at.values()]
+    return max(min(encoded, default=0.0), record.file.modified or 0.0)
 
 
 def _bare(extraction: Extraction) -> Extraction:

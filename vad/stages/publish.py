@@ -1,5 +1,6 @@
 """Rebuilds the compact tables, `videos`, `events` and `verdicts`, from the ledger."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -62,8 +63,13 @@ def event_rows(
     by_id = {record.video_id: record for record in records}
     dated = [r for r in records if r.place.anchors and recipe in r.scorings]
     undated = [record for record in records if not record.place.anchors]
-    on_the_wall_clock = [piece for record in dated for piece in _between_pauses(record, recipe)]
-    for recordings in [on_the_wall_clock, *_unbroken_runs(undated, recipe)]:
+    # Footage that took a dated name has the old footage's time, and is no part of its events.
+    reused = {r.path for r in dated if r.is_replaced and r.place.time_source == "path"}
+    on_the_wall_clock: dict[int, list[Recording]] = defaultdict(list)
+    for record in dated:
+        layer = record.generation if record.path in reused else 0
+        on_the_wall_clock[layer] += _between_pauses(record, recipe)
+    for recordings in [*on_the_wall_clock.values(), *_unbroken_runs(undated, recipe)]:
         for event in merge_events(recordings, rules):
             peak, record = event.peak, by_id[event.peak_span.video_id]
             times = {"starts_at": event.starts, "ends_at": event.ends, "peak_at": event.peak_time}
@@ -95,21 +101,25 @@ def _unbroken_runs(records: list[VideoRecord], recipe: str) -> list[list[Recordi
     """An undated file carries on from the one before if it opens on the view that that one
     closed on, and their paths give no different days. A folder of pictures is a clip of its own."""
     runs: list[list[Recording]] = []
-    closing_view, day = None, None
+    closing_view, batch = None, None
     for record in records:
         scoring, reading = record.scorings.get(recipe), record.reading
         if not scoring or not reading:
             closing_view = None
             continue
-        opening_view = reading.in_order[0].first_view if record.place.day == day else None
+        opening_view = reading.in_order[0].first_view if _batch(record) == batch else None
         opening_view = None if record.file.is_folder else opening_view
         if not (closing_view and opening_view and is_same_view(closing_view, opening_view)):
             runs.append([])
         starts = runs[-1][-1].ends if runs[-1] else 0.0
         span = Span(record.video_id, 0.0, reading.duration_s)
         runs[-1].append(Recording(span, starts, scoring.bursts))
-        closing_view, day = reading.in_order[-1].last_view, record.place.day
+        closing_view, batch = reading.in_order[-1].last_view, _batch(record)
     return runs
+
+
+def _batch(record: VideoRecord) -> tuple[object, ...]:
+    return record.place.day, record.generation
 
 
 def _instant(unix: float | None) -> datetime | None:

@@ -11,11 +11,9 @@ from vad.archive.placement import Place
 from vad.options import digest
 from vad.store import paths, schemas
 from vad.store.ledger import Ledger
-from vad.store.records import Scoring, VideoRecord
+from vad.store.records import OUTDATED, Scoring, VideoRecord
 from vad.store.store import Store
 
-# Matches no recipe's settings: with another camera or time, a video has another past.
-MOVED = "moved"
 THREADS = 8
 
 
@@ -67,7 +65,7 @@ def _move(store: Store, record: VideoRecord, recipe: str) -> Scoring:
                 if other.casefold() == path.casefold():
                     store.delete(other)
             store.write_table(path, table)
-            settings = scoring.settings and MOVED
+            settings = scoring.settings and OUTDATED
             break
     for other in copies:
         if other.casefold() != path.casefold():

@@ -13,7 +13,6 @@ from vad.archive.placement import Place
 from vad.archive.selection import Selection
 from vad.errors import InputError
 from vad.stages.choose import Choice, choose
-from vad.stages.restamp import MOVED
 from vad.stages.runs import last_run_began
 from vad.stages.summary import hours_of, skimmed
 from vad.stages.verdicts import with_verdicts
@@ -34,7 +33,7 @@ class RankedEvents:
     scored_hours: float
     unscored_videos: int
     skimmed: str | None
-    outdated_videos: int  # Scored under the same name, but before its settings last changed.
+    outdated_videos: int  # Scored under the same name, but before its settings or past changed.
     thresholds: dict[str, float]  # By recipe.
 
 
@@ -83,7 +82,7 @@ def select_events(
         record.video_id
         for record in scored
         for name, scoring in record.scorings.items()
-        if name in recipes and scoring.settings not in (None, MOVED)
+        if name in recipes and scoring.settings
         if not record.is_scored_with(name, recipes[name]["keys"]["scores"])
     }
     return RankedEvents(

@@ -28,7 +28,7 @@ class RunRecord:
     """Is written as the run starts, so that one that is killed leaves it too."""
 
     def __init__(self, job: Job, request: Request, started: datetime) -> None:
-        self._store = job.store
+        self._store = job.store.unfenced()
         selection, listing = request.selection, request.listing
         options = {
             "camera": list(selection.cameras),
@@ -63,7 +63,13 @@ class RunRecord:
         counts = ("videos", "hours", "decoded_hours", "scored_videos", "newly_unreadable", "events")
         self._row |= {name: getattr(summary, name) for name in counts}
         self._row |= {"cpus": cpus, "unfinished_videos": len(summary.unfinished)}
-        self._end("incomplete" if summary.unfinished else "done")
+        if summary.unfinished:
+            self._end("incomplete")
+        elif summary.read_nothing:
+            self._row["error"] = "no file could be read"
+            self._end("failed")
+        else:
+            self._end("done")
 
     def fail(self, error: BaseException) -> None:
         self._row["error"] = first_line(error) if isinstance(error, Exception) else None

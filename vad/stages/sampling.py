@@ -14,9 +14,11 @@ from vad.samplers.foreground import Foreground
 from vad.samplers.glimpses import Glimpse, Glimpses
 from vad.samplers.keyframes import KeyframeWatch
 from vad.samplers.motion_grid import MotionGrid, MotionStep
+from vad.samplers.pairs import HEIGHT, WIDTH
 from vad.samplers.view import view_of
 from vad.stages.decoder_process import Pulse
 from vad.storage.base import FileInfo
+from vad.storage.checksum import Checksum
 from vad.storage.image_folder import ImageFolder
 from vad.storage.source_file import PEEK_BLOCK_BYTES, STREAM_BLOCK_BYTES
 from vad.video.chunks import plan_chunks
@@ -58,6 +60,7 @@ class Samples:
     first_view: str | None = None
     last_view: str | None = None
     picture_size: tuple[int, int] | None = None
+    checksum: Checksum | None = None
 
 
 def peek(info: FileInfo, fps: float | None, pulse: Pulse) -> tuple[str, Header | str]:
@@ -76,13 +79,24 @@ def peek(info: FileInfo, fps: float | None, pulse: Pulse) -> tuple[str, Header |
         return content, advice if advice and header.guessed_s else header
 
 
+def view(info: FileInfo, fps: float | None, pulse: Pulse) -> str | None:
+    """The signature of a file's first picture."""
+    if info.is_folder:
+        return None
+    with pulse.open(info, PEEK_BLOCK_BYTES) as file:
+        for frame in ChunkReader(file, Chunk(), fps=fps, on_packet=pulse.count_packet):
+            return view_of(frame.luma(WIDTH, HEIGHT))
+    return None
+
+
 def survey(
     info: FileInfo, chunk_s: float, warm_up_s: float, fps: float | None, pulse: Pulse
-) -> Plan:
+) -> tuple[Plan, Checksum | None]:
     if info.is_folder:
-        return plan_of(ImageFolder.open(info), chunk_s, fps)
+        return plan_of(ImageFolder.open(info), chunk_s, fps), None
     with pulse.open(info, STREAM_BLOCK_BYTES) as file:
-        return plan_chunks(file, chunk_s, warm_up_s, fps, pulse.count_packet)
+        file.start_checksum()
+        return plan_chunks(file, chunk_s, warm_up_s, fps, pulse.count_packet), file.checksum()
 
 
 def sample(
@@ -115,6 +129,8 @@ def sample(
         samples.motion = [
             replace(step, box=foreground.box_at(step.start_s) or step.box) for step in grid.steps()
         ]
+        if chunk == Chunk() and pulse.file and not info.is_folder:
+            samples.checksum = pulse.file.checksum()
     return samples
 
 
@@ -129,6 +145,8 @@ def _reader(
     if decoding.nvdec:
         check_nvdec()
     with pulse.open(info, _block_bytes(chunk)) as file:
+        if chunk == Chunk():  # A file that is split was summed by its survey.
+            file.start_checksum()
         plain = (file, chunk, method.sampler.margin_s, fps, pulse.count_packet, decoding)
         if method.decoder == "decord":
             yield DecordReader(file, pulse.count_packet)

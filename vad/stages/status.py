@@ -9,7 +9,7 @@ from datetime import datetime
 
 from vad.archive.selection import Selection
 from vad.stages.catalogue import by_camera
-from vad.stages.gaps import gaps, recorded, shortest_gap_s, silence_s
+from vad.stages.gaps import gaps, recorded, shortest_gap_s, silence_s, undated_gaps_s
 from vad.stages.results import select_events, select_videos
 from vad.stages.summary import (
     Problem,
@@ -115,7 +115,7 @@ def _gaps_by_camera(
 def _camera_status(
     store: Store, camera: str, records: list[VideoRecord], its_gaps: list[Gap], events: int
 ) -> CameraStatus:
-    closed_s = [gap.duration_s for gap in its_gaps if not gap.is_open]
+    closed_s = [gap.duration_s for gap in its_gaps if not gap.is_open] + undated_gaps_s(records)
     statuses = [record.status for record in records]
     readable = [record for record in records if record.status in ("ok", "partial")]
     dated = [record for record in readable if record.place.anchors]
@@ -133,7 +133,7 @@ def _camera_status(
         ok=statuses.count("ok"),
         partial=statuses.count("partial"),
         unreadable=statuses.count("unreadable"),
-        unfinished=statuses.count(None),
+        unfinished=statuses.count(None) + sum(record.awaits_rereading for record in records),
         unscored=sum(not any(s.settings for s in r.scorings.values()) for r in readable),
         pruned=sum(bool(record.pruned) for record in records),
         events=events,

@@ -1,6 +1,7 @@
 """The settings behind each name that a store has results under."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 
 from vad.errors import InputError
@@ -21,6 +22,14 @@ def note_recipe(job: Job) -> None:
         "vad_version": version("vad"),
     }
     job.store.write_json(paths.recipe(job.recipe.name), job.recipe.model_dump(mode="json") | extras)
+
+
+def note_retrained(store: Store, model: str) -> None:
+    """Mark the results of a model, and of its ensembles, as made with earlier settings."""
+    for name in store.recipe_names():
+        if model in store.read_json(paths.recipe(name))["models"]:
+            with suppress(InputError):  # The next scoring says why it no longer fits.
+                note_recipe(stored_jobs(store, name)[-1])
 
 
 def stored_recipe(store: Store, name: str) -> Recipe:

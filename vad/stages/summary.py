@@ -50,6 +50,7 @@ class Summary:
     longest_skip_s: float = 0.0
     scored_videos: int = 0
     newly_unreadable: int = 0
+    readable_videos: int = 0  # Of `videos`.
     events: int | None = None  # In the store, for this recipe and selection; None after `extract`.
     elapsed_s: float = 0.0
     problems: list[Problem] = field(default_factory=list)
@@ -59,8 +60,14 @@ class Summary:
         return [p for p in self.problems if p.kind in ("not finished", "forbidden")]
 
     @property
+    def read_nothing(self) -> bool:
+        """Whether it met files that it could not read, and none that it could."""
+        has_no_footage = self.videos > 0 and not self.readable_videos
+        return has_no_footage or (self.newly_unreadable > 0 and not self.decoded_hours)
+
+    @property
     def exit_code(self) -> int:
-        if self.unfinished:
+        if self.unfinished or (self.videos and not self.readable_videos):
             return 1
         return 3 if self.newly_unreadable or any(p.kind == "archived" for p in self.problems) else 0
 
@@ -69,13 +76,17 @@ def problems_of(records: Iterable[VideoRecord]) -> list[Problem]:
     problems = []
     for record in records:
         if record.postponed:
-            cause = record.postponed.removeprefix(f"{record.file.uri}: ")
-            problems.append(Problem(record.path, OUT_OF_REACH.get(cause, "not finished"), cause))
+            problems.append(postponement(record, record.postponed))
         if record.status == "partial" or record.status == "unreadable":
             problems.append(Problem(record.path, record.status, _fault_of(record)))
         if record.warning:
             problems.append(Problem(record.path, "warning", record.warning))
     return problems
+
+
+def postponement(record: VideoRecord, error: str) -> Problem:
+    cause = error.removeprefix(f"{record.file.uri}: ")
+    return Problem(record.path, OUT_OF_REACH.get(cause, "not finished"), cause)
 
 
 def _fault_of(record: VideoRecord) -> str | None:
@@ -88,7 +99,7 @@ def doubts_of(job: Job, records: list[VideoRecord], known: Iterable[VideoRecord]
     """Where the detector's silence would mean little."""
     camera_s: dict[str, float] = defaultdict(float)
     for record in known:
-        camera_s[record.place.camera] += record.duration_s or 0.0
+        camera_s[record.place.camera] += 3600 * hours_of([record])
     problems = []
     for record in records:
         if record.is_scored_with(job.recipe.name, job.keys.scores):
@@ -183,5 +194,5 @@ def skimmed(passes: Iterable[Extraction | None]) -> str | None:
 
 
 def hours_of(records: Iterable[VideoRecord]) -> float:
-    """Of footage that has been read."""
-    return sum(record.duration_s or 0.0 for record in records if record.reading) / 3600
+    """The hours of footage that have been read, without the time that has no frames."""
+    return sum(r.reading.watched_s for r in records if r.reading and r.reading.frame_count) / 3600

@@ -21,7 +21,7 @@ from vad.stages.footage import Footage
 from vad.stages.job import Job
 from vad.stages.labelled import video_of
 from vad.stages.models import save_model
-from vad.stages.stored_recipes import stored_recipe
+from vad.stages.stored_recipes import note_retrained, stored_recipe
 from vad.stages.training_plan import THREADS, Trained, check_model_name, finished_model
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
@@ -151,6 +151,7 @@ def train_on_verdicts(
     metrics = {"verdicts": {"real": counts[True], "false": counts[False]}, "reranks": names[0]}
     weights = {"detector": safetensors.numpy.save(arrays)}
     model = save_model(job, run, labels, weights, job.recipe.events.threshold, metrics)
+    note_retrained(store, name)
     return Trained.of(model, labels)
 
 

@@ -18,14 +18,19 @@ SEEN_SHARE = 0.9  # Of an event: a false verdict on less of it must not hide the
 
 
 def standing(verdicts: Iterable[Verdict], ledger: Ledger) -> list[Verdict]:
-    """Oldest first: those not withdrawn, whose files still hold the footage that was seen."""
+    """Oldest first: those not withdrawn, on footage that the store still knows."""
 
     def is_same_footage(verdict: Verdict) -> bool:
-        records = [ledger.get(span.video_id) for span in verdict.spans]
-        return all(records) and [r.content for r in records if r] == verdict.contents
+        seen = zip(verdict.spans, verdict.contents, strict=True)
+        return all(_holder(ledger, span, content) for span, content in seen)
 
     given = (verdict for verdict in verdicts if verdict.decision and is_same_footage(verdict))
     return sorted(given, key=lambda verdict: verdict.decided_at)
+
+
+def _holder(ledger: Ledger, span: Span, content: str | None) -> VideoRecord | None:
+    record = ledger.get(span.video_id)
+    return record if record and record.has_held(content) else None
 
 
 class Rulings:
@@ -76,10 +81,9 @@ def publish_verdicts(store: Store, ledger: Ledger, verdicts: Verdicts) -> None:
 
 
 def _rows(verdict: Verdict, ledger: Ledger) -> Iterator[dict[str, Any]]:
-    """A verdict on a file that has since been replaced stays, with no path or time."""
+    """A verdict on footage that the store no longer knows stays, with no path or time."""
     for span, content in zip(verdict.spans, verdict.contents, strict=True):
-        record = ledger.get(span.video_id)
-        record = record if record and record.content == content else None
+        record = _holder(ledger, span, content)
         starts_at = instant_in(record, span.start_s) if record else None
         yield vars(span) | {
             "verdict_id": verdict.verdict_id,

@@ -2,9 +2,11 @@
 
 import hashlib
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Self
 
 from vad.errors import SourceChanged
@@ -50,9 +52,12 @@ class ImageFolder:
     def frame_count(self) -> int:
         return max(self.pictures) + 1
 
-    def content_digest(self) -> str:
-        digest = hashlib.sha256(str(self.info.size).encode())
-        for frame in (0, self.frame_count - 1):
-            with SourceFile(self.pictures[frame], PEEK_BLOCK_BYTES) as file:
+    def content_digest(self, size: int | None = None) -> str:
+        """A digest of its size and its two ends, as if its pictures stopped after `size` bytes."""
+        size, pictures = self.info.size if size is None else size, list(self.pictures.values())
+        count = bisect_right(list(accumulate(picture.size for picture in pictures)), size)
+        digest = hashlib.sha256(str(size).encode())
+        for picture in (pictures[0], pictures[count - 1]):
+            with SourceFile(picture, PEEK_BLOCK_BYTES) as file:
                 digest.update(file.content_digest().encode())
         return digest.hexdigest()[:24]

@@ -8,10 +8,12 @@ from typing import BinaryIO, Self
 from vad.errors import SourceChanged, VadError
 from vad.storage import storage_for
 from vad.storage.base import FileInfo, with_retries
+from vad.storage.checksum import HEADER_BYTES, Checksum, RunningChecksum
 
 STREAM_BLOCK_BYTES = 4 * 2**20
 PEEK_BLOCK_BYTES = 64 * 2**10
 DIGEST_BYTES = 32 * 2**10
+FILLED_SKIP_BYTES = 2**18  # A demuxer steps over other tracks, which the checksum needs too.
 
 
 class SourceFile:
@@ -26,8 +28,18 @@ class SourceFile:
         self._handle: BinaryIO | None = None
         self._position = 0
         self._failure: VadError | None = None
+        self._sum: RunningChecksum | None = None
 
     def read(self, size: int = -1) -> bytes:
+        if not self._sum:
+            return self._read(size)
+        position = self._position
+        if 0 < (skipped := position - self._sum.position) <= FILLED_SKIP_BYTES:
+            self._sum.add(self.seek(self._sum.position), self._read(skipped))
+        self._sum.add(self.seek(position), data := self._read(size))
+        return data
+
+    def _read(self, size: int) -> bytes:
         left = max(0, self.info.size - self._position)
         size = left if size < 0 else min(size, left)
         if self._failure or not size:
@@ -63,13 +75,28 @@ class SourceFile:
     def tell(self) -> int:
         return self._position
 
-    def content_digest(self) -> str:
-        """Tells recordings apart by their size and their two ends."""
-        digest = hashlib.sha256(str(self.info.size).encode())
-        for position in (0, self.info.size - DIGEST_BYTES):
+    def content_digest(self, size: int | None = None) -> str:
+        """A digest of the file's size and its two ends, as if it stopped after `size` bytes."""
+        size = self.info.size if size is None else size
+        digest = hashlib.sha256(str(size).encode())
+        for position in (0, size - DIGEST_BYTES):
             self.seek(position)
-            digest.update(self.read(DIGEST_BYTES))
+            digest.update(self.read(min(size, DIGEST_BYTES)))
         return digest.hexdigest()[:24]
+
+    def start_checksum(self, start: int | None = None) -> None:
+        """Sum what is read from now on, so that decoding and summing share one pass."""
+        past_header = min(HEADER_BYTES, self.info.size // 4)
+        self._sum = RunningChecksum(past_header if start is None else start)
+
+    def checksum(self, end: int | None = None) -> Checksum:
+        """The checksum up to `end`, or of the whole file. It reads what has not been summed."""
+        assert self._sum
+        end = self.info.size if end is None else end
+        self.seek(self._sum.position)
+        while self._position < end and self.read(min(end - self._position, self._block_bytes)):
+            pass
+        return self._sum.checksum
 
     def _close(self) -> None:
         if self._handle:

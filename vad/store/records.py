@@ -1,16 +1,21 @@
 """What the store remembers about each video. An output counts only once it is recorded here."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from vad import wording
 from vad.archive.placement import Live, Place
 from vad.events.bursts import Burst
 from vad.storage.base import FileInfo
+from vad.storage.checksum import Checksum
 from vad.store import paths
 from vad.video.spans import Coverage, Header, Plan
 
 Status = Literal["ok", "partial", "unreadable"]
+# As a scoring's settings, it matches no recipe's: the video's place, past or footage has changed.
+OUTDATED = "moved"
+SHORTEST_GAP_S = 10.0  # Names hold whole seconds, and recorders drop a few between files.
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,19 @@ class Extraction:
         return round(sum(end_s - start_s for start_s, end_s in self.missing), 6)
 
     @property
+    def watched_s(self) -> float:
+        return max(0.0, self.duration_s - self.missing_s)
+
+    def holes(self, shortest_s: float) -> list[tuple[float, float]]:
+        """The stretches with no frames that last longer than that, joined across chunks."""
+        joined: list[tuple[float, float]] = []
+        for start_s, end_s in self.missing:
+            if joined and start_s <= joined[-1][1]:
+                start_s = joined.pop()[0]
+            joined.append((start_s, end_s))
+        return [(start_s, end_s) for start_s, end_s in joined if end_s - start_s > shortest_s]
+
+    @property
     def damage(self) -> str | None:
         return next((c.coverage.damage for c in self.in_order if c.coverage.damage), None)
 
@@ -132,6 +150,17 @@ class VideoRecord:
     stale: list[str] = field(default_factory=list)
     live: Live | None = None  # For a segment that `watch` recorded into the store.
     pruned: Pruning | None = None
+    arrived_at: float | None = None  # Unix time at which the store took its footage in.
+    checksum: Checksum | None = None  # Once a pass has read the whole file.
+    view: str | None = None  # A signature of its first picture, to match two streams by.
+    # Of a file that is read again, as when it has grown:
+    former_contents: list[str] = field(default_factory=list)
+    former_reading: Extraction | None = None  # It stands in until a new pass is finished.
+    superseded: list[str] = field(default_factory=list)  # Outputs, until they are replaced.
+    # Of a name that a recorder reuses:
+    generation: int = 0  # Rises each time that other footage takes the names.
+    is_replaced: bool = False
+    kept_start: float | None = None  # Unix time, from the cameras file while it had the name.
 
     @property
     def is_forgotten(self) -> bool:
@@ -142,7 +171,26 @@ class VideoRecord:
     def reading(self) -> Extraction | None:
         """A finished pass, which tells what the file holds. One that skips may miss damage."""
         finished = (e for e in self.extractions.values() if e.is_complete)
-        return min(finished, key=lambda e: e.longest_skip_s, default=None)
+        fullest = min(finished, key=lambda e: e.longest_skip_s, default=None)
+        return fullest if fullest and fullest.frame_count else self.former_reading or fullest
+
+    @property
+    def holds_footage(self) -> bool:
+        """Whether frames were ever read from it, or it has been pruned."""
+        return bool(self.pruned) or self.status in ("ok", "partial")
+
+    @property
+    def awaits_rereading(self) -> bool:
+        return self.former_reading is not None and self.reading is self.former_reading
+
+    @property
+    def opening_view(self) -> str | None:
+        reading = self.reading
+        return (reading.in_order[0].first_view if reading else None) or self.view
+
+    def has_held(self, content: str | None) -> bool:
+        """Whether its footage is, or starts with, that of this content digest."""
+        return content == self.content or content in self.former_contents
 
     @property
     def status(self) -> Status | None:
@@ -172,6 +220,11 @@ class VideoRecord:
                 f"it records no frame rate, so its times assume {self.header.assumed_fps:g} "
                 "a second; give the true rate with --fps"
             )
+        if self.awaits_rereading:
+            warnings.append("it has not been read since it changed, so its results may be short")
+        elif (reading := self.reading) and reading.missing_s > reading.watched_s + SHORTEST_GAP_S:
+            missing, whole = map(wording.duration, (reading.missing_s, reading.duration_s))
+            warnings.append(f"it has no frames for {missing} of its {whole}")
         return None if self.status == "unreadable" else "; ".join(filter(None, warnings)) or None
 
     def between_pauses(self) -> list[tuple[float, float, float]]:
@@ -201,13 +254,21 @@ class VideoRecord:
         wanted = settings, self.place.zones_key
         return scoring is not None and (scoring.settings, scoring.zones) == wanted
 
+    def mark_outdated(self) -> None:
+        """Have it scored again. Its results stand until then."""
+        for name, scoring in self.scorings.items():
+            self.scorings[name] = replace(scoring, settings=scoring.settings and OUTDATED)
+
     def outputs(self) -> Iterator[str]:
         """Every file that may have been written for this video."""
+        yield from dict.fromkeys([*self.superseded, *self.chunk_outputs()])
+        for scoring in self.scorings.values():
+            yield from (scoring.path, *scoring.drafts)
+
+    def chunk_outputs(self) -> Iterator[str]:
         for sampler, extraction in self.extractions.items():
             for index in range(len(extraction.plan.chunks)):
                 for table in ("frames", "motion", "views"):
                     yield paths.chunk(table, sampler, self.video_id, index)
                 for encoder in extraction.encoded:
                     yield paths.chunk("features", encoder, self.video_id, index)
-        for scoring in self.scorings.values():
-            yield from (scoring.path, *scoring.drafts)

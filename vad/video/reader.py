@@ -20,6 +20,7 @@ from vad.video.spans import Chunk, Coverage
 LOST_PACKETS = 3
 LONGEST_HELD_FRAME_S = 2.0
 SHORTFALL_S = 1.0
+LONGEST_AVERAGE_S = 3.0  # Between frames. One that is longer may be made of gaps.
 
 
 class TimedPacket(NamedTuple):
@@ -44,7 +45,7 @@ class ChunkReader:
         self._file, self._chunk, self._fps, self._on_packet = file, chunk, fps, on_packet
         self._stop_s = math.inf if chunk.end_s is None else chunk.end_s + look_ahead_s
         self._decoding, self._reformatter = decoding, VideoReformatter()
-        self._packets_end_s = 0.0
+        self._latest_packet_s = self._packets_end_s = 0.0
         self._last_s: float | None = None
         self._interval_s = 0.0
 
@@ -86,7 +87,8 @@ class ChunkReader:
                 self._note_damage(time_s)
             else:
                 interval_s = min(clock.interval / SECOND, self._longest_hold_s)
-                self._packets_end_s = max(self._packets_end_s, time_s + interval_s)
+                self._latest_packet_s = max(self._latest_packet_s, time_s)
+                self._packets_end_s = self._latest_packet_s + interval_s
             yield TimedPacket(packet, timed, time_s)
 
     def _decode(self, video: Video, packets: Iterable[TimedPacket]) -> Iterator[av.VideoFrame]:
@@ -109,7 +111,10 @@ class ChunkReader:
 
     @property
     def _longest_hold_s(self) -> float:
-        return max(LONGEST_HELD_FRAME_S, 3 * self._usual_interval_s)
+        usual_s = self._usual_interval_s
+        if usual_s > LONGEST_AVERAGE_S:
+            usual_s = max(min(usual_s, self._interval_s), LONGEST_AVERAGE_S)
+        return max(LONGEST_HELD_FRAME_S, 3 * usual_s)
 
     def _account_for(self, time_s: float) -> None:
         step_s = time_s - (self._last_s or 0.0)

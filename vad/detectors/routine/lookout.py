@@ -15,6 +15,7 @@ from vad.detectors.routine.picture_cues import confirmed, picture_cue
 from vad.detectors.routine.triggers import Triggers
 from vad.detectors.routine.views import Views
 from vad.samplers.figures import Figures, Moment
+from vad.samplers.glimpses import Glimpse
 
 BESIDE_THE_FRAME = 0.05  # Off the odds, so that the peak falls on the step that the model saw.
 PAUSE_S, LEAD_IN_S = 5.0, 3.0
@@ -30,10 +31,13 @@ class RoutineLookout:
         self._views, self._figures = Views(), Figures(step_s)
         self._triggers, self._duration_s = Triggers(), 0.0
         self._steps, self._local_end_s = 0, np.nan  # Of all that it has been shown.
+        # What the file's last chunk ended on. Its steps count back from this chunk's start.
+        self._glimpse: Glimpse | None = None
+        self._earlier_moments: dict[int, Moment] = {}
 
     def begin(self, opening: Opening) -> None:
         self._views.begin(opening.is_dated)
-        self._duration_s = opening.duration_s
+        self._duration_s, self._glimpse, self._earlier_moments = opening.duration_s, None, {}
 
     def learn(self, stretch: Stretch) -> None:
         """It has to judge too, to keep incidents out of the routine."""
@@ -43,16 +47,22 @@ class RoutineLookout:
         return [Rarity(steps, _finding(cue, kind)) for steps, cue, kind in self._cues(stretch)]
 
     def _cues(self, stretch: Stretch) -> Iterator[Found]:
-        step_s, moments = self._step_s, dict(self._moments(stretch))
+        step_s, count = self._step_s, len(stretch.watched_s)
+        moments = self._earlier_moments | dict(self._moments(stretch))
+        self._earlier_moments = {
+            step - count: moment
+            for step, moment in moments.items()
+            if (count - step - 1) * step_s < LEAD_IN_S
+        }
         glimpses, due = {g.step: g for g in stretch.glimpses}, self._pictures_by_last_step(stretch)
-        glimpse, wait, last_view = None, None, self._views.current
+        glimpse, wait, last_view = self._glimpse, None, self._views.current
         if not stretch.first_step:
             start_s = None if stretch.local_s is None else stretch.local_s[0]
             wait = self._triggers.wait_before(start_s, self._duration_s)
         for step in np.flatnonzero(stretch.watched_s).tolist():
             found: list[Found] = []
             # A camera that takes a frame every few seconds has steps with none.
-            glimpse = glimpses.get(step, glimpse and glimpse.repeated())
+            self._glimpse = glimpse = glimpses.get(step, glimpse and glimpse.repeated())
             moment = moments.get(step)
             moving = float((moment.cover > 0).mean()) if moment else 0.0
             if glimpse and (tampering := self._views.see(glimpse, moving, step_s)):
@@ -103,9 +113,11 @@ class RoutineLookout:
         watched = np.flatnonzero(stretch.watched_s)
         if len(pictures.step) and len(watched):
             last_steps = watched[np.maximum(np.searchsorted(watched, pictures.end_step) - 1, 0)]
-            compared = self._prompts.compare(pictures.vectors[:], self._sentences)
-            compared = confirmed(self._prompts, compared, pictures, self._step_s)
-            for row, resemblance in enumerate(compared):
+            shown = [pictures, *stretch.nearby_pictures]
+            vectors = np.concatenate([each.vectors[:] for each in shown])
+            compared = self._prompts.compare(vectors, self._sentences)
+            compared = confirmed(self._prompts, compared, shown, self._step_s)
+            for row, resemblance in enumerate(compared[: len(pictures.step)]):
                 due[int(last_steps[row])].append((row, resemblance))
         return due
 

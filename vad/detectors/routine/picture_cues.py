@@ -28,14 +28,19 @@ SUREST = 4.0
 
 
 def confirmed(
-    prompts: Prompts, resemblances: Sequence[Resemblance], pictures: Pictures, step_s: float
+    prompts: Prompts,
+    resemblances: Sequence[Resemblance],
+    pictures: Sequence[Pictures],
+    step_s: float,
 ) -> list[Resemblance]:
     """An activity outlasts one picture, so it counts only as far as another picture near it, if
     there is one, resembles some activity too. A crash or a blast is over at once."""
     is_activity = np.array([prompts.needs.get(name) == "activity" for name in prompts.anomalous])
     best = np.array([r.margins.max(where=is_activity, initial=-1) for r in resemblances])
-    apart_s = np.abs(pictures.first_step[:, None] - pictures.first_step) * step_s
-    is_near = (apart_s > 0) & (apart_s <= CONFIRMED_WITHIN_S) & ~pictures.is_unchanged
+    first_step = np.concatenate([each.first_step for each in pictures])
+    is_unchanged = np.concatenate([each.is_unchanged for each in pictures])
+    apart_s = np.abs(first_step[:, None] - first_step) * step_s
+    is_near = (apart_s > 0) & (apart_s <= CONFIRMED_WITHIN_S) & ~is_unchanged
     excess = (best - np.where(is_near, best, -1).max(axis=1)).clip(0) * is_near.any(axis=1)
     pairs = zip(resemblances, excess, strict=True)
     return [replace(r, margins=r.margins - is_activity * its_excess) for r, its_excess in pairs]
