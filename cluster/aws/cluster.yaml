@@ -1,7 +1,9 @@
-# For Ray's cluster launcher. Change the region, the images and the AMI, and put a token in
-# ~/.ray/auth_token with `ray get-auth-token --generate`. Make two instance profiles: vad-worker
-# with s3-policy.json, and vad-head with that, the launcher's EC2 rights and iam:PassRole for
-# vad-worker. The launcher's own role could write to any bucket.
+# For Ray's cluster launcher. Change the region, the images, the AMI and the security group, and put
+# a token in ~/.ray/auth_token with `ray get-auth-token --generate`.
+# Make two instance profiles: vad-worker with s3-policy.json, and vad-head with that, the launcher's
+# EC2 rights and iam:PassRole for vad-worker. The launcher's own role could write to any bucket.
+# Make a security group that admits all traffic from itself, and SSH from your own address. The
+# launcher's own group admits SSH from anywhere, whatever rules provider.security_group adds.
 #   ray up cluster.yaml
 #   ray dashboard cluster.yaml    # a tunnel to 127.0.0.1:8265, for `ray job submit`
 cluster_name: vad
@@ -32,6 +34,7 @@ available_node_types:
       InstanceType: m6i.xlarge
       ImageId: &ami ami-00000000000000000 # With Docker, and a driver for CUDA 13.
       IamInstanceProfile: {Name: vad-head}
+      SecurityGroupIds: &group [sg-00000000000000000]
       BlockDeviceMappings: &disk
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3}}
   decode:
@@ -42,6 +45,7 @@ available_node_types:
       InstanceType: c6i.4xlarge
       ImageId: *ami
       IamInstanceProfile: {Name: vad-worker}
+      SecurityGroupIds: *group
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings: *disk
   encode:
@@ -52,6 +56,7 @@ available_node_types:
       InstanceType: g5.xlarge
       ImageId: *ami
       IamInstanceProfile: {Name: vad-worker}
+      SecurityGroupIds: *group
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings: *disk
 

@@ -6,12 +6,27 @@ metadata:
   generateName: vad-scan-
 spec:
   # With no --since, so that a late upload is still picked up. The first run fixes the zone.
-  # With --gpus it waits for a GPU; drop that and the encode group to run on CPUs alone.
+  # With --gpus it waits 20 minutes for a GPU; drop that and the encode group to run on CPUs alone.
   entrypoint: python /app/jobs/scan.py s3://cctv-archive/site-a s3://cctv-results/site-a --timezone Europe/London --settle 10m --gpus 4
   backoffLimit: 2 # A rerun does only what is missing.
   activeDeadlineSeconds: 72000
   shutdownAfterJobFinishes: true
   ttlSecondsAfterFinished: 300
+  submitterPodTemplate: # It follows the job to its end, and the job fails if it is lost too often.
+    metadata:
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+        karpenter.sh/do-not-disrupt: "true"
+    spec:
+      restartPolicy: Never
+      nodeSelector:
+        eks.amazonaws.com/capacityType: ON_DEMAND
+      containers:
+        - name: ray-job-submitter # KubeRay gives it its command and the token.
+          image: registry.example.com/vad:0.1.0-cpu
+          resources:
+            requests: {cpu: 500m, memory: 1Gi}
+            limits: {cpu: 500m, memory: 1Gi}
   rayClusterSpec:
     rayVersion: "2.61.0"
     enableInTreeAutoscaling: true

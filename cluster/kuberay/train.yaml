@@ -9,6 +9,21 @@ spec:
   backoffLimit: 2 # It resumes from its last checkpoint in the store.
   shutdownAfterJobFinishes: true
   ttlSecondsAfterFinished: 300
+  submitterPodTemplate: # It follows the job to its end, and the job fails if it is lost too often.
+    metadata:
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+        karpenter.sh/do-not-disrupt: "true"
+    spec:
+      restartPolicy: Never
+      nodeSelector:
+        eks.amazonaws.com/capacityType: ON_DEMAND
+      containers:
+        - name: ray-job-submitter # KubeRay gives it its command and the token.
+          image: registry.example.com/vad:0.1.0-cpu
+          resources:
+            requests: {cpu: 500m, memory: 1Gi}
+            limits: {cpu: 500m, memory: 1Gi}
   rayClusterSpec:
     rayVersion: "2.61.0"
     authOptions:
@@ -32,7 +47,7 @@ spec:
                 requests: {cpu: "2", memory: 8Gi}
                 limits: {cpu: "2", memory: 8Gi}
     workerGroupSpecs:
-      # Training counts its GPUs as it starts, so this group does not scale.
+      # Training holds all its GPUs from start to end, so this group does not scale.
       - groupName: train
         replicas: 4
         minReplicas: 4
