@@ -16,7 +16,7 @@ import s3fs
 from botocore import UNSIGNED
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
-from fsspec.asyn import sync_wrapper
+from fsspec.asyn import sync_wrapper  # type: ignore[import-untyped]
 
 from vad.errors import InputError, StorageError, first_line
 from vad.storage.base import FileInfo, Unlisted, with_retries
