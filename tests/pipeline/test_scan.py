@@ -55,14 +55,19 @@ def test_duckdb_and_pandas_read_the_store_on_their_own(scanned):
     assert set(pd.read_parquet(scanned / "timelines").camera) == {"gate", "yard"}
 
 
-@pytest.mark.parametrize("chunk_s", [60, 3600])
-def test_how_the_work_is_split_changes_no_row(
-    archive, scanned, tiny, tmp_path, monkeypatch, chunk_s
-):
-    monkeypatch.setattr(backlog, "SCORE_ITEM_VIDEOS", 1)
-    vad.scan(archive, tmp_path, recipe=tiny, settings={"chunk_s": chunk_s})
-    assert len(list(tmp_path.glob("frames/*/*"))) != len(list(scanned.glob("frames/*/*")))
-    assert_same_rows(scanned, tmp_path)
+def test_how_the_work_is_split_changes_no_row(archive, tiny, tmp_path, monkeypatch):
+    """With prompts that do not cancel out, and figures in view as the chunks change."""
+    source = shutil.copytree(archive, tmp_path / "site")
+    clip(source / "door/1.mp4", 210, [(55, 63), (118, 126), (176, 181)], seed=2)
+    prompts = {"anomalous": {"Fight": ["fire"]}, "normal": ["calm"], "needs": {"Fight": "activity"}}
+    whole, *split = stores = [tmp_path / name for name in ("3600", "240", "60")]
+    for store in stores:
+        settings = {"chunk_s": int(store.name), "detector.prompts": prompts}
+        vad.scan(source, store, recipe=tiny, settings=settings)
+        monkeypatch.setattr(backlog, "SCORE_ITEM_VIDEOS", 1)
+    assert len({len(list(store.glob("frames/*/*"))) for store in stores}) == 3
+    for store in split:
+        assert_same_rows(whole, store)
 
 
 def test_extract_then_score_is_a_scan_and_score_needs_no_footage(archive, scanned, tiny, tmp_path):
