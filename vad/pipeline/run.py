@@ -136,11 +136,12 @@ class _Run:
     def to_the_end(self) -> Summary:
         store, ledger = self._job.store, self._ledger
         self._prepare_store()
+        again = self._stock.to_read_again()
         was_unreadable = {r.video_id for r in ledger if r.status == "unreadable" and r.is_wanted}
         if self._request.retry_unreadable:
-            was_unreadable.clear()
+            was_unreadable -= again.keys()
         try:
-            self._open_files()
+            self._open_files(again)
             for _ in range(PASSES):
                 if not self._work_through(self._pending()):
                     break
@@ -209,10 +210,9 @@ class _Run:
             publish(store, ledger)
         sweep(store, ledger)
 
-    def _open_files(self) -> None:
+    def _open_files(self, again: dict[str, FileWork]) -> None:
         """Read the header of each file that may be wanted, which tells its length and time."""
-        choice, again = self._stock.choose(self._listed), self._stock.to_read_again()
-        files = dict(again)
+        choice, files = self._stock.choose(self._listed), dict(again)
         for record in choice.chosen + choice.undated:
             if not record.header and not record.refusal and not record.pruned:
                 record.postponed, record.fps = None, self._request.fps or record.fps
