@@ -21,7 +21,13 @@ def test_bucket_to_bucket_gives_the_rows_of_a_local_scan(
 
     s3.upload_file(str(clip(tmp_path / "new.mp4")), bucket, "site/gate/long.mp4")
     vad.scan(f"s3://{bucket}/site", store, recipe=tiny)
-    assert seconds_in_state(store, "active")["gate/long.mp4"] == (9, 10, 11)
+    # Other footage under an old name is another video, and the old one keeps its rows.
+    active = """SELECT list(start_s::INT ORDER BY start_s) AS steps
+                FROM timelines JOIN videos USING (video_id)
+                WHERE state = 'active' AND path = 'gate/long.mp4'
+                GROUP BY video_id ORDER BY len(steps)"""
+    new, old = map(tuple, vad.query(store, active).steps)
+    assert (new, old) == ((9, 10, 11), seconds_in_state(scanned, "active")["gate/long.mp4"])
     assert vad.query(
         store, "FROM frames JOIN videos USING (video_id) WHERE time_s > duration_s"
     ).empty
