@@ -184,7 +184,7 @@ def test_a_bug_in_training_fails_the_run_with_its_traceback(kind, store, monkeyp
             pass
 
         @property
-        def encoder(self):
+        def options(self):
             raise kind("a bug")
 
     monkeypatch.setattr("vad.pipeline.fine_tune.Task", Broken)

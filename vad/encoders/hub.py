@@ -96,8 +96,8 @@ class HubEncoder(Encoder):
             folder = Path(snapshot_download(name, revision=self.commit, allow_patterns=HUB_FILES))
         except Exception as error:
             raise InputError(
-                f"encoder.model: {title} is no folder, and Hugging Face did not give it: "
-                f"{first_line(error.__cause__ or error).rstrip('.')}; {OFFLINE_ADVICE}"
+                f"encoder.model: {title} is not on this machine, and Hugging Face did not give "
+                f"it: {first_line(error.__cause__ or error).rstrip('.')}; {OFFLINE_ADVICE}"
             ) from error
         if lacking := self._lacking(folder):
             raise InputError(

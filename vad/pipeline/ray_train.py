@@ -128,8 +128,8 @@ def _fit(trainer: TorchTrainer, news: Queue, hear: Hear, shortage: Shortage) -> 
             hear(item)
     if error := outcome.exception():
         failures = getattr(error, "worker_failures", {}).values()
-        if retried and not any(isinstance(failure, RayTrainError) for failure in failures):
-            raise retried from error  # No worker was lost, so it is a bug.
+        if failures and not any(isinstance(failure, RayTrainError) for failure in failures):
+            raise retried or WorkerError(str(error))  # No worker was lost, so it is a bug.
         cause = str(error).strip().splitlines()[-1]
         raise VadError(
             f"training failed; run it again to resume. The last error: {cause}"
