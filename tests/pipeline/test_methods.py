@@ -24,9 +24,28 @@ def scores(store, path):
     return vad.query(store, f"{sql} ORDER BY start_s").score.to_numpy()
 
 
+def barred_if_odd(number, duration_s, span_s):
+    """A box crosses during the span. In an odd-numbered clip, orange bars then fill the view.
+
+    The incident of `classes` is only the box's place. A ResNet's average over the picture all but
+    loses that, so the processor's rounding would decide a test.
+    """
+    bars = np.zeros((120, 160, 3), np.uint8)
+    bars[:, np.arange(160) % 32 < 16] = (0, 75, 190)
+    pictures = list(crossing(duration_s, [span_s], (160, 120), 5, lane=0.3 + number // 2 / 100))
+    if number % 2:
+        span = slice(5 * span_s[0], 5 * span_s[1])
+        pictures[span] = [picture // 4 + bars for picture in pictures[span]]
+    return encode(pictures, fps=5)
+
+
 @pytest.fixture(scope="module")
-def small_copies(classes, shared_ray, tmp_path_factory):
-    vad.extract(classes, store := tmp_path_factory.mktemp("copies"), recipe="bilstm")
+def small_copies(shared_ray, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("barred")
+    for number in range(20):
+        label = ["Normal", "Climbing"][number % 2]
+        save(folder / label / f"{number}.mp4", barred_if_odd(number, 12, (4, 10)))
+    vad.extract(folder, store := tmp_path_factory.mktemp("copies"), recipe="bilstm")
     return store
 
 
@@ -34,7 +53,8 @@ def test_bilstm_learns_from_folders_and_finds_the_moment(small_copies, tmp_path)
     store = shutil.copytree(small_copies, tmp_path / "store")
     vad.train(store, recipe="bilstm", settings=RESNET | QUICK)
     assert vad.evaluate(store).results[0].metrics["video_auc"].value == 1
-    vad.score(store, model="bilstm")
+    # The clips share a view, so they count as one recording, whose events would be merged.
+    vad.score(store, model="bilstm", settings={"events.merge_gap_s": 1, "events.pad_s": 0})
     events = vad.events(store)
     assert set(events.camera) == set(events.label) == {"Climbing"} and len(events) == 10
     assert events.peak_s.between(4, 9).all()
@@ -66,12 +86,20 @@ def test_translownet_is_causal_with_a_users_encoder_and_boxes_the_mover(
     assert (box["y0"], box["y1"]) == pytest.approx((0.05, 0.3), abs=0.04)
 
 
-def test_violence_svm_is_stored_as_arrays_and_scores(classes, shared_ray, tmp_path):
-    store, labels = tmp_path / "store", classes.parent / "labels.csv"
-    vad.extract(classes, store, recipe="violence-svm")
+def test_violence_svm_is_stored_as_arrays_and_scores(shared_ray, tmp_path):
+    rows = ["video,label,start_s,end_s,group"]
+    for number in range(20):
+        label, times = [("Normal", ","), ("Arson", "0,4")][number % 2]
+        save(tmp_path / f"site/{number}.mp4", barred_if_odd(number, 4, (0, 4)))
+        rows.append(f"{number}.mp4,{label},{times},site{number // 2}")
+    store, labels = tmp_path / "store", save(tmp_path / "labels.csv", "\n".join(rows).encode())
+    vad.extract(tmp_path / "site", store, recipe="violence-svm")
     vad.train(store, recipe="violence-svm", labels=labels, settings=RESNET | {"sum_of": 1})
     assert "support" in load_file(store / "models/violence-svm/head.safetensors")
-    assert vad.evaluate(store, labels=labels).results[0].metrics["frame_auc"].value > 0.8
+    assert vad.evaluate(store, labels=labels).results[0].metrics["frame_auc"].value > 0.95
+    vad.score(store, model="violence-svm")
+    normal, arson = ([scores(store, f"{n}.mp4").max() for n in range(r, 20, 2)] for r in (0, 1))
+    assert min(arson) > max(normal) + 0.3
 
 
 @pytest.mark.parametrize("recipe", ["probe", "resnet50"])
