@@ -88,8 +88,10 @@ def test_a_node_killed_during_extract_and_during_score(cluster, night, undisturb
     night.assert_equals(undisturbed)
 
 
-def test_decoding_feeds_a_gpu_node_that_joins_late(cluster, night, footage, undisturbed, s3):
-    """Ray is told of a GPU. Without one, torch uses that node's CPU."""
+def test_decoding_feeds_a_gpu_node_that_joins_late(
+    cluster, night, footage, undisturbed, s3, tmp_path
+):
+    """Ray is told of a GPU, and that node is made to use its CPU instead."""
 
     def objects(table):
         return s3.list_objects_v2(Bucket=night.bucket, Prefix=f"store-large/{table}/")["KeyCount"]
@@ -100,6 +102,9 @@ def test_decoding_feeds_a_gpu_node_that_joins_late(cluster, night, footage, undi
         with submit(cluster, "scan", *night.arguments, "--gpus=1") as job:
             read_until(job, "Scanning")
             assert not night.has("features")
+            no_gpu = "import vad.encoders.base as base; base.gpu_kind = lambda: None"
+            (tmp_path / "sitecustomize.py").write_text(no_gpu)
+            patch.setenv("PYTHONPATH", str(tmp_path))
             cluster.add(cpus=0, gpus=1)
             finish(job)
     night.assert_equals(undisturbed)

@@ -35,7 +35,7 @@ def run_training(
 
 
 def _train(plan: TrainingPlan, wanted: CrewRequest, progress: Progress) -> Model:
-    with Workers(Reach(plan.job.store, None), progress, wanted.cpus) as workers:
+    with Workers(Reach(plan.job.store, None), progress, wanted.cpus, wanted.gpus) as workers:
         if plan.fine_tunes:
             from vad.pipeline.fine_tune import fine_tune
 
@@ -47,7 +47,8 @@ def _train(plan: TrainingPlan, wanted: CrewRequest, progress: Progress) -> Model
         assert isinstance(detector, Weighted)
         given = plan.options.model_dump(exclude_defaults=True, exclude=detector.training_keys)
         idle = [f"training.{key}" for key in given]
-        idle += ["--workers"] * bool(wanted.workers) + ["--gpus"] * bool(wanted.gpus)
+        if wanted.workers:
+            idle.append("--workers")
         if idle:
             plan.labels.notes.append(f"With a frozen encoder, no use is made of {', '.join(idle)}.")
         used = [video for video in plan.labels.videos if video.split != "test"]

@@ -22,7 +22,6 @@ from vad.stages.extract import ChunkWork
 from vad.stages.job import Job
 from vad.store import paths, rows
 
-REVISIONS = "_state/revisions"
 
 log = logging.getLogger("vad")
 
@@ -77,7 +76,7 @@ def _revision_path(job: Job) -> str | None:
     encoder = job.recipe.encoder
     if not isinstance(encoder, HubEncoder) or encoder.commit or encoder.is_folder:
         return None
-    return f"{REVISIONS}/{encoder.identity()}.json"
+    return f"{paths.REVISIONS}/{encoder.identity()}.json"
 
 
 def _provenance(encoder: Encoder) -> dict[str, str]:
