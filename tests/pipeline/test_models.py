@@ -126,15 +126,18 @@ def test_mixed_precision_follows_full_precision(store, dtype, without_ray_train,
     assert full != mixed == pytest.approx(full, rel=0.05)
 
 
-def test_a_probe_finds_the_incidents_of_videos_that_it_never_saw(trained, labels, tmp_path):
-    evaluation = vad.evaluate(trained, labels=labels, out=tmp_path)
+def test_a_probe_finds_the_incidents_of_videos_that_it_never_saw(trained, own, labels, tmp_path):
+    # The model's own threshold is its weakest validation incident's score, so rounding decides
+    # whether a like incident passes it. This one lies midway between the two kinds.
+    vad.score(own, model="one", settings=["events.threshold=0.62"])
+    evaluation = vad.evaluate(own, labels=labels, out=tmp_path)
     unseen = {e["path"] for e in card_of(trained, "one")["split"] if e["side"] == "test"}
     model, *trivial = evaluation.results
     assert set(model.peaks) == unseen
     assert (evaluation.videos, evaluation.left_out_as_trained_on) == (4, 16)
     assert model.metrics["video_auc"].value == 1
     assert model.metrics["false_events_per_hour"].value == 0
-    assert model.metrics["event_recall"].value >= 0.5  # Its threshold rests on four videos.
+    assert model.metrics["event_recall"].value == 1
     assert [result.metrics["video_auc"].value for result in trivial] == [0.5, 0.5, 0.5, 1]
     assert json.loads((tmp_path / "metrics.json").read_text())["results"][0]["name"] == "one"
     assert {p.stem for p in tmp_path.glob("*.png")} == {
