@@ -107,14 +107,13 @@ def test_a_scan_stays_on_loopback_and_is_quiet(tiny, tmp_path):
 
 
 def test_workers_on_a_gpu_slot_give_the_same_rows(archive, scanned, tiny, tmp_path):
-    """Ray is told of a GPU, so the two-stage pipeline runs; without one, torch uses the CPU."""
-    environment = os.environ | {
-        "RAY_OVERRIDE_RESOURCES": '{"GPU": 1}',
-        "CUDA_VISIBLE_DEVICES": "99",
-    }
-    result = run_vad("scan", archive, tmp_path, "--recipe", tiny, env=environment)
+    """Ray is told of a GPU, so the two-stage pipeline runs. Its actor is made to use the CPU."""
+    no_gpu = "import vad.encoders.base as base; base.gpu_kind = lambda: None"
+    (tmp_path / "sitecustomize.py").write_text(no_gpu)
+    environment = os.environ | {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}', "PYTHONPATH": str(tmp_path)}
+    result = run_vad("scan", archive, tmp_path / "store", "--recipe", tiny, env=environment)
     assert "and 1 GPU" in result.stderr
-    assert_same_rows(scanned, tmp_path)
+    assert_same_rows(scanned, tmp_path / "store")
 
 
 @pytest.mark.slow
@@ -131,6 +130,8 @@ def test_a_gpu_that_cannot_decode_condemns_no_file(tiny, tmp_path):
 
 
 def test_a_job_fails_on_unreadable_files_only_if_strict(tmp_path):
+    clip(tmp_path / "source/readable.mp4")
+
     def exit_code(name, *options):
         save(tmp_path / "source" / name, b"")
         job = [sys.executable, ROOT / "jobs/extract.py", tmp_path / "source", tmp_path / "store"]

@@ -46,12 +46,14 @@ def test_two_reviewers_lose_none_of_each_others_verdicts(store, events):
 
 def test_a_verdict_does_not_pass_to_other_footage_of_the_same_name(tiny, shared_ray, tmp_path):
     (cameras := tmp_path / "cameras.yaml").write_text(ALERTS)
-    for seed in (0, 1):
-        clip(tmp_path / "site/door/hiv00001.mp4", seed=seed)
-        vad.scan(tmp_path / "site", store := tmp_path / "store", recipe=tiny, cameras_file=cameras)
-        assert verdicts(store) == []
-        vad.mark(store, vad.events(store).event_id[0], "false")
-        assert verdicts(store) == [("door", "false")]
+    clip(tmp_path / "site/door/hiv00001.mp4", seed=0)
+    vad.scan(tmp_path / "site", store := tmp_path / "store", recipe=tiny, cameras_file=cameras)
+    (old,) = vad.events(store).event_id
+    vad.mark(store, old, "false")
+    clip(tmp_path / "site/door/hiv00001.mp4", seed=1)
+    vad.scan(tmp_path / "site", store, recipe=tiny)
+    found = vad.events(store).set_index("event_id").verdict
+    assert len(found) == 2 and found.dropna().to_dict() == {old: "false"}
 
 
 @given(

@@ -22,7 +22,7 @@ def sample(tmp_path):
         info = LocalStorage().stat(str(save(tmp_path / "video", data)))
         method, chunks = sampling.Method("pyav", sampler, 1.0), [Chunk()]
         if chunk_s:
-            chunks = sampling.survey(info, chunk_s, sampler.margin_s, None, Pulse()).chunks
+            chunks = sampling.survey(info, chunk_s, sampler.margin_s, None, Pulse())[0].chunks
             assert len(chunks) > 1
         parts = [sampling.sample(info, chunk, method, None, Pulse()) for chunk in chunks]
         return [f for p in parts for f in p.frames], [m for p in parts for m in p.motion]

@@ -153,7 +153,8 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
         say(f"{ranked.skimmed}; a scan with the default recipe sees the rest.")
     if ranked.outdated_videos:
         videos = wording.count(ranked.outdated_videos, "video")
-        say(f"Scored with earlier settings: {videos}; `vad score` renews them.")
+        renewal = "`vad score` with the same --recipe or --model renews them"
+        say(f"Scored with earlier settings: {videos}; {renewal}.")
     if 0 < min_score < (threshold := max(ranked.thresholds.values(), default=0)):
         say(f"Events start at {threshold:g}. For weaker ones, score with a higher sensitivity.")
 

@@ -22,7 +22,6 @@ from vad.stages.extract import ChunkWork
 from vad.stages.job import Job
 from vad.store import paths, rows
 
-
 log = logging.getLogger("vad")
 
 
