@@ -20,10 +20,11 @@ from playwright.sync_api import sync_playwright
 
 import vad
 from vad.options import digest
-from vad.stages.publish import publish
-from vad.store import paths, schemas
+from vad.results.publish import publish
+from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.store import Store
+from vad.store.tables import FEATURES
 
 CAMERAS, VIDEOS, FRAMES = 50, 10_000, 100
 
@@ -42,7 +43,7 @@ def build(work: Path) -> Path:
         one | {"time_s": t, "start_s": t, "end_s": t + 0.6, "vector": v}
         for t, v in zip(times, vectors, strict=True)
     ]
-    pq.write_table(pa.Table.from_pylist(rows, schemas.FEATURES), features, compression="zstd")
+    pq.write_table(pa.Table.from_pylist(rows, FEATURES.schema), features, compression="zstd")
     for number in range(VIDEOS):
         turn, camera = divmod(number, CAMERAS)
         name, video_id, scoring = f"camera-{camera:02}", digest(number), fire.scorings["default"]

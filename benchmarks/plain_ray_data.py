@@ -11,7 +11,7 @@ EVERY_FRAMES = 50
 
 def encode(batch: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     from vad.encoders.hub import Siglip
-    from vad.stages.encode import towers
+    from vad.stages.towers import towers
 
     tower = towers.of(Siglip(precision="float32"), "once for each worker")
     return {"vector": tower.encode([np.array(frame) for frame in batch["frame"]])}

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 import vad
-from vad.training.labels.reading import read_labels
-from vad.training.labels.records import Video
+from vad.labels.reading import read_labels
+from vad.labels.records import Video
 from vad.training.options import Training
 from vad.training.probe_fit import choose_head, fit_heads
 from vad.training.segments import whole_video

@@ -16,12 +16,25 @@ settings.load_profile("seeded")
 os.environ.update(client_environment(S3_PORT))
 for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "RAY_ADDRESS"):
     os.environ.pop(name, None)
+# Scans run in the test's own process, unless it uses `on_ray` or `shared_ray`.
+os.environ["VAD_EXECUTOR"] = "in-process"
 
 
 @pytest.fixture(scope="session")
-def shared_ray():
+def running_ray():
     with ray_session(cpus=2, use_gpus=False):
         yield
+
+
+@pytest.fixture
+def on_ray(monkeypatch):
+    """Every scan uses Ray, however small it is. A command then starts a Ray of its own."""
+    monkeypatch.setenv("VAD_EXECUTOR", "ray")
+
+
+@pytest.fixture
+def shared_ray(running_ray, on_ray):
+    """Every scan in this process uses the one Ray that the tests share."""
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import pytest
 import vad
 from tests.support.tools import FOOTAGE, needs_footage, run_vad
 
-pytestmark = [pytest.mark.slow, pytest.mark.newest]
+pytestmark = [pytest.mark.slow, pytest.mark.newest, pytest.mark.usefixtures("on_ray")]
 
 
 @needs_footage

@@ -3,7 +3,8 @@ import pytest
 from vad.cli.main import main
 from vad.errors import InputError
 from vad.recipe import built_in, load_recipe
-from vad.stages.upgrades import pin_recipes, pinned_recipes
+from vad.registry.upgrades import pin_recipes, pinned_recipes
+from vad.stages.graph import Graph
 from vad.store.store import Store
 
 
@@ -25,17 +26,17 @@ def test_a_file_changes_only_what_it_names_but_replaces_prompts_whole(tmp_path):
     ("setting", "redone"),
     [
         ("chunk_s=60", []),
-        ("events.threshold=0.7", ["scores"]),
-        ("detector.prompts.anomalous.Flood=[deep water]", ["scores"]),
-        ("encoder.model=someone/else", ["encoder", "scores"]),
+        ("events.threshold=0.7", ["timelines"]),
+        ("detector.prompts.anomalous.Flood=[deep water]", ["timelines"]),
+        ("encoder.model=someone/else", ["features", "timelines"]),
         ("encoder.revision=7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", []),  # The pinned one.
-        (f"encoder.revision={'a' * 40}", ["encoder", "scores"]),
-        ("sampler.window_s=4", ["sampler", "encoder", "scores"]),
+        (f"encoder.revision={'a' * 40}", ["features", "timelines"]),
+        ("sampler.window_s=4", ["frames", "features", "timelines"]),
     ],
 )
 def test_a_setting_makes_only_what_follows_from_it_stale(setting, redone):
-    before, after = load_recipe().keys(), load_recipe(settings=[setting]).keys()
-    assert [name for name, key in before if key != getattr(after, name)] == redone
+    before, after = (Graph(load_recipe(settings=given)).keys() for given in ([], [setting]))
+    assert [t for t in ("frames", "features", "timelines") if before[t] != after[t]] == redone
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_a_file_may_build_on_another_recipe_and_swap_a_part(tmp_path):
     recipe = load_recipe(path)
     assert (recipe.encoder.name, recipe.detector.hidden) == ("timm", 1024)
     assert recipe.training.learning_rate == 0.001
-    assert recipe.keys().sampler == load_recipe().keys().sampler
+    assert Graph(recipe).keys()["frames"] == Graph(load_recipe()).keys()["frames"]
 
 
 @pytest.mark.parametrize("name", built_in())
@@ -103,7 +104,7 @@ def test_a_printed_recipe_reads_back_the_same(name, tmp_path, capsys):
 def test_a_swapped_part_keeps_its_options_whatever_their_order():
     recipe = load_recipe("translownet", ["encoder.size=64", "encoder.name=timm"])
     assert (recipe.encoder.name, recipe.encoder.size) == ("timm", 64)
-    assert recipe.keys().sampler == load_recipe("translownet").keys().sampler
+    assert Graph(recipe).keys()["frames"] == Graph(load_recipe("translownet")).keys()["frames"]
 
 
 @pytest.mark.parametrize("name", built_in())

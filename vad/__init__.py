@@ -1,13 +1,14 @@
 """Anomaly timelines and ranked events for CCTV archives."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from vad.errors import InputError, VadError
 
 # Each is both a subpackage and a function. Python binds a subpackage's name once, on its first
 # import, so that must come before the function takes the name.
-for _name in ("events", "review"):
+for _name in ("events", "review", "scan"):
     importlib.import_module(f"vad.{_name}")
     del globals()[_name]
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
         copies,
         demo,
         dry_run,
-        evaluate,
         events,
         extract,
         fetch,
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
         scan,
         score,
         status,
-        train,
     )
+    from vad.api.train import evaluate, train
 
 __all__ = [
     "InputError",
@@ -60,8 +60,14 @@ def __getattr__(name: str) -> Any:
     """The functions load on first use, so that a worker imports only the parts that it runs."""
     if name not in __all__:
         raise AttributeError(f"module 'vad' has no attribute {name!r}")
-    modules = (importlib.import_module(f"vad.api.{m}") for m in ("scanning", "looking", "keeping"))
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+    modules = (
+        importlib.import_module(f"vad.api.{m}") for m in ("scanning", "looking", "keeping", "train")
+    )
+    function = next(vars(module)[name] for module in modules if name in vars(module))
+    if package := sys.modules.get(f"vad.{name}"):
+        # The function stands where its subpackage would, so `vad.events.merge` is looked up on it.
+        function.__dict__ = vars(package)
+    return function
 
 
 def __dir__() -> list[str]:

@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 from vad.detectors.ensemble import Ensemble
 from vad.detectors.fused import Fused
@@ -22,6 +22,8 @@ from vad.options import Options
 from vad.samplers.dfpicker import DFPicker
 from vad.samplers.small_copy import SmallCopy
 
+T = TypeVar("T")
+
 IMPORT_PATH = re.compile(r"(\w+(?:\.\w+)*)[:.](\w+)")
 
 
@@ -39,26 +41,38 @@ PARTS = {
 
 
 def part_named(kind: str, name: Any) -> type[Options]:
-    """Raise ValueError if there is none."""
+    """The class of the sampler, encoder or detector. Raise ValueError if there is none."""
     if isinstance(name, str) and name in PARTS[kind]:
         return PARTS[kind][name]
-    if kind == "encoder" and (path := IMPORT_PATH.fullmatch(str(name))):
-        return _users_encoder(*path.groups())
-    own = " or an import path, as in my_module:MyEncoder" * (kind == "encoder")
-    raise ValueError(f"name should be one of {', '.join(PARTS[kind])}{own}, not {name!r}")
+    if kind == "encoder" and IMPORT_PATH.fullmatch(str(name)):
+        return _users_encoder(name)
+    choices = ", ".join(PARTS[kind])
+    if kind == "encoder":
+        choices += " or an import path, as in my_module:MyEncoder"
+    raise ValueError(f"name should be one of {choices}, not {name!r}")
 
 
-def _users_encoder(module: str, name: str) -> type[Encoder]:
+def import_subclass(path: str, base: type[T]) -> type[T]:
+    """The class at an import path, such as `module:Class`. Raise ValueError if there is none."""
+    if not (match := IMPORT_PATH.fullmatch(path)):
+        raise ValueError(f"name should be an import path, as in my_module:MyClass, not {path!r}")
+    module, name = match.groups()
     try:
         found = getattr(importlib.import_module(module), name)
     except Exception as error:  # Whatever the module raises.
-        is_absent = isinstance(error, ModuleNotFoundError) and module.startswith(error.name or "")
-        advice = "; install it, or put its folder on PYTHONPATH" * is_absent
+        message = f"could not import {module}:{name}: {first_line(error)}"
+        if isinstance(error, ModuleNotFoundError) and module.startswith(error.name or ""):
+            message += "; install it, or put its folder on PYTHONPATH"
+        raise ValueError(message) from error
+    if not (isinstance(found, type) and issubclass(found, base)):
         raise ValueError(
-            f"could not import {module}:{name}: {first_line(error)}{advice}"
-        ) from error
-    if not (isinstance(found, type) and issubclass(found, Encoder)):
-        raise ValueError(f"{module}:{name} should be a subclass of vad.encoders.base.Encoder")
+            f"{module}:{name} should be a subclass of {base.__module__}.{base.__name__}"
+        )
+    return found
+
+
+def _users_encoder(path: str) -> type[Encoder]:
+    found = import_subclass(path, Encoder)
     if found.tower is Encoder.tower:
-        raise ValueError(f"{module}:{name} needs a `tower` method")
+        raise ValueError(f"{path} needs a `tower` method")
     return found

@@ -2,17 +2,17 @@
 
 import copy
 import difflib
-import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from importlib.util import find_spec
+from inspect import isclass
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import yaml
 from pydantic import (
+    BaseModel,
     Field,
     SerializeAsAny,
     StringConstraints,
@@ -23,10 +23,9 @@ from pydantic import (
 
 from vad.detectors.base import Detector
 from vad.encoders.base import Encoder
-from vad.encoders.imported import Imported
 from vad.errors import InputError
 from vad.events.bursts import EventRules
-from vad.options import Options, digest
+from vad.options import Options
 from vad.parts import PARTS, part_named
 from vad.samplers.base import Sampler, Seconds
 from vad.training.options import Training
@@ -37,7 +36,6 @@ PACKAGE = Path(__file__).parent
 CONFIGS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
 # It is a folder name in the store, and readers would take a leading digit for a number.
 NAME = r"^[a-z][a-z0-9_-]{0,63}$"
-NEVER_S = 1e9
 
 Settings = Mapping[str, Any] | Iterable[str]
 
@@ -55,6 +53,7 @@ class Recipe(Options):
     detector: SerializeAsAny[Detector]
     sensitivity: Annotated[float, Field(gt=0, lt=1)] = 0.5
     events: EventRules
+    stages: tuple[dict[str, Any], ...] = ()  # Extra ones: each is its `name` and its options.
     training: Training | None = None
 
     @field_validator(*PARTS, mode="before")
@@ -71,62 +70,31 @@ class Recipe(Options):
             return given or ()
         return [step for step in re.findall(r"[^,\s]+", str(given).lower()) if step != "none"]
 
+    @field_validator("stages", mode="before")
+    @classmethod
+    def _with_names(cls, given: Any) -> Any:
+        listed = [given] if isinstance(given, str | dict) else given or ()
+        if not isinstance(listed, list | tuple):
+            return given
+        return [{"name": stage} if isinstance(stage, str) else stage for stage in listed]
+
     @field_validator("detector")
     @classmethod
     def _parts_fit(cls, detector: Detector, info: ValidationInfo) -> Detector:
         return detector.suited_to(info.data["encoder"]) if "encoder" in info.data else detector
 
-    def check_can_extract(self) -> None:
-        if isinstance(self.encoder, Imported):
-            raise InputError(
-                "encoder.name: imported features cannot be made from footage; bring them in "
-                "with `vad import`, then use `vad score`"
-            )
-        if self.skip_up_to_s and (self.decoder, self.sampler.name) != ("pyav", "dfpicker"):
-            raise InputError("skip_up_to_s: needs the pyav decoder and the dfpicker sampler")
-        if self.decoder == "decord" and "decoding" in self.on_gpu:
-            raise InputError("on_gpu: decoding needs the pyav decoder")
-        if self.decoder == "decord" and not find_spec("decord"):
-            raise InputError("decoder: decord is not installed; run pip install 'vad[decord]'")
-
     @property
     def rules(self) -> EventRules:
         return self.events.at(self.sensitivity)
-
-    @property
-    def cut_every_s(self) -> float:
-        """`chunk_s`, rounded up to where both the sampler and the timeline start afresh."""
-        if self.decoder == "decord":  # It is right only when it reads a file in order.
-            return NEVER_S
-        grid_us = math.lcm(round(self.sampler.period_s * 1e6), round(self.step_s * 1e6))
-        return math.ceil(self.chunk_s * 1e6 / grid_us) * grid_us / 1e6
-
-    def keys(self) -> "Keys":
-        if isinstance(self.encoder, Imported):
-            sampler = encoder = self.encoder.key
-        else:
-            made_by = digest(self.decoder, self.skip_up_to_s, self.sampler, self.step_s, length=8)
-            sampler = f"{self.sampler.name}-{made_by}"
-            ways = (self.encoder.precision, self.encoder.borrows_frames(), self.sum_of)
-            weights = (self.encoder.identity(), *ways)
-            encoder = f"{name_from(self.encoder.name)}-{digest(sampler, *weights, length=8)}"
-        scores = digest(encoder, self.step_s, self.detector.identity(), self.rules)
-        return Keys(sampler=sampler, encoder=encoder, scores=scores)
-
-
-class Keys(Options):
-    """Fingerprints of the settings behind each output; each covers the one before."""
-
-    sampler: str
-    encoder: str
-    scores: str
 
 
 def load_recipe(
     recipe: str | Path = "default", settings: Settings = (), pinned: Mapping[str, Any] | None = None
 ) -> Recipe:
-    """Read a recipe by name or path. What a file leaves out comes from its `base`. `pinned` holds
-    built-in recipes to use in place of this version's."""
+    """Read a recipe by name or path. What a file leaves out comes from its `base`.
+
+    `pinned` holds built-in recipes to use in place of this version's.
+    """
     path, pinned = _find(str(recipe)), pinned or {}
     is_pinned = str(recipe) in pinned and str(recipe) in built_in()
     changes = {"base": str(recipe)} if is_pinned else _read_recipe(path)
@@ -241,10 +209,9 @@ def parse_recipe(tree: dict[str, Any], origin: str) -> Recipe:
             names = problem["ctx"]
             cause = f"name should be one of {names['expected_tags']}, not {names['tag']!r}"
         else:
-            given = (
-                "" if isinstance(problem["input"], dict | Options) else str(problem["input"])[:60]
-            )
-            cause = problem["msg"].removeprefix("Value error, ") + f", not {given!r}" * bool(given)
+            cause, given = problem["msg"].removeprefix("Value error, "), problem["input"]
+            if not isinstance(given, dict | Options) and str(given):
+                cause += f", not {str(given)[:60]!r}"
         raise InputError(": ".join(filter(None, [origin, ".".join(path), cause]))) from error
 
 
@@ -257,7 +224,7 @@ def _follow(location: list[str], tree: dict[str, Any]) -> tuple[list[str], list[
     for step in location:
         if len(path) == 1 and path[0] in PARTS and isinstance(part := tree.get(path[0]), dict):
             kinds = [part_named(path[0], part.get("name"))]
-        models = [kind for kind in kinds if hasattr(kind, "model_fields")]
+        models = [kind for kind in kinds if isclass(kind) and issubclass(kind, BaseModel)]
         if step.isdecimal() and path:  # A place in a list.
             continue
         if len(models) > 1:

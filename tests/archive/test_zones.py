@@ -6,7 +6,7 @@ import pytest
 from vad.archive.cameras_file import CamerasFile
 from vad.archive.weekly_hours import Hours
 from vad.errors import InputError
-from vad.events.zoning import Zoning
+from vad.events.zone_masks import ZoneMasks
 
 LEFT = "[[0, 0], [0.5, 0], [0.5, 1], [0, 1]]"
 
@@ -91,7 +91,7 @@ def test_hours_as_people_type_them(text):
 )
 def test_an_alert_holds_in_its_hours(hours, moment, holds):
     local_s = moment and datetime.fromisoformat(moment).replace(tzinfo=UTC).timestamp()
-    alert = Zoning(zones(f"{{alert: {hours}}}")).alert(
+    alert = ZoneMasks(zones(f"{{alert: {hours}}}")).alert(
         np.ones((9, 16), bool), (0, 0, 1, 1), local_s
     )
     assert bool(alert) == holds

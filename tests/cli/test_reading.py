@@ -12,7 +12,7 @@ SLY = "=cmd[bold]\x1b[2J"
 
 
 @pytest.fixture(scope="module")
-def store(tiny, shared_ray, tmp_path_factory):
+def store(tiny, tmp_path_factory):
     """With a threshold so low that all motion is an event."""
     folder = tmp_path_factory.mktemp("cli")
     clip(folder / "source/gate/1.mp4", 330, [(n, n + 1) for n in range(2, 330, 6)])

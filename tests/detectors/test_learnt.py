@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vad.detectors.base import Evidence, Pictures, StepScores
+from vad.detectors.base import Embeddings, Evidence, StepScores
 from vad.detectors.ensemble import Ensemble, Member
 from vad.detectors.learnt import Learnt
 
@@ -17,7 +17,7 @@ class VectorsAsLogits(Learnt):
 def evidence(steps, probabilities, count=8, **more):
     steps = np.array(steps, int)
     first = steps // 2 * 2
-    pictures = Pictures(steps, first, first + 2, steps < 0, np.log(probabilities))
+    pictures = Embeddings(steps, first, first + 2, steps < 0, np.log(probabilities))
     return Evidence(count, pictures, np.zeros((count, 5)), **more)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.lookout import dated, filmed, pictured, reasons, watch
 from vad.detectors.routine.views import MOST_VIEWS, Views
-from vad.samplers.glimpses import THUMBNAIL, Glimpse
+from vad.motion.frame_stats import THUMBNAIL, FrameStats
 from vad.synthetic.night import NUISANCES
 
 CALM, THEFT = (-0.05, -0.05, -0.05), (0, 0.06, 0)
@@ -64,7 +64,7 @@ def test_a_figure_is_followed_through_the_join_of_two_files():
             whole,
             watched_s=np.ones(5),
             motion=whole.motion.between(first, first + 5).shifted(-first),
-            glimpses=whole.glimpses[:5],
+            frame_stats=whole.frame_stats[:5],
         )
         for first in (0, 5)
     ]
@@ -104,13 +104,13 @@ def test_a_recorders_camera_that_was_turned_between_two_files_is_an_event():
 
 def test_a_view_is_an_event_for_as_long_as_most_of_it_is_blocked():
     def blocked(columns):
-        glimpses = [replace(g, thumbnail=None) for g in quiet().glimpses]
-        thumbnail = quiet().glimpses[0].thumbnail.copy()
+        frame_stats = [replace(g, thumbnail=None) for g in quiet().frame_stats]
+        thumbnail = quiet().frame_stats[0].thumbnail.copy()
         for step, hidden in ((0, 0), (3, columns), (12, 0)):
-            glimpses[step] = replace(
-                glimpses[step], thumbnail=np.where(np.arange(48) < hidden, 100, thumbnail)
+            frame_stats[step] = replace(
+                frame_stats[step], thumbnail=np.where(np.arange(48) < hidden, 100, thumbnail)
             )
-        return watch(*[quiet()] * 3, replace(quiet(), glimpses=glimpses))[-1].score
+        return watch(*[quiet()] * 3, replace(quiet(), frame_stats=frame_stats))[-1].score
 
     assert list(np.flatnonzero(blocked(31) > 0.5)) == list(range(3, 15))
     assert blocked(12).max() < 0.5
@@ -127,7 +127,8 @@ def test_a_codec_that_drops_the_grain_of_a_still_scene_has_not_frozen():
             zip(stretch.motion.step, (stretch.motion.cover > 0).mean((1, 2)), strict=True)
         )
         return replace(
-            stretch, glimpses=[replace(g, grain=moving.get(g.step, 0)) for g in stretch.glimpses]
+            stretch,
+            frame_stats=[replace(g, grain=moving.get(g.step, 0)) for g in stretch.frame_stats],
         )
 
     assert reasons(*map(without_grain, [late("fight")] * 5 + [quiet()])) == []
@@ -163,7 +164,7 @@ def test_a_camera_remembers_only_so_many_views():
     views, rng = Views(), np.random.default_rng(0)
     for _ in range(3 * MOST_VIEWS):
         views.begin(is_dated=False)
-        views.see(Glimpse(0, 1, 5, rng.integers(0, 255, THUMBNAIL[::-1], np.uint8)), 0, 1)
+        views.see(FrameStats(0, 1, 5, rng.integers(0, 255, THUMBNAIL[::-1], np.uint8)), 0, 1)
     assert len(views._views) == MOST_VIEWS
 
 

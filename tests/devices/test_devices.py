@@ -94,8 +94,8 @@ def test_augmenting_on_the_device_flips_and_turns(device):
 
 def test_differences_on_the_device_are_the_cpus_to_the_bit(device):
     pytest.importorskip("cv2", reason="the CPU's differences are OpenCV's")
-    from vad.samplers.change import difference_of
-    from vad.samplers.device_change import differences
+    from vad.motion.change import difference_of
+    from vad.motion.device_change import differences
 
     rng = np.random.default_rng(0)
     noise, flicker = rng.uniform(0, 20, (40, 1, 1, 1)), rng.uniform(-20, 20, (40, 2, 1, 1))

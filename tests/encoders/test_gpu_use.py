@@ -45,7 +45,7 @@ def test_a_worker_that_was_given_a_gpu_never_falls_to_its_cpu(tiny_model):
 
 
 @without_gpu
-def test_a_machine_with_no_gpu_refuses_to_encode_on_one(tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr("vad.pipeline.workers.will_start_ray", lambda: True)
+def test_a_machine_with_no_gpu_refuses_to_encode_on_one(tiny, on_ray, tmp_path, monkeypatch):
+    monkeypatch.setattr("vad.pipeline.ray_executor.will_start_ray", lambda: True)
     with pytest.raises(vad.InputError, match="--gpus 1: this machine has no GPU that torch can"):
         vad.scan(clip(tmp_path / "gate.mp4", 1, []), tmp_path / "store", recipe=tiny, gpus=1)

@@ -4,8 +4,8 @@ import pytest
 from vad.errors import InputError
 from vad.evaluation.placing import Placing
 from vad.evaluation.trial import Timeline
-from vad.training.labels.records import Labelled, Span, Video
-from vad.training.labels.regions import labels_from_masks, read_boxes, read_masks
+from vad.labels.records import Labelled, Span, Video
+from vad.labels.regions import labels_from_masks, read_boxes, read_masks
 
 VIDEO = Video("a", "yard/a.mp4", "/site/yard/a.mp4", "a", 6.0, 1.0, size=(200, 100))
 LABELLED = Labelled(VIDEO, "Theft", (Span(2, 6, "Theft"),))

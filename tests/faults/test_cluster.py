@@ -135,7 +135,7 @@ def test_paths_that_workers_cannot_see_are_refused(cluster, night, footage, tiny
         assert run.returncode == 2 and cause in output and "Opening" not in output, output
 
 
-def test_a_node_killed_during_training(cluster, s3, tiny, shared_ray, tmp_path):
+def test_a_node_killed_during_training(cluster, s3, tiny, tmp_path):
     for number in range(20):
         label, lane = [("Normal", 0.72), ("Climbing", 0.05)][number % 2]
         clip(tmp_path / "classes" / label / f"{number}.mp4", 12, [(4, 10)], seed=number, lane=lane)

@@ -15,7 +15,7 @@ import vad
 from tests.support.cameras import wait_for
 from tests.support.nights import SETTINGS, family_of, read_until
 from tests.support.tools import heed_ctrl_c
-from vad.pipeline.progress import Progress
+from vad.progress import Progress
 from vad.store import lease
 from vad.store.store import Store
 

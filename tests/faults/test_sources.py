@@ -5,7 +5,7 @@ import pytest
 import vad
 from tests.support.nights import name_of
 from tests.support.scenes import clip
-from vad.pipeline.progress import Progress
+from vad.progress import Progress
 
 LONG = name_of("yard", 0)
 

@@ -11,7 +11,7 @@ from tests.support.archive import Archive, footage
 from tests.support.scenes import crossing, encode
 from tests.support.tools import assert_same_rows, snapshot
 from vad.cli.main import run_as_job
-from vad.pipeline.progress import Progress
+from vad.progress import Progress
 
 OLD, TODAY = "gate/20260314_220000", f"gate/{datetime.now(UTC) - timedelta(hours=2):%Y%m%d_%H%M%S}"
 EARLY = ((2, 5),)

@@ -10,7 +10,7 @@ import pytest
 
 import vad
 from tests.support.tools import snapshot
-from vad.pipeline.progress import Progress
+from vad.progress import Progress
 from vad.store import lease, paths
 from vad.store.store import Store
 

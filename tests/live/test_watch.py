@@ -18,7 +18,7 @@ from tests.support.scenes import H264, crossing, encode, save, with_beep
 from tests.support.tools import command
 from vad.live import scanner
 from vad.live.address import Address
-from vad.pipeline.progress import Progress
+from vad.progress import Progress
 from vad.store import paths
 
 SETTINGS = {"events.merge_gap_s": 4, "events.pad_s": 1}
@@ -42,7 +42,7 @@ def offsets(events, start):
     return [(time - start).total_seconds() for time in times.to_numpy().ravel()]
 
 
-def test_a_replayed_file_gives_the_events_of_a_scan(tiny, alerts, shared_ray, tmp_path):
+def test_a_replayed_file_gives_the_events_of_a_scan(tiny, alerts, tmp_path):
     scene = crossing(24, [(2, 6), (14, 18)])
     file = save(
         tmp_path / "site/door/20260314_220000.mp4", encode(scene, options=H264 | {"bf": "2"})

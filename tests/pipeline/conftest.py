@@ -18,7 +18,7 @@ def archive(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def scanned(archive, tiny, shared_ray, tmp_path_factory):
+def scanned(archive, tiny, tmp_path_factory):
     store = tmp_path_factory.mktemp("scanned")
     vad.scan(archive, store, recipe=tiny)
     return store
@@ -38,7 +38,7 @@ def classes(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def extracted(classes, shared_ray, tmp_path_factory):
+def extracted(classes, tmp_path_factory):
     store = tmp_path_factory.mktemp("extracted")
     vad.extract(classes, store)
     return store

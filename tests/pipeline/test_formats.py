@@ -37,7 +37,7 @@ def test_an_old_store_opens_whole_and_a_scan_redoes_nothing(kept):
     assert len(vad.export(store, kept / "out", verdict="real").rows) == 1
 
 
-def test_an_old_model_gives_the_scores_that_it_gave(kept, shared_ray):
+def test_an_old_model_gives_the_scores_that_it_gave(kept):
     before = vad.query(kept / "store", SCORES)
     for model in MODELS:
         assert vad.score(kept / "store", model=model, rescore=True).scored_videos == 6

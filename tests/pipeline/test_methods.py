@@ -40,7 +40,7 @@ def barred_if_odd(number, duration_s, span_s):
 
 
 @pytest.fixture(scope="module")
-def small_copies(shared_ray, tmp_path_factory):
+def small_copies(tmp_path_factory):
     folder = tmp_path_factory.mktemp("barred")
     for number in range(20):
         label = ["Normal", "Climbing"][number % 2]
@@ -69,9 +69,7 @@ def test_the_small_copies_can_be_kept_as_files(small_copies, classes, tmp_path):
         vad.copies(small_copies, classes)
 
 
-def test_translownet_is_causal_with_a_users_encoder_and_boxes_the_mover(
-    classes, shared_ray, tmp_path
-):
+def test_translownet_is_causal_with_a_users_encoder_and_boxes_the_mover(classes, tmp_path):
     store, settings = tmp_path / "store", {"sampler.every": 2, "encoder.name": CLIPS}
     vad.extract(classes, store, recipe="translownet", settings=settings)
     vad.train(store, recipe="translownet", settings=settings | QUICK)
@@ -86,7 +84,7 @@ def test_translownet_is_causal_with_a_users_encoder_and_boxes_the_mover(
     assert (box["y0"], box["y1"]) == pytest.approx((0.05, 0.3), abs=0.04)
 
 
-def test_violence_svm_is_stored_as_arrays_and_scores(shared_ray, tmp_path):
+def test_violence_svm_is_stored_as_arrays_and_scores(tmp_path):
     rows = ["video,label,start_s,end_s,group"]
     for number in range(20):
         label, times = [("Normal", ","), ("Arson", "0,4")][number % 2]
@@ -121,7 +119,7 @@ def street(duration_s, odd=(), seed=0):
     )
 
 
-def test_novelty_starts_from_nothing_however_the_file_is_cut(shared_ray, tmp_path):
+def test_novelty_starts_from_nothing_however_the_file_is_cut(tmp_path):
     save(tmp_path / "street/gate.mp4", street(190, [(165, 168)]))
     whole, cut = tmp_path / "whole", tmp_path / "cut"
     vad.scan(tmp_path / "street", whole, recipe="novelty")
@@ -133,9 +131,7 @@ def test_novelty_starts_from_nothing_however_the_file_is_cut(shared_ray, tmp_pat
     assert heat.shape == (20, 30) and heat[3:10].max() == heat.max() > 127
 
 
-def test_novelty_learns_each_view_from_normal_footage_and_is_measured_on_masks(
-    shared_ray, tmp_path
-):
+def test_novelty_learns_each_view_from_normal_footage_and_is_measured_on_masks(tmp_path):
     for name, seed in (("a", 0), ("b", 0), ("c", 1)):
         save(tmp_path / f"site/Train/{name}.mp4", street(36, seed=seed))
     for name, seed in (("known", 1), ("unknown", 4)):
@@ -156,7 +152,7 @@ def test_novelty_learns_each_view_from_normal_footage_and_is_measured_on_masks(
     assert figures["pixel_auc"].value > 0.6  # Only the edges of a plain box are seen to move.
 
 
-def test_decord_finds_the_same_and_leaves_what_it_refuses_to_pyav(tiny, shared_ray, tmp_path):
+def test_decord_finds_the_same_and_leaves_what_it_refuses_to_pyav(tiny, tmp_path):
     pytest.importorskip("decord", reason="decord has no wheel for this machine")
     save(tmp_path / "site/a.mp4", encode())
     save(tmp_path / "site/b.avi", encode(form="avi"))

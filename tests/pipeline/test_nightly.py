@@ -11,9 +11,8 @@ import vad
 from tests.support.scenes import clip, save
 from tests.support.tools import run_vad
 from vad import recipe as recipes
-from vad.pipeline.progress import Progress
-
-pytestmark = pytest.mark.usefixtures("shared_ray")
+from vad.progress import Progress
+from vad.stages.detect import Detect
 
 
 @pytest.fixture
@@ -49,7 +48,7 @@ def test_new_events_are_those_that_the_last_run_found(night, tmp_path):
     told = run_vad("events", store, "--new").stdout
     assert new_days(store) == [] and "No new events" in told and "when the last run began" in told
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("vad.pipeline.run._Run._summarise", interrupt)
+        patch.setattr("vad.scan.batch.describe_selection", interrupt)
         night(17)
     assert night().scored_videos == 0 and new_days(store) == [17]
 
@@ -95,18 +94,14 @@ def test_newer_defaults_redo_nothing_unasked(night, tiny, tmp_path, monkeypatch)
     assert (again := night()).decoded_hours == 0 and not again.problems
 
 
-def test_a_version_that_cannot_carry_on_says_so_first(night, tmp_path):
+def test_a_stage_of_a_newer_version_is_redone_only_when_asked(night, monkeypatch):
     night(14)
-    note = json.loads((file := tmp_path / "store/recipes/tiny.json").read_text())
-    file.write_text(json.dumps(note | {"vad_version": "0.0.1"}))
-    assert night().decoded_hours == 0
-    file.write_text(
-        json.dumps(note | {"vad_version": "0.0.1", "keys": note["keys"] | {"sampler": "older"}})
-    )
-    with pytest.raises(vad.InputError, match=r"that vad 0\.0\.1 made; add --upgrade"):
+    monkeypatch.setattr(Detect, "version", 2)
+    with pytest.raises(vad.InputError, match="add --upgrade to redo its step_scores"):
         night()
-    night(upgrade=True)
-    assert night().exit_code == 0
+    upgraded = night(upgrade=True)
+    assert (upgraded.decoded_hours, upgraded.scored_videos) == (0, 1)
+    assert night().scored_videos == 0
 
 
 def test_keys_in_an_address_are_refused_and_not_repeated(tmp_path):

@@ -19,6 +19,8 @@ from tests.support.tools import assert_same_rows, command, program, run_vad, sna
 from vad.store.ledger import Ledger
 from vad.store.store import Store
 
+pytestmark = pytest.mark.usefixtures("on_ray")
+
 ROOT = Path(__file__).parents[2]
 # The command, but it waits for ever once a chunk is in the ledger, however fast the machine is.
 HELD_AT_THE_FIRST_CHUNK = """

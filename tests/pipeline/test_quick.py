@@ -6,8 +6,6 @@ from vad.api.looking import find
 from vad.cli.output import Format
 from vad.cli.reports import print_summary
 
-pytestmark = pytest.mark.usefixtures("shared_ray")
-
 
 def test_quick_finds_what_lasts_and_says_what_it_did_not_look_at(tiny_model, tmp_path, capsys):
     """Keyframes are 4 s apart. The first box comes and goes between two."""

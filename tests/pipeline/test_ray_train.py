@@ -14,11 +14,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import vad
 from tests.support.tools import command
-from vad.pipeline.progress import Progress
+from vad.fs.s3 import filesystem
+from vad.learn.labelled import LabelRequest
+from vad.learn.training_plan import plan_training
+from vad.progress import Progress
 from vad.recipe import load_recipe
-from vad.stages.labelled import LabelRequest
-from vad.stages.training_plan import plan_training
-from vad.storage.s3 import filesystem
 from vad.store.store import Store
 from vad.training.classifier import Classifier
 

@@ -13,10 +13,8 @@ import vad
 from tests.support.recorder_files import dahua
 from tests.support.scenes import clip, crossing, encode, save
 from tests.support.tools import assert_same_rows, run_vad, snapshot
-from vad.pipeline import waves
-from vad.pipeline.progress import Progress
-
-pytestmark = pytest.mark.usefixtures("shared_ray")
+from vad.progress import Progress
+from vad.scan import waves
 
 at = datetime.fromisoformat
 ZONE = ZoneInfo("America/New_York")

@@ -7,8 +7,6 @@ from tests.support.recorder_files import KINDS, READABLE, recorder_file
 from tests.support.scenes import save
 from tests.support.tools import FOOTAGE, needs_footage, seconds_in_state
 
-pytestmark = pytest.mark.usefixtures("shared_ray")
-
 
 def test_every_kind_of_file_gets_its_status_duration_and_active_seconds(tmp_path, tiny):
     source, store = tmp_path / "source", tmp_path / "store"

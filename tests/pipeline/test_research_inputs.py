@@ -36,7 +36,7 @@ def test_only_a_run_of_numbered_pictures_away_from_videos_is_a_video(tmp_path):
         assert [video.path for video in list_source(f"{tmp_path}/{source}").videos] == ["Test001"]
 
 
-def test_a_folder_of_pictures_is_timed_by_its_numbers(tiny, shared_ray, tmp_path):
+def test_a_folder_of_pictures_is_timed_by_its_numbers(tiny, tmp_path):
     source, store = tmp_path / "site", tmp_path / "store"
     pictures(source / "whole", "frame{}.png", 100)
     holed = pictures(source / "holed")
@@ -57,7 +57,7 @@ def test_a_folder_of_pictures_is_timed_by_its_numbers(tiny, shared_ray, tmp_path
     assert summary.decoded_hours * 3600 == pytest.approx(16)  # Only the folder that changed.
 
 
-def test_each_folder_of_pictures_has_its_own_events(tiny, shared_ray, tmp_path):
+def test_each_folder_of_pictures_has_its_own_events(tiny, tmp_path):
     for name in ("Test001", "Test002"):
         pictures(tmp_path / "site/Test" / name, duration_s=2)
     settings = {"events.threshold": 1e-6}
@@ -65,7 +65,7 @@ def test_each_folder_of_pictures_has_its_own_events(tiny, shared_ray, tmp_path):
     assert sorted(vad.events(store).path) == ["Test/Test001", "Test/Test002"]
 
 
-def test_a_folder_of_pictures_is_read_from_s3(s3, new_bucket, shared_ray, tmp_path):
+def test_a_folder_of_pictures_is_read_from_s3(s3, new_bucket, tmp_path):
     bucket = new_bucket()
     for path in pictures(tmp_path / "clip", duration_s=2).iterdir():
         s3.upload_file(str(path), bucket, f"Train/Train001/{path.name}")
@@ -89,7 +89,7 @@ def features(tmp_path):
     return tmp_path / "i3d"
 
 
-def test_imported_features_train_score_and_evaluate(features, shared_ray, tmp_path):
+def test_imported_features_train_score_and_evaluate(features, tmp_path):
     store, timing = tmp_path / "store", {"frames_per_vector": 16, "fps": 16, "drop_suffix": "_i3d"}
     assert vad.import_features(features, store, **timing).new_videos == 40
     before = snapshot(store)

@@ -10,11 +10,9 @@ import vad
 from tests.support.faulty_tasks import CrashesOnTheBox
 from tests.support.scenes import clip, save
 from tests.support.tools import ORDER, assert_same_rows, seconds_in_state, snapshot
-from vad.pipeline.progress import Progress
+from vad.progress import Progress
 from vad.recipe import load_recipe
-from vad.stages import backlog
-
-pytestmark = pytest.mark.usefixtures("shared_ray")
+from vad.scan import score_planner
 
 
 @pytest.fixture
@@ -55,7 +53,7 @@ def test_duckdb_and_pandas_read_the_store_on_their_own(scanned):
     assert set(pd.read_parquet(scanned / "timelines").camera) == {"gate", "yard"}
 
 
-def test_how_the_work_is_split_changes_no_row(archive, tiny, tmp_path, monkeypatch):
+def test_how_the_work_is_split_changes_no_row(archive, tiny, shared_ray, tmp_path, monkeypatch):
     """With prompts that do not cancel out, and figures in view as the chunks change."""
     source = shutil.copytree(archive, tmp_path / "site")
     clip(source / "door/1.mp4", 210, [(55, 63), (118, 126), (176, 181)], seed=2)
@@ -64,7 +62,7 @@ def test_how_the_work_is_split_changes_no_row(archive, tiny, tmp_path, monkeypat
     for store in stores:
         settings = {"chunk_s": int(store.name), "detector.prompts": prompts}
         vad.scan(source, store, recipe=tiny, settings=settings)
-        monkeypatch.setattr(backlog, "SCORE_ITEM_VIDEOS", 1)
+        monkeypatch.setattr(score_planner, "BLOCK_VIDEOS", 1)
     assert len({len(list(store.glob("frames/*/*"))) for store in stores}) == 3
     for store in split:
         assert_same_rows(whole, store)
@@ -143,14 +141,14 @@ def test_an_event_does_not_run_on_into_a_file_of_another_view(tmp_path, tiny):
     assert [len(spans) for spans in vad.events(tmp_path / "store").spans] == [1]
 
 
-def test_a_crash_costs_only_its_own_chunk(tmp_path, tiny, monkeypatch):
+def test_a_crash_costs_only_its_own_chunk(shared_ray, tmp_path, tiny, monkeypatch):
     source, store = tmp_path / "source", tmp_path / "store"
     clip(source / "long.mp4", 180, [(90, 93)])
     clip(source / "short.mp4")
     clip(source / "still.mp4", 10, [])
     faulty = load_recipe(tiny, {"chunk_s": 60}).model_copy(update={"sampler": CrashesOnTheBox()})
     with monkeypatch.context() as patch:
-        patch.setattr("vad.stages.job_choice.load_recipe", lambda *_: faulty)
+        patch.setattr("vad.registry.jobs.load_recipe", lambda *_: faulty)
         vad.scan(source, store)
 
     videos = vad.query(store, "FROM videos ORDER BY path")

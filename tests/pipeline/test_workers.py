@@ -7,7 +7,7 @@ import pytest
 import vad
 from tests.support.scenes import clip
 from vad.pipeline import shortage
-from vad.pipeline.progress import Progress
+from vad.progress import Progress
 
 ENCODERS = "tests.support.probing_encoders"
 

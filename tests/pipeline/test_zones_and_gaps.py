@@ -6,11 +6,9 @@ import pytest
 import vad
 from tests.support.scenes import clip
 from tests.support.tools import snapshot
+from vad.catalog.gaps import silence_s
 from vad.cli.output import Format
 from vad.cli.reports import print_status
-from vad.stages.gaps import silence_s
-
-pytestmark = pytest.mark.usefixtures("shared_ray")
 
 TOP, MIDDLE = "[[0, 0], [1, 0.3]]", "[[0, 0.35], [1, 0.7]]"
 

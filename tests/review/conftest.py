@@ -12,7 +12,7 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def reviewed(site, tiny, shared_ray, tmp_path_factory):
+def reviewed(site, tiny, tmp_path_factory):
     scan_site(site, store := tmp_path_factory.mktemp("scanned") / "store", tiny)
     return store
 

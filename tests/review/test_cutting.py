@@ -6,11 +6,11 @@ import pytest
 
 from tests.support.recorder_files import KINDS, READABLE, recorder_file
 from tests.support.scenes import EVENT_S, FPS, box_position, encode, save, with_beep
+from vad.fs import storage_for
 from vad.review.cutting import cut
 from vad.review.source import Source, playing
-from vad.stages.decoder_process import Pulse
-from vad.storage import storage_for
 from vad.video.chunks import plan_chunks
+from vad.video.decoder_process import Heartbeat
 from vad.video.excerpt import Excerpt
 from vad.video.frame import Frame
 from vad.video.reader import ChunkReader
@@ -41,7 +41,7 @@ def nearest(timed_pictures, time_s):
 @pytest.mark.parametrize("name", READABLE)
 def test_a_clip_holds_the_very_pictures_of_its_source_and_never_starts_late(name, tmp_path):
     path = save(tmp_path / name, recorder_file(name))
-    (clip,) = cut([source(path)], tmp_path / "clip", Pulse())
+    (clip,) = cut([source(path)], tmp_path / "clip", Heartbeat())
     (taken,), whole, copied = clip.taken, pictures(path), pictures(clip.file)
     assert taken.start_s <= START_S and taken.end_s >= END_S - 0.05
     wanted = [(t, picture) for t, picture in whole if START_S <= t < END_S]
@@ -61,7 +61,7 @@ def test_a_clip_holds_the_very_pictures_of_its_source_and_never_starts_late(name
 @pytest.mark.parametrize("name", READABLE)
 def test_playing_starts_at_the_time_that_the_scan_gives(name, tmp_path):
     path = save(tmp_path / name, recorder_file(name))
-    with playing(source(path), Pulse()) as (_, contents):
+    with playing(source(path), Heartbeat()) as (_, contents):
         first = next(contents)
         position = box_position(first.rgb(160, 120))
         times = [item.time_s for item in contents if isinstance(item, Frame)]
@@ -85,7 +85,7 @@ def loud_s(path):
 @pytest.mark.newest
 def test_joined_clips_keep_their_sound_in_step(form, codec, tmp_path):
     path = save(tmp_path / "a", encode(form=form, prepare=with_beep(codec, EVENT_S[0] + 1)))
-    (clip,) = cut([source(path, 3, 5), source(path)], tmp_path / "clip", Pulse())
+    (clip,) = cut([source(path, 3, 5), source(path)], tmp_path / "clip", Heartbeat())
     second = clip.taken[1]
     assert second.clip_start_s == pytest.approx(clip.taken[0].end_s - clip.taken[0].start_s)
     assert bool(clip.playable) == (codec != "aac")
@@ -99,7 +99,7 @@ def test_joined_clips_keep_their_sound_in_step(form, codec, tmp_path):
 def test_files_of_another_codec_start_another_part(tmp_path):
     names = ["b_frames.mp4", "b_frames.mp4", "open_gop.mp4"]
     sources = [source(save(tmp_path / name, recorder_file(name))) for name in names[1:]]
-    clips = cut([sources[0], *sources], tmp_path / "clip", Pulse())
+    clips = cut([sources[0], *sources], tmp_path / "clip", Heartbeat())
     assert [clip.file.name for clip in clips] == ["clip.mp4", "clip-part2.mkv"]
     assert [[taken.number for taken in clip.taken] for clip in clips] == [[0, 1], [2]]
     times = [time_s for time_s, _ in pictures(clips[0].file)]

@@ -77,7 +77,7 @@ def test_verdicts_choose_the_events_and_text_stays_text(store, events, tmp_path)
         vad.export(store, tmp_path / "real")
 
 
-def test_a_missing_source_fails_its_clip_alone(site, tiny, shared_ray, tmp_path):
+def test_a_missing_source_fails_its_clip_alone(site, tiny, tmp_path):
     for camera in ("yard", "attic"):
         shutil.copytree(site / camera, tmp_path / "site" / camera)
     scan_site(site, tmp_path / "store", tiny, source=tmp_path / "site")
@@ -87,7 +87,7 @@ def test_a_missing_source_fails_its_clip_alone(site, tiny, shared_ray, tmp_path)
     assert len(sheet(tmp_path / "out")) == 1
 
 
-def test_a_folder_of_pictures_is_exported_as_a_video(tiny, shared_ray, tmp_path):
+def test_a_folder_of_pictures_is_exported_as_a_video(tiny, tmp_path):
     (folder := tmp_path / "site/door").mkdir(parents=True)
     for number, picture in enumerate(crossing(12, [(6, 9)], fps=5)):
         cv2.imwrite(str(folder / f"{number:03}.png"), picture)
@@ -104,7 +104,7 @@ def test_a_folder_of_pictures_is_exported_as_a_video(tiny, shared_ray, tmp_path)
     assert np.array(moving) + row["source_start_s"] == pytest.approx(np.arange(6, 9, 0.2))
 
 
-def test_all_of_it_works_with_footage_and_store_in_s3(site, tiny, s3, new_bucket, shared_ray):
+def test_all_of_it_works_with_footage_and_store_in_s3(site, tiny, s3, new_bucket):
     root = f"s3://{(bucket := new_bucket())}"
     for path in (site / "gate").iterdir():
         s3.upload_file(str(path), bucket, f"site/gate/{path.name}")
@@ -125,7 +125,7 @@ def test_all_of_it_works_with_footage_and_store_in_s3(site, tiny, s3, new_bucket
     assert not vad.scan(f"{root}/site", store, recipe=tiny, settings=SETTINGS).decoded_hours
 
 
-def test_a_missing_file_costs_a_range_only_its_own_part(site, tiny, shared_ray, tmp_path):
+def test_a_missing_file_costs_a_range_only_its_own_part(site, tiny, tmp_path):
     gate = shutil.copytree(site / "gate", tmp_path / "site/gate")
     scan_site(site, tmp_path / "store", tiny, source=tmp_path / "site")
     (gate / "20260314_220000.mov").unlink()

@@ -10,7 +10,7 @@ from tests.support.scenes import clip, save
 from tests.support.site import SETTINGS
 from tests.support.tools import run_vad, snapshot
 from vad.api.keeping import plan_pruning
-from vad.stages import prune
+from vad.maintenance import prune
 
 
 def prune_by_date(store, **options):
@@ -82,9 +82,7 @@ def test_everything_goes_but_verdicts_and_what_they_confirm(store, site, events,
     assert vad.report(store, tmp_path / "night.html").events == 2
 
 
-def test_a_touched_or_moved_archive_stays_pruned_but_new_footage_comes_in(
-    tiny, shared_ray, tmp_path
-):
+def test_a_touched_or_moved_archive_stays_pruned_but_new_footage_comes_in(tiny, tmp_path):
     store, recent = tmp_path / "store", f"{datetime.now(UTC) - timedelta(2):%Y%m%d_%H%M%S}.mp4"
     old, reused = (clip(tmp_path / "site/door" / name) for name in ("20200101_100000.mp4", "a.mp4"))
     clip(tmp_path / "site/door" / recent)
@@ -124,7 +122,7 @@ def test_a_rerun_finishes_what_was_interrupted(step, store, events, monkeypatch,
     assert left == right
 
 
-def test_pruning_changes_no_gap(tiny, shared_ray, tmp_path):
+def test_pruning_changes_no_gap(tiny, tmp_path):
     save(tmp_path / "site/door/20200101_100000.ts", recorder_file("clock_forward.ts"))
     clip(tmp_path / "site/door/20200101_120000.mp4")
     vad.extract(tmp_path / "site", store := tmp_path / "store", recipe=tiny)

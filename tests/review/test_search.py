@@ -11,9 +11,9 @@ from tests.support.scenes import backdrop
 from tests.support.site import HOSTILE
 from tests.support.tools import run_vad
 from vad.archive.placement import Place
+from vad.fs.base import FileInfo
 from vad.review.reels import reels_of
 from vad.review.search import FRAME, hits_among
-from vad.storage.base import FileInfo
 from vad.store.records import Origin, VideoRecord
 from vad.video.spans import Header
 

@@ -50,7 +50,7 @@ def test_only_videos_that_the_store_lists_are_served(store, site):
         assert ask(review.url, "verdict", {"decision": "real"})[0] == 400
 
 
-def test_footage_that_was_replaced_is_not_shown_for_the_event(tiny, shared_ray, tmp_path):
+def test_footage_that_was_replaced_is_not_shown_for_the_event(tiny, tmp_path):
     path = clip(tmp_path / "site/door/a.mp4")
     vad.scan(tmp_path / "site", store := tmp_path / "store", recipe=tiny, settings=SETTINGS)
     play = f"play?video_id={vad.query(store, 'FROM videos').video_id[0]}&start_s=0&end_s=2"

@@ -37,7 +37,7 @@ def test_events_gaps_and_unreadable_files_lie_at_their_times(reviewed, monkeypat
     assert 120 in columns(reviewed, "gate", [strips.UNREADABLE])
 
 
-def test_unscored_footage_and_a_broken_last_file_do_not_look_quiet(shared_ray, tmp_path):
+def test_unscored_footage_and_a_broken_last_file_do_not_look_quiet(tmp_path):
     clip(tmp_path / "site/door/20260314_220000.mp4", 20)
     save(tmp_path / "site/door/20260314_220020.mp4", b"")
     vad.extract(tmp_path / "site", store := tmp_path / "store")

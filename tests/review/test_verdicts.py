@@ -44,7 +44,7 @@ def test_two_reviewers_lose_none_of_each_others_verdicts(store, events):
     assert len(vad.query(store, "FROM verdicts")) == 2
 
 
-def test_a_verdict_does_not_pass_to_other_footage_of_the_same_name(tiny, shared_ray, tmp_path):
+def test_a_verdict_does_not_pass_to_other_footage_of_the_same_name(tiny, tmp_path):
     (cameras := tmp_path / "cameras.yaml").write_text(ALERTS)
     clip(tmp_path / "site/door/hiv00001.mp4", seed=0)
     vad.scan(tmp_path / "site", store := tmp_path / "store", recipe=tiny, cameras_file=cameras)
@@ -69,7 +69,7 @@ def test_no_shift_takes_a_step_across_the_threshold(steps, threshold):
 
 
 @pytest.mark.parametrize("real", ["lobby", "street"])
-def test_the_next_night_puts_first_what_is_like_the_real_events(real, tiny, shared_ray, tmp_path):
+def test_the_next_night_puts_first_what_is_like_the_real_events(real, tiny, tmp_path):
     (cameras := tmp_path / "cameras.yaml").write_text(ALERTS)
 
     def night(day, **options):

@@ -7,9 +7,9 @@ import pytest
 from tests.support.noisy_night import HEIGHT, night
 from tests.support.scenes import crossing, encode
 from vad.encoders.base import gpu_kind
+from vad.motion.grid import COLUMNS, MotionGrid
+from vad.motion.pairs import frame_pairs
 from vad.samplers.dfpicker import DFPicker
-from vad.samplers.motion_grid import COLUMNS, MotionGrid
-from vad.samplers.pairs import frame_pairs
 from vad.synthetic.drawing import draw_walker
 from vad.video.frame import Frame
 from vad.video.reader import ChunkReader
@@ -24,11 +24,11 @@ def frames_of(data):
 
 def pick(data, **options):
     picker = DFPicker(**options)
-    return list(picker.pick(picker.scored_pairs(frames_of(data))))
+    return list(picker.pick(picker.differencing.scored_pairs(frames_of(data))))
 
 
 def moving_seconds(data, **options):
-    pairs = DFPicker(**options).scored_pairs(frames_of(data))
+    pairs = DFPicker(**options).differencing.scored_pairs(frames_of(data))
     return sorted({int(pair.look.time_s) for pair in pairs if pair.motion})
 
 
@@ -110,7 +110,7 @@ def test_each_window_keeps_its_pairs_with_most_motion(method, window_s, keep):
     data = encode(crossing(8, [(0, 8)]))
     picker = DFPicker(window_s=window_s, keep=keep, method=method)
     motion = {}
-    for pair in picker.scored_pairs(frames_of(data)):
+    for pair in picker.differencing.scored_pairs(frames_of(data)):
         motion[pair.look.time_s] = max(pair.motion, motion.get(pair.look.time_s, 0))
     kept = pick(data, window_s=window_s, keep=keep, method=method)
     for start in range(0, 8, window_s):
@@ -141,7 +141,7 @@ def test_the_grid_knows_where_and_how_fast():
     def middle_step(crossing_s):
         grid = MotionGrid(step_s=1, period_s=60)
         data = encode(crossing(6, [(3 - crossing_s / 2, 3 + crossing_s / 2)], lane=0.7))
-        for pair in DFPicker().scored_pairs(frames_of(data)):
+        for pair in DFPicker().differencing.scored_pairs(frames_of(data)):
             grid.add(pair)
         return next(step for step in grid.steps() if step.start_s == 3)
 
@@ -162,5 +162,7 @@ def test_differences_in_batches_pick_the_same_frames(device):
         picture[200:240, 100 + round(30 * time_s) :][:, : 14 * (3 < time_s < 8)] //= 2
 
     picker, data = DFPicker(), night(draw)
-    assert list(picker.pick(picker.scored_pairs(frames_of(data), device))) == (kept := pick(data))
+    assert list(picker.pick(picker.differencing.scored_pairs(frames_of(data), device))) == (
+        kept := pick(data)
+    )
     assert sum(frame.why == "motion" for frame in kept) >= 3

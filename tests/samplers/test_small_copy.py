@@ -1,4 +1,5 @@
 import io
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -6,12 +7,13 @@ import pytest
 
 from tests.support.recorder_files import recorder_file
 from tests.support.scenes import backdrop, crossing, encode, save
+from vad.fs.local import LocalStorage
 from vad.samplers.dfpicker import DFPicker
 from vad.samplers.enhance import Clahe, Gamma
 from vad.samplers.small_copy import SmallCopy
-from vad.stages import sampling
-from vad.stages.decoder_process import Pulse
-from vad.storage.local import LocalStorage
+from vad.stages import source
+from vad.stages.decode import Decode
+from vad.video.decoder_process import Heartbeat
 from vad.video.packing import write_mp4
 from vad.video.spans import Chunk
 
@@ -20,12 +22,17 @@ from vad.video.spans import Chunk
 def sample(tmp_path):
     def run(data, sampler, chunk_s=None):
         info = LocalStorage().stat(str(save(tmp_path / "video", data)))
-        method, chunks = sampling.Method("pyav", sampler, 1.0), [Chunk()]
+        decode, chunks = Decode(decoder="pyav", sampler=sampler, step_s=1, chunk_s=60), [Chunk()]
         if chunk_s:
-            chunks = sampling.survey(info, chunk_s, sampler.margin_s, None, Pulse())[0].chunks
+            margin_s = sampler.differencing.margin_s
+            chunks = source.survey(info, chunk_s, margin_s, None, Heartbeat())[0].chunks
             assert len(chunks) > 1
-        parts = [sampling.sample(info, chunk, method, None, Pulse()) for chunk in chunks]
-        return [f for p in parts for f in p.frames], [m for p in parts for m in p.motion]
+        requests = (source.DecodeRequest(info, None, chunk, decode) for chunk in chunks)
+        parts = [source.decode(request, Heartbeat()).tables for request in requests]
+        return (
+            [SimpleNamespace(**row) for part in parts for row in part[table].to_pylist()]
+            for table in ("frames", "motion")
+        )
 
     return run
 

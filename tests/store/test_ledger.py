@@ -1,7 +1,7 @@
 import pytest
 
 from vad.errors import InputError
-from vad.storage.base import FileInfo
+from vad.fs.base import FileInfo
 from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.records import Origin, VideoRecord

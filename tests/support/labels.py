@@ -1,6 +1,6 @@
 """Videos and labels that exist only as records."""
 
-from vad.training.labels.records import Labelled, Span, Video
+from vad.labels.records import Labelled, Span, Video
 
 
 def video(path, duration_s=100.0, content=None, **more):

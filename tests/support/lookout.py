@@ -10,12 +10,12 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from tests.support.scenes import encode
-from vad.detectors.base import Opening, Pictures, StepScores, Stretch
+from vad.detectors.base import ChunkFeatures, Embeddings, StepScores, VideoInfo
 from vad.detectors.prompts import Prompts
 from vad.detectors.routine.lookout import RoutineLookout
+from vad.motion.frame_stats import FrameStatsCollector
+from vad.motion.grid import MotionGrid
 from vad.samplers.dfpicker import DFPicker
-from vad.samplers.glimpses import Glimpses
-from vad.samplers.motion_grid import MotionGrid
 from vad.store import rows
 from vad.synthetic import incidents, night
 from vad.synthetic.drawing import texture
@@ -27,7 +27,7 @@ PROMPTS = Prompts(
     needs={"Theft": "activity", "Fight": "activity"},
 )
 SENTENCES = dict(zip(["flames", "a thief", "a brawl", "calm"], np.eye(4), strict=True))
-NO_PICTURES = Pictures(*np.zeros((3, 0), int), np.zeros(0, bool), np.zeros((0, 4)))
+NO_PICTURES = Embeddings(*np.zeros((3, 0), int), np.zeros(0, bool), np.zeros((0, 4)))
 MAKERS = {name: make for name, (make, _) in (night.NUISANCES | night.EVENTS).items()}
 MAKERS["passer-by"] = incidents.passer_by
 
@@ -49,15 +49,26 @@ def filmed(*planted, seconds=20, place=0):
     rng = np.random.default_rng(len(str(planted)))
     layers = [night.Planted(*plant, MAKERS[plant[0]](yard(place), rng)) for plant in planted]
     data = encode(night.film(yard(place), layers, 0, seconds, rng), fps=night.FPS)
-    grid, glimpses, reformatter = MotionGrid(1, 60), Glimpses(1, 60), VideoReformatter()
+    grid, frame_stats, reformatter = (
+        MotionGrid(1, 60),
+        FrameStatsCollector(1, 60),
+        VideoReformatter(),
+    )
     with av.open(BytesIO(data)) as container:
         frames = (Frame(picture.time, picture, reformatter) for picture in container.decode())
-        for pair in DFPicker().scored_pairs(frames):
+        for pair in DFPicker().differencing.scored_pairs(frames):
             grid.add(pair)
-            glimpses.add(pair)
+            frame_stats.add(pair)
     motion, boxes = rows.motion_from(rows.motion_table("v", "s", grid.steps()), 1)
-    return Stretch(
-        0, np.ones(seconds), None, motion, motion.cover >= 0, boxes, NO_PICTURES, glimpses.steps()
+    return ChunkFeatures(
+        0,
+        np.ones(seconds),
+        None,
+        motion,
+        motion.cover >= 0,
+        boxes,
+        NO_PICTURES,
+        frame_stats.steps(),
     )
 
 
@@ -67,7 +78,7 @@ def pictured(stretch, *margins, is_unchanged=False):
     starts = np.arange(0, len(stretch.watched_s), 2)
     vectors = np.array([[*margins[min(n, len(margins) - 1)], 0] for n in range(len(starts))])
     unchanged = np.full(len(starts), is_unchanged)
-    return replace(stretch, pictures=Pictures(starts + 1, starts, starts + 2, unchanged, vectors))
+    return replace(stretch, pictures=Embeddings(starts + 1, starts, starts + 2, unchanged, vectors))
 
 
 def dated(stretch, hours):
@@ -79,7 +90,7 @@ def watch(*files):
     lookout, scores = RoutineLookout(PROMPTS, SENTENCES, 1.0), []
     for stretch in files:
         count = len(stretch.watched_s)
-        lookout.begin(Opening(count, [], stretch.local_s is not None))
+        lookout.begin(VideoInfo(count, [], stretch.local_s is not None))
         scores.append(StepScores.of(lookout.judge(stretch), count))
     return scores
 

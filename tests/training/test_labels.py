@@ -4,8 +4,8 @@ import pytest
 from tests.support.labels import video
 from tests.support.tools import FOOTAGE, needs_footage
 from vad.errors import InputError
-from vad.training.labels.reading import check_both_kinds, read_labels
-from vad.training.labels.spelling import is_normal
+from vad.labels.reading import check_both_kinds, read_labels
+from vad.labels.spelling import is_normal
 
 VIDEOS = [video(path) for path in ("gate/0413.mp4", "yard/0413.mp4", "yard/café 1.mp4")]
 CLEAN = "video,label,start_s,end_s\ngate/0413.mp4,Theft,61.5,75\nyard/0413.mp4,Normal,,\n"

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support.labels import labelled
 from vad.errors import InputError
-from vad.training.labels.records import Labels
+from vad.labels.records import Labels
 from vad.training.options import Training
 from vad.training.splits import split
 

@@ -12,12 +12,15 @@ import pytest
 from tests.support.faulty_tasks import process_id
 from tests.support.scenes import H264, crossing, encode, save
 from vad.errors import InputError
+from vad.fs import storage_for
+from vad.fs.image_folder import ImageFolder
 from vad.recipe import load_recipe
-from vad.stages.extract import ChunkWork, FileWork, Opened, decoder, extract_chunk, open_file
-from vad.stages.job import Job
-from vad.storage import storage_for
-from vad.storage.image_folder import ImageFolder
+from vad.stages.chunk_worker import decode_chunk
+from vad.stages.file_worker import open_file
+from vad.stages.graph import Graph, make_job
+from vad.stages.tasks import ChunkTask, FileTask, Opened
 from vad.store.store import Store
+from vad.video.decoder_process import thread_decoder
 from vad.video.spans import Chunk
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads memory from /proc")
@@ -53,16 +56,16 @@ def huge_h264(form):
 
 
 def refusal(file, tmp_path):
-    decoder().close()
-    work, recipe = FileWork("0", file, None), load_recipe()
+    thread_decoder().close()
+    work, recipe = FileTask("0", file, None), load_recipe()
     if not isinstance(opened := open_file(work), Opened):
         return opened.cause
-    job = Job(Store.open(str(tmp_path / "store"), may_be_new=True), recipe, recipe.keys())
-    return extract_chunk(job, ChunkWork(work, 0, Chunk(), 1.0)).record.coverage.damage
+    job = make_job(Store.open(str(tmp_path / "store"), may_be_new=True), recipe)
+    return decode_chunk(job, Graph(recipe), ChunkTask(work, 0, Chunk(), 1.0)).record.coverage.damage
 
 
 def decoder_peak_mb():
-    status = Path(f"/proc/{decoder().run(process_id)}/status").read_text()
+    status = Path(f"/proc/{thread_decoder().run(process_id)}/status").read_text()
     return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1000
 
 

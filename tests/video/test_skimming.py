@@ -6,8 +6,8 @@ import pytest
 from tests.support.noisy_night import night
 from tests.support.recorder_files import KINDS, READABLE, recorder_file
 from tests.support.scenes import FPS, H264, crossing, encode
+from vad.motion.keyframes import KeyframeWatch
 from vad.samplers.dfpicker import DFPicker
-from vad.samplers.keyframes import KeyframeWatch
 from vad.video.chunks import plan_chunks
 from vad.video.container import PLAINLY
 from vad.video.reader import ChunkReader
@@ -25,7 +25,9 @@ def prints(frames):
 
 
 def moving_seconds(frames):
-    return sorted({int(p.look.time_s) for p in DFPicker().scored_pairs(frames) if p.motion})
+    return sorted(
+        {int(p.look.time_s) for p in DFPicker().differencing.scored_pairs(frames) if p.motion}
+    )
 
 
 @pytest.mark.parametrize("chunk_s", [3, 100])

@@ -59,3 +59,15 @@ def length_s(option: str, given: str | float | timedelta, least_s: float, most_s
     if seconds > most_s:
         raise InputError(f"{option}: should be at most {wording.duration(most_s)}")
     return seconds
+
+
+def check_numbers(
+    fps: float | None = None, cpus: int | None = None, gpus: int | None = None
+) -> None:
+    """Raise InputError for a number that is out of its option's range."""
+    if fps is not None and not 0.01 <= fps <= 1000:
+        raise InputError(f"--fps: should be from 0.01 to 1000, not {fps:g}")
+    if cpus is not None and cpus < 1:
+        raise InputError(f"--cpus: should be 1 or more, not {cpus}")
+    if gpus is not None and gpus < 0:
+        raise InputError(f"--gpus: should be 0 or more, not {gpus}")

@@ -13,9 +13,9 @@ from vad.api.arguments import Location, Several, length_s, listed, open_part
 from vad.errors import InputError
 
 if TYPE_CHECKING:
-    from vad.pipeline.progress import Progress
+    from vad.maintenance.prune import Pruned, PrunePlan
+    from vad.progress import Progress
     from vad.recipe import Settings
-    from vad.stages.prune import Pruned, PrunePlan
 
 SEGMENT_S = (2.0, 300.0)
 CENTURY_S = 100 * 366 * 86_400.0
@@ -42,8 +42,8 @@ def watch(
     from vad.archive.cameras_file import CamerasFile
     from vad.live import watch as live
     from vad.live.address import Address
-    from vad.pipeline.progress import Progress
-    from vad.stages.job_choice import jobs_for
+    from vad.progress import Progress
+    from vad.registry.jobs import jobs_for
     from vad.store.store import Store
     from vad.yaml_file import read_bytes
 
@@ -88,7 +88,7 @@ def plan_pruning(
     camera: str | Sequence[str],
     trust_clocks: bool = False,
 ) -> PrunePlan:
-    from vad.stages.prune import PrunePlan
+    from vad.maintenance.prune import PrunePlan
 
     # A bare 30 may mean days, and 30m months. Taken for less, either would delete nearly all.
     text = older_than if isinstance(older_than, timedelta) else str(older_than).strip()

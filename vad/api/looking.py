@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from vad.archive.selection import Bound
-    from vad.pipeline.progress import Progress
+    from vad.progress import Progress
     from vad.review.export import Exported
     from vad.review.library import Filter, Library
     from vad.review.report import Reported
@@ -128,10 +128,10 @@ def export(
     **which: Unpack[Events],
 ) -> Exported:
     """Cut clips of events or, given only a camera and two times, of all that time."""
-    from vad.pipeline.progress import Progress
+    from vad.fs import new_folder
+    from vad.progress import Progress
     from vad.review.export import Exporter, footage_between
     from vad.review.pictures import Pictures
-    from vad.storage import new_folder
 
     library, results, wanted = _open(store, which)
     folder, selection, notes = new_folder(os.fspath(out)), wanted.selection, list[str]()
@@ -163,8 +163,8 @@ def export(
 
 
 def _open(store: Location, which: Events) -> tuple[Library, str | None, Filter]:
+    from vad.registry.recipes import results_name
     from vad.review.library import Filter, Library
-    from vad.stages.stored_recipes import results_name
 
     if unknown := set(which) - set(Events.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")

@@ -10,24 +10,22 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from vad.api.arguments import Location, Part, Several, length_s, listed, open_part
+from vad.api.arguments import Location, Part, Several, check_numbers, length_s, listed, open_part
 from vad.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from vad.pipeline.progress import Progress
+    from vad.maintenance.importing import Import
+    from vad.progress import Progress
     from vad.recipe import Settings
-    from vad.stages.copies import Copy
-    from vad.stages.dry_run import Outlook
-    from vad.stages.evaluate import Evaluation
-    from vad.stages.fetch import Fetched
-    from vad.stages.importing import Import
+    from vad.registry.fetch import Fetched
+    from vad.results.copies import Copy
+    from vad.results.status import Status
+    from vad.scan.dry_run import Outlook
+    from vad.scan.request import Request
+    from vad.scan.summary import Summary
     from vad.stages.job import Job
-    from vad.stages.request import Request
-    from vad.stages.status import Status
-    from vad.stages.summary import Summary
-    from vad.stages.training_plan import Trained
 
 
 class RunOptions(Part, total=False):
@@ -67,101 +65,10 @@ def dry_run(
     source: Location, store: Location, scores: bool = True, **options: Unpack[RunOptions]
 ) -> Outlook:
     """What `scan` would find and cost, or `extract` if not `scores`. Writes nothing."""
-    from vad.stages.dry_run import dry_run as look_ahead
+    from vad.scan.dry_run import dry_run as look_ahead
 
     jobs, request = _prepare(source, store, scores, options)
     return look_ahead(jobs[0], request)
-
-
-def train(
-    store: Location,
-    *,
-    recipe: str | Path,
-    name: str | None = None,
-    labels: Several = (),
-    normal: str | Sequence[str] = (),
-    skip_unknown: bool = False,
-    settings: Settings = (),
-    workers: int | None = None,
-    gpus: int | None = None,
-    cpus: int | None = None,
-    overwrite: bool = False,
-    verdicts: bool = True,
-    progress: Progress | None = None,
-) -> Trained:
-    """Learn from labels, or else from verdicts or class folders, and write `store/models/name`."""
-    from vad.detectors.probe import Probe
-    from vad.pipeline.crew import CrewRequest
-    from vad.pipeline.learning import run_training
-    from vad.pipeline.progress import Progress
-    from vad.recipe import load_recipe
-    from vad.stages.labelled import LabelRequest
-    from vad.stages.training_plan import plan_training
-    from vad.stages.upgrades import pinned_recipes
-    from vad.stages.verdicts import standing
-    from vad.store.ledger import Ledger
-    from vad.store.store import Store
-    from vad.store.verdicts import Verdicts
-    from vad.training.labels.folders import NoClassFolders
-
-    _check_options({"cpus": cpus})
-    crew, opened = CrewRequest(workers, gpus, cpus), Store.open(os.fspath(store))
-    loaded = load_recipe(recipe, settings, pinned_recipes(opened))
-    request = LabelRequest(listed(labels), listed(normal), skip_unknown)
-    name = name or loaded.name
-    marked = standing(Verdicts(opened), ledger := Ledger(opened)) if verdicts else []
-    if marked and not request.files and isinstance(loaded.detector, Probe):
-        from vad.stages.train_verdicts import train_on_verdicts
-
-        if settings or normal:
-            raise InputError(
-                "--set and --normal do not apply to verdicts; to train on class folders, add "
-                "--no-verdicts"
-            )
-        return train_on_verdicts(opened, ledger, marked, loaded, name, overwrite)
-    try:
-        plan = plan_training(opened, loaded, name, request)
-    except NoClassFolders as error:
-        if not verdicts or not isinstance(loaded.detector, Probe):
-            raise
-        raise InputError(f"no event is marked yet, as in `vad review`; and {error}") from error
-    if marked:
-        plan.labels.notes.append(
-            "Verdicts are not used: only probe, with no --labels, learns them."
-        )
-    return run_training(plan, crew, overwrite, progress or Progress())
-
-
-def evaluate(
-    store: Location,
-    *,
-    labels: Several = (),
-    recipe: Several = (),
-    model: Several = (),
-    normal: str | Sequence[str] = (),
-    skip_unknown: bool = False,
-    boxes: Location | None = None,
-    masks: Location | None = None,
-    out: Location | None = None,
-    cpus: int | None = None,
-    progress: Progress | None = None,
-) -> Evaluation:
-    """Measure recipes and models against labels, side by side; by default, all in the store."""
-    from vad.pipeline.learning import run_evaluation
-    from vad.pipeline.progress import Progress
-    from vad.stages.job_choice import contenders
-    from vad.stages.labelled import LabelRequest
-    from vad.storage import storage_for
-    from vad.store.store import Store
-
-    _check_options({"cpus": cpus})
-    jobs = contenders(Store.open(os.fspath(store)), listed(recipe), listed(model))
-    regions = [os.fspath(file) if file else None for file in (boxes, masks)]
-    request = LabelRequest(listed(labels), listed(normal), skip_unknown, *regions)
-    folder = storage_for(os.fspath(out)).resolve(os.fspath(out)) if out else None
-    if folder and storage_for(folder).stat(folder):
-        raise InputError(f"--out {out}: is a file; give a folder")
-    return run_evaluation(jobs, request, folder, cpus, progress or Progress())
 
 
 def import_features(
@@ -174,10 +81,10 @@ def import_features(
     drop_suffix: str = "",
 ) -> Import:
     """Bring ready-made features into a store, for recipes whose encoder is `imported`."""
-    from vad.stages import importing
+    from vad.maintenance import importing
     from vad.store.store import Store
 
-    _check_options({"fps": fps})
+    check_numbers(fps=fps)
     if frames_per_vector is not None and frames_per_vector < 1:
         raise InputError(f"--frames-per-vector: should be 1 or more, not {frames_per_vector}")
     opened = Store.open(os.fspath(store), may_be_new=True)
@@ -194,9 +101,9 @@ def fetch(
     progress: Progress | None = None,
 ) -> Fetched:
     """Download the weights of a recipe's or a trained model's encoder, for use with no network."""
-    from vad.pipeline.progress import Progress
+    from vad.progress import Progress
     from vad.recipe import load_recipe
-    from vad.stages.fetch import fetch_weights, model_recipe
+    from vad.registry.fetch import fetch_weights, model_recipe
 
     if "://" in os.fspath(folder):
         raise InputError(f"{folder}: give a folder on this machine")
@@ -218,8 +125,8 @@ def copies(
     **part: Unpack[Part],
 ) -> list[Copy]:
     """Write the small copies that a recipe has made, by default `bilstm`, as MP4 files."""
-    from vad.stages.copies import write_copies
-    from vad.stages.job_choice import jobs_for
+    from vad.registry.jobs import jobs_for
+    from vad.results.copies import write_copies
 
     opened, selection = open_part(store, **part)
     recipe = recipe or (None if model else "bilstm")
@@ -239,8 +146,8 @@ def events(
     **part: Unpack[Part],
 ) -> pd.DataFrame:
     """The ranked events, best first."""
-    from vad.stages.results import select_events
-    from vad.stages.stored_recipes import results_name
+    from vad.registry.recipes import results_name
+    from vad.results.events import select_events
 
     opened, selection = open_part(store, **part)
     name = results_name(opened, recipe, listed(model))
@@ -252,14 +159,14 @@ def events(
 
 def status(store: Location, **part: Unpack[Part]) -> Status:
     """Each camera's coverage, and every file with a problem."""
-    from vad.stages.status import store_status
+    from vad.results.status import store_status
 
     return store_status(*open_part(store, **part))
 
 
 def query(store: Location, sql: str, **part: Unpack[Part]) -> pd.DataFrame:
     """Run DuckDB SQL over the store's tables."""
-    from vad.stages.results import select_rows
+    from vad.results.events import select_rows
 
     return select_rows(*open_part(store, **part), sql).to_pandas()
 
@@ -274,14 +181,26 @@ def demo(folder: Location = "vad-demo", **options: Unpack[RunOptions]) -> Summar
     if "progress" in options:
         options["progress"].say(f"Rendering two cameras into {archive}")
     render_archive(archive)
-    return scan(archive, store, **options)
+    return _run(archive, store, True, options, prefers_ray=True)  # To show that Ray works here.
 
 
-def _run(source: Location | None, store: Location, scores: bool, options: RunOptions) -> Summary:
-    from vad.pipeline.progress import Progress
-    from vad.pipeline.run import run
+def _run(
+    source: Location | None,
+    store: Location,
+    scores: bool,
+    options: RunOptions,
+    prefers_ray: bool = False,
+) -> Summary:
+    from vad.pipeline.adaptive_executor import AdaptiveExecutor
+    from vad.progress import Progress
+    from vad.scan.access_check import AccessCheck
+    from vad.scan.run import run
 
-    return run(*_prepare(source, store, scores, options), options.get("progress") or Progress())
+    jobs, request = _prepare(source, store, scores, options)
+    progress = options.get("progress") or Progress()
+    access = AccessCheck(jobs[0].store, request.listing.folder if request.listing else None)
+    with AdaptiveExecutor(access, progress, request.cpus, request.gpus, prefers_ray) as executor:
+        return run(jobs, request, executor, progress)
 
 
 def _prepare(
@@ -291,14 +210,17 @@ def _prepare(
     from vad.archive.cameras_file import CamerasFile
     from vad.archive.listing import Listing, list_source
     from vad.archive.selection import Selection
-    from vad.stages.catalogue import stored_cameras_file
-    from vad.stages.job_choice import jobs_for
-    from vad.stages.reach import refuse_job_folder
-    from vad.stages.request import Request
+    from vad.catalog.catalog import stored_cameras_file
+    from vad.registry.jobs import jobs_for
+    from vad.scan.access_check import refuse_job_folder
+    from vad.scan.request import Request
+    from vad.stages.graph import Graph
     from vad.store.store import Store
     from vad.yaml_file import read_bytes
 
-    _check_options(options)
+    if unknown := set(options) - set(RunOptions.__annotations__):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    check_numbers(options.get("fps"), options.get("cpus"), options.get("gpus"))
     store = Store.open(os.fspath(location), source is not None, options.get("timezone"))
     models, settings = listed(options.get("model", ())), options.get("settings", ())
     refuse_job_folder(store)
@@ -309,7 +231,7 @@ def _prepare(
     jobs = jobs_for(store, options.get("recipe"), models, settings, scores, upgrades)
     if source is not None:
         for job in jobs:
-            job.recipe.check_can_extract()
+            Graph(job.recipe).decode.check_can_read()
     path = options.get("cameras_file")
     text = read_bytes(Path(path)) if path else None
     cameras = stored_cameras_file(store, None if text is None else CamerasFile.parse(text, path))
@@ -344,14 +266,3 @@ def _prepare(
         list_again=list_now if listing else None,
     )
     return jobs, request
-
-
-def _check_options(options: RunOptions) -> None:
-    if unknown := set(options) - set(RunOptions.__annotations__):
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    if (fps := options.get("fps")) is not None and not 0.01 <= fps <= 1000:
-        raise InputError(f"--fps: should be from 0.01 to 1000, not {fps:g}")
-    if (cpus := options.get("cpus")) is not None and cpus < 1:
-        raise InputError(f"--cpus: should be 1 or more, not {cpus}")
-    if (gpus := options.get("gpus")) is not None and gpus < 0:
-        raise InputError(f"--gpus: should be 0 or more, not {gpus}")

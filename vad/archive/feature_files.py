@@ -10,8 +10,8 @@ import numpy as np
 from vad.archive.formats import extension
 from vad.archive.listing import LITTER, natural_order, within
 from vad.errors import InputError, first_line
-from vad.storage import storage_for
-from vad.storage.base import FileInfo
+from vad.fs import storage_for
+from vad.fs.base import FileInfo
 
 MOST_CROPS = 10
 MAX_BYTES = 8 * 2**30  # Of one file, unpacked.

@@ -13,10 +13,10 @@ from vad import wording
 from vad.archive.formats import VIDEO_OPENING, is_packed, is_video_by_name
 from vad.archive.layouts import top_of_layout
 from vad.errors import InputError, VadError
-from vad.storage import storage_for
-from vad.storage.base import FileInfo, Unlisted
-from vad.storage.image_folder import NUMBERED, ImageFolder
-from vad.storage.source_file import PEEK_BLOCK_BYTES, SourceFile
+from vad.fs import storage_for
+from vad.fs.base import FileInfo, Unlisted
+from vad.fs.image_folder import NUMBERED, ImageFolder
+from vad.fs.source_file import PEEK_BLOCK_BYTES, SourceFile
 
 # What operating systems and file servers leave among the footage; some of it is named .mp4.
 LITTER = re.compile(

@@ -20,7 +20,7 @@ from vad.cli.progress import ShownProgress
 from vad.plain_data import plain_value
 
 if TYPE_CHECKING:
-    from vad.stages.prune import Spared
+    from vad.maintenance.prune import Spared
 
 MOST_SPARED_SHOWN = 10  # Of a camera.
 NOT_FREED = "nothing is really freed or erased until a lifecycle rule expires the old versions"
@@ -94,7 +94,7 @@ def prune(
     form: options.Form = Format.table,
 ) -> None:
     """Remove the stored pictures of old footage. It shows what it will delete, and asks."""
-    from vad.stages.prune import CameraPruning
+    from vad.maintenance.prune import CameraPruning
 
     plan = api.plan_pruning(store, older_than, everything, camera or (), trust_clocks)
     summary, say = plan.summary, print if form is Format.table else note

@@ -16,7 +16,7 @@ from typer.core import TyperGroup
 
 from vad.api import scanning as api
 from vad.api.arguments import open_part
-from vad.cli import inputs, keeping, learning, looking, options
+from vad.cli import inputs, keeping, looking, options, train
 from vad.cli.output import Format, note, print_rows
 from vad.cli.progress import ShownProgress
 from vad.cli.reports import print_events, print_outlook, print_status, print_summary
@@ -24,7 +24,7 @@ from vad.cli.verbose import show_log
 from vad.errors import InputError, VadError
 
 if TYPE_CHECKING:
-    from vad.stages.summary import Summary
+    from vad.scan.summary import Summary
 
 FORGIVING = "some files may be unreadable"
 
@@ -170,8 +170,8 @@ for command in (looking.review, looking.search, looking.report, looking.export):
     app.command()(command)
 app.command()(keeping.watch)
 app.command()(keeping.prune)
-app.command()(learning.train)
-app.command()(learning.evaluate)
+app.command()(train.train)
+app.command()(train.evaluate)
 app.command("import")(inputs.import_features)
 app.command()(inputs.copies)
 app.command()(inputs.fetch)
@@ -192,8 +192,8 @@ def events(
     form: options.Form = Format.table,
 ) -> None:
     """List events, best first."""
-    from vad.stages.results import select_events
-    from vad.stages.stored_recipes import results_name
+    from vad.registry.recipes import results_name
+    from vad.results.events import select_events
 
     part = open_part(store, camera or (), since, until)
     name = results_name(part[0], recipe, models or ())
@@ -222,7 +222,7 @@ def query(
     form: options.Form = Format.table,
 ) -> None:
     """Run DuckDB SQL over the tables: videos, timelines, events, verdicts, frames and more."""
-    from vad.stages.results import select_rows
+    from vad.results.events import select_rows
 
     result = select_rows(*open_part(store, camera or (), since, until), sql)
     print_rows(result.to_pylist(), result.column_names, form)

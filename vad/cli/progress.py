@@ -10,7 +10,7 @@ from rich.console import Console
 
 from vad import wording
 from vad.cli.output import note
-from vad.pipeline.progress import Progress, Unit
+from vad.progress import Progress, Unit
 
 LINE_EVERY_S = 10.0
 

@@ -12,10 +12,11 @@ from vad import wording
 from vad.cli.output import Format, note, print_json, print_rows, printable
 
 if TYPE_CHECKING:
-    from vad.stages.dry_run import Outlook
-    from vad.stages.results import RankedEvents
-    from vad.stages.status import Gap, Status
-    from vad.stages.summary import Problem, Summary
+    from vad.results.events import RankedEvents
+    from vad.results.problems import Problem
+    from vad.results.status import Gap, Status
+    from vad.scan.dry_run import Outlook
+    from vad.scan.summary import Summary
 
 MOST_MINOR_SHOWN = 100  # A recorder may keep a snapshot beside every clip.
 MOST_GAPS_SHOWN = 5  # Of a camera. One that records on motion has thousands.
@@ -67,7 +68,7 @@ def print_summary(summary: Summary, form: Format, recipe_options: Sequence[str] 
 
 
 def print_outlook(outlook: Outlook, form: Format) -> None:
-    from vad.stages.dry_run import CameraOutlook
+    from vad.scan.dry_run import CameraOutlook
 
     if form is Format.json:
         print_json(asdict(outlook))
@@ -93,7 +94,7 @@ def print_outlook(outlook: Outlook, form: Format) -> None:
 
 
 def print_status(status: Status, form: Format) -> None:
-    from vad.stages.status import CameraStatus
+    from vad.results.status import CameraStatus
 
     if form is Format.json:
         print_json(asdict(status))

@@ -12,9 +12,9 @@ from vad.detectors.findings import NORMAL as NORMAL
 from vad.detectors.findings import UNUSUAL as UNUSUAL
 from vad.detectors.findings import Rarity
 from vad.encoders.base import Encoder
+from vad.motion.frame_stats import FrameStats
+from vad.motion.grid import Box, Motion
 from vad.options import Options
-from vad.samplers.glimpses import Glimpse
-from vad.samplers.motion_grid import Box, Motion
 
 BLOCK_ROWS = 2048
 
@@ -33,7 +33,7 @@ def in_blocks(rows: Rows) -> Iterator[np.ndarray]:
 
 
 @dataclass(frozen=True)
-class Pictures:
+class Embeddings:
     """A video's encoded frames or clips, in order. Times are in steps."""
 
     step: np.ndarray
@@ -78,23 +78,23 @@ class StepScores:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class ChunkFeatures:
     """A chunk of a video. Steps count from its start."""
 
     first_step: int
     watched_s: np.ndarray  # The footage in each step.
     local_s: np.ndarray | None  # Each step's start by the camera's clock, in seconds from 1970.
     motion: Motion
-    heeded: np.ndarray  # For each step of the motion, the cells that its zones leave in.
+    region_mask: np.ndarray  # For each step of the motion, the cells that its zones leave in.
     boxes: dict[int, Box]  # Around each step's motion.
-    pictures: Pictures
-    glimpses: Sequence[Glimpse]
+    pictures: Embeddings
+    frame_stats: Sequence[FrameStats]
     # Those within the detector's `context_s` before and after it, in any chunk or file.
-    nearby_pictures: Sequence[Pictures] = ()
+    nearby_pictures: Sequence[Embeddings] = ()
 
 
 @dataclass(frozen=True)
-class Opening:
+class VideoInfo:
     """What is known of a video before its first step."""
 
     duration_s: float
@@ -102,21 +102,21 @@ class Opening:
     is_dated: bool  # By its recorder.
 
 
-class Lookout(Protocol):
+class OnlineScorer(Protocol):
     """Is shown a camera's footage in order, and judges each part by what came before it."""
 
-    def begin(self, opening: Opening) -> None: ...
+    def begin(self, opening: VideoInfo) -> None: ...
 
-    def judge(self, stretch: Stretch) -> list[Rarity]:
+    def judge(self, stretch: ChunkFeatures) -> list[Rarity]:
         """And learn."""
 
-    def learn(self, stretch: Stretch) -> None: ...
+    def learn(self, stretch: ChunkFeatures) -> None: ...
 
 
 @dataclass(frozen=True)
 class Evidence:
     step_count: int
-    pictures: Pictures
+    pictures: Embeddings
     motion: np.ndarray  # A row of `Motion.summary` for each step.
     # These are filled only for a detector that asks for them.
     sentences: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -146,7 +146,7 @@ class Detector(Options):
         """The sentences that it needs encoded."""
         return []
 
-    def remembered_hours(self) -> float:
+    def baseline_hours(self) -> float:
         """How much of a camera's past its `lookout` is shown."""
         return 0.0
 
@@ -160,7 +160,7 @@ class Detector(Options):
 
     def lookout(
         self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]
-    ) -> Lookout | None:
+    ) -> OnlineScorer | None:
         """One with no past yet, whose findings become the evidence's `rarities`."""
         return None
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from vad.samplers.motion_grid import Box
+from vad.motion.grid import Box
 
 NORMAL, UNUSUAL = "normal", "unusual"
 

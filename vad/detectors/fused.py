@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from vad.detectors.base import UNUSUAL, Detector, Evidence, Lookout, StepScores
+from vad.detectors.base import UNUSUAL, Detector, Evidence, OnlineScorer, StepScores
 from vad.detectors.prompts import Prompts
 from vad.detectors.routine.lookout import RoutineLookout
 from vad.detectors.routine.picture_cues import CONFIRMED_WITHIN_S
@@ -37,7 +37,7 @@ class Fused(Detector):
     def texts(self) -> list[str]:
         return self.prompts.texts()
 
-    def remembered_hours(self) -> float:
+    def baseline_hours(self) -> float:
         return self.history_hours
 
     def context_s(self) -> float:
@@ -45,5 +45,5 @@ class Fused(Detector):
 
     def lookout(
         self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]
-    ) -> Lookout:
+    ) -> OnlineScorer:
         return RoutineLookout(self.prompts, sentences, step_s)

@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.numpy
 
 from vad.detectors.base import Detector, Evidence, Rows, StepScores
-from vad.storage.weights_file import WeightsFile
+from vad.fs.weights_file import WeightsFile
 
 BESIDE_THE_FRAME = 0.9999  # So that the peak falls on the step that the model really saw.
 
@@ -24,7 +24,8 @@ class Weighted(Detector):
     weights: WeightsFile | None = None
 
     def identity(self) -> object:
-        return self.model_dump(exclude={"weights": {"uri"}})
+        weights = self.weights and self.weights.model_dump(exclude={"uri"})
+        return self.keyed_options() | {"weights": weights}
 
     def check(self) -> None:
         if self.weights:

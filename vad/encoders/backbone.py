@@ -17,7 +17,7 @@ from vad.encoders.network_tower import AutocastTower
 from vad.encoders.timm_model import Timm
 from vad.encoders.weights import PRETRAINED
 from vad.errors import InputError, first_line
-from vad.storage.weights_file import WeightsFile
+from vad.fs.weights_file import WeightsFile
 
 HUB_PREFIX = "hf-hub:"
 WEIGHTS_NAMES = ("model.safetensors", "pytorch_model.bin")  # In the order that timm tries them.

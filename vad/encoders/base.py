@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import ClassVar, Literal, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 from pydantic import PositiveInt
@@ -20,8 +20,25 @@ GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA's, that of WS
 
 class Tower(Protocol):
     def encode(self, samples: Sequence[np.ndarray], /) -> np.ndarray:
-        """A vector for each picture (height, width, RGB), or for each clip (a stack of them).
-        If it has a true `reads_jpegs`, pictures that were stored as JPEGs come as their bytes."""
+        """A vector for each picture (height, width, RGB), or for each clip (a stack of them)."""
+
+
+class LoadedTower:
+    """A tower with the settings that a worker uses. Built-in towers subclass it."""
+
+    reads_jpegs = False  # If true, pictures that were stored as JPEGs come as their bytes.
+    threads = 1  # How many cores it may use for now.
+
+    def encode(self, samples: Sequence[Any], /) -> np.ndarray:
+        raise NotImplementedError
+
+
+class _PlainTower(LoadedTower):
+    def __init__(self, tower: Tower) -> None:
+        self._tower = tower
+
+    def encode(self, samples: Sequence[Any], /) -> np.ndarray:
+        return self._tower.encode(samples)
 
 
 class TextTower(Protocol):
@@ -42,6 +59,11 @@ class Encoder(Options):
     def tower(self) -> Tower:
         """Load the network. Each worker does it once."""
         raise NotImplementedError
+
+    def load(self) -> LoadedTower:
+        """Its `tower`, which may be any object with an `encode` method, ready for a worker."""
+        tower = self.tower()
+        return tower if isinstance(tower, LoadedTower) else _PlainTower(tower)
 
     def text_tower(self) -> TextTower:
         """If it `reads_text`: unit vectors in the same space as the pictures'."""

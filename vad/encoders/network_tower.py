@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 
 from vad.encoders import devices
+from vad.encoders.base import Encoder, LoadedTower
 from vad.encoders.device_pictures import ahead, from_arrays, from_jpegs
-
-if TYPE_CHECKING:
-    from vad.encoders.base import Encoder
 
 # With one batch for a whole chunk, the network would wait while all of it is decoded.
 FEWEST_BATCHES, SMALLEST_BATCH = 4, 32
 
 
-class NetworkTower:
+class NetworkTower(LoadedTower):
     reads_jpegs = True
 
     def __init__(self, encoder: Encoder, side: int) -> None:

@@ -17,7 +17,9 @@ FAMILIAR = 0.93  # In cosine similarity. Any lower lost incidents.
 LONGEST_LOAN_S = 10.0
 
 
-def lenders(jpegs: Sequence[bytes], times_s: Sequence[float], close_ups: np.ndarray) -> list[int]:
+def reused_embeddings(
+    jpegs: Sequence[bytes], times_s: Sequence[float], close_ups: np.ndarray
+) -> list[int]:
     """For each frame, the one whose vector it takes: itself or an earlier one. `close_ups` are
     unit vectors, or zero for a frame that has none."""
     thumbnails = [_thumbnail(jpeg) for jpeg in jpegs]

@@ -15,7 +15,7 @@ MIXED_CHANNELS = 32
 RUNTIME = "com.microsoft"
 
 
-class Graph:
+class OnnxGraph:
     """Values are known by name. Arrays that are given in their place become constants."""
 
     def __init__(self, config: dict[str, Any], files: dict[str, Any]) -> None:

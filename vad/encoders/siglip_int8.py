@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 from safetensors import SafetensorError, safe_open
 
+from vad.encoders.base import LoadedTower
 from vad.errors import InputError, first_line
 
 DEFAULTS = {
@@ -37,9 +38,7 @@ LONE_WEIGHTS = [
 ]
 
 
-class Int8Pictures:
-    pictures_at_once = 1
-
+class Int8Pictures(LoadedTower):
     def __init__(self, folder: Path) -> None:
         try:
             config = json.loads((folder / "config.json").read_bytes())
@@ -63,7 +62,7 @@ class Int8Pictures:
 
     def encode(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
         run = partial(self._session.run, None)
-        with ThreadPoolExecutor(self.pictures_at_once) as threads:
+        with ThreadPoolExecutor(self.threads) as threads:
             results = threads.map(
                 lambda picture: run({"patches": self._patches(picture)}), pictures
             )
@@ -83,12 +82,12 @@ class Int8Pictures:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It would report to its maker, from import on.
         import onnxruntime
 
-        from vad.encoders.siglip_graph import Graph
+        from vad.encoders.siglip_graph import OnnxGraph
 
         options = onnxruntime.SessionOptions()
         # Ray sets it to a worker's share of the cores.
         options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
-        model = Graph(self._config, self._files).model()
+        model = OnnxGraph(self._config, self._files).model()
         self._files = {}  # Their pages would stay in memory.
         return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 

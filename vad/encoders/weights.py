@@ -5,7 +5,7 @@ from typing import Self
 
 from vad.encoders.base import Encoder, sha256_of
 from vad.errors import InputError
-from vad.storage.weights_file import WeightsFile
+from vad.fs.weights_file import WeightsFile
 
 PRETRAINED, RANDOM = "pretrained", "random"
 

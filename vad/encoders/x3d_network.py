@@ -15,8 +15,8 @@ from vad.encoders.network_tower import AutocastTower
 from vad.encoders.weights import PRETRAINED
 from vad.encoders.x3d import X3d
 from vad.errors import InputError, first_line
+from vad.fs.weights_file import WeightsFile
 from vad.options import digest
-from vad.storage.weights_file import WeightsFile
 
 SIDE, MEAN, STD = 182, 0.45, 0.225
 STAGES = [(24, 3), (48, 5), (96, 11), (192, 7)]  # Channels and blocks.

@@ -7,7 +7,7 @@ import numpy as np
 
 from vad.evaluation.placing import Placing
 from vad.evaluation.trial import OTHER, Trial
-from vad.training.labels.records import Labelled
+from vad.labels.records import Labelled
 from vad.training.ranking import Curve, Ranking
 from vad.training.splits import units_of
 

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from vad.evaluation.trial import Timeline
-from vad.samplers.motion_grid import Box
-from vad.training.labels.records import Labelled
-from vad.training.labels.regions import Region, Regions, drawn
+from vad.labels.records import Labelled
+from vad.labels.regions import Region, Regions, drawn
+from vad.motion.grid import Box
 from vad.training.ranking import Ranking
 
 LEAST_OVERLAP = 0.5

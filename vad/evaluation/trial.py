@@ -7,9 +7,9 @@ import numpy as np
 
 from vad.detectors.base import NORMAL
 from vad.events.bursts import EventRules
-from vad.samplers.motion_grid import Box
-from vad.training.labels.records import Labelled, Stretch
-from vad.training.labels.spelling import plain
+from vad.labels.records import ChunkFeatures, Labelled
+from vad.labels.spelling import plain
+from vad.motion.grid import Box
 from vad.training.ranking import Ranking
 
 OTHER = "(other)"  # Flagged, as a class that the labels lack.
@@ -130,7 +130,7 @@ def _rescored(timeline: Timeline, score: float | np.ndarray, label: str | None =
     return replace(timeline, score=np.ones(count) * score, label=np.full(count, label))
 
 
-def _overlap(edges_s: np.ndarray, stretches: Sequence[Stretch]) -> np.ndarray:
+def _overlap(edges_s: np.ndarray, stretches: Sequence[ChunkFeatures]) -> np.ndarray:
     """The seconds of each step that lie in any stretch."""
     seconds, reached_s = np.zeros(len(edges_s) - 1), 0.0
     for start_s, end_s in sorted(stretches):

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
+from vad.motion.grid import Box
 from vad.options import Options
-from vad.samplers.motion_grid import Box
 
 WHOLE_PICTURE = (0.0, 0.0, 1.0, 1.0)
 

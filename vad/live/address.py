@@ -9,8 +9,8 @@ from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from vad.errors import InputError
+from vad.fs import storage_for
 from vad.options import digest
-from vad.storage import storage_for
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 DEVICE, VARIABLE = "device:", "env:"

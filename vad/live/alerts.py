@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from vad.events.bursts import EventRules
-from vad.stages.publish import event_rows
+from vad.results.publish import event_rows
 from vad.store.records import VideoRecord
 
 STRONGER_BY = 0.1

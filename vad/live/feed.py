@@ -11,10 +11,10 @@ import av
 from av.container import InputContainer
 
 from vad.errors import InputError, UnreadableVideo
+from vad.fs import storage_for
+from vad.fs.source_file import SourceFile
 from vad.live import network
 from vad.live.address import Address
-from vad.storage import storage_for
-from vad.storage.source_file import SourceFile
 from vad.video.container import ANY_METADATA, ASSUMED_FPS, RAW_FORMATS, picture_stream, sound_stream
 from vad.video.excerpt import Coded, Excerpt, open_excerpt
 from vad.video.limits import MAX_DURATION_S

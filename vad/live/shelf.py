@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 
 from vad.archive.placement import Live
 from vad.errors import StorageError
+from vad.fs import storage_for
+from vad.fs.base import FileInfo
 from vad.options import digest
-from vad.storage import storage_for
-from vad.storage.base import FileInfo
 from vad.store import paths
 from vad.store.records import Origin, VideoRecord
 from vad.store.store import Store

@@ -19,16 +19,20 @@ from vad.live.feed import TIMEOUT_S
 from vad.live.recorder import Recorder
 from vad.live.scanner import Scanner, is_scanned
 from vad.live.shelf import Shelf
-from vad.stages import estimate
-from vad.stages.encode import towers
+from vad.progress import Messages
+from vad.registry.recipes import save_recipe
+from vad.registry.samplers import save_sampler
+from vad.registry.upgrades import pin_recipes
+from vad.results.publish import publish
+from vad.scan import estimate
+from vad.scan.executor import InProcessExecutor
+from vad.scan.steps import Driver
+from vad.stages.graph import Graph
 from vad.stages.job import Job
-from vad.stages.publish import publish
-from vad.stages.stored_recipes import note_recipe
-from vad.stages.stored_samplers import note_sampler
-from vad.stages.upgrades import pin_recipes
 from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
+from vad.store.tables import register_table
 
 TRIES, RETRY_S = 3, 5.0
 REMINDER_S = 60.0
@@ -54,15 +58,17 @@ def watch(jobs: Sequence[Job], asked: Watching) -> Iterator[Alert]:
                 f"{job.recipe.name}: judges each moment by the whole video, so it cannot watch a "
                 "stream; use the default recipe, or a model such as probe"
             )
-        job.recipe.check_can_extract()
+        Graph(job.recipe).decode.check_can_read()
         job.recipe.detector.check()
     jobs[0].store.create()
     pin_recipes(jobs[0].store, anew=False)
     if asked.cameras_text is not None:
         jobs[0].store.update(paths.CAMERAS, asked.cameras_text)
     for job in jobs:
-        note_sampler(job)
-        note_recipe(job)
+        save_sampler(job)
+        save_recipe(job)
+        for table in Graph(job.recipe).tables.values():
+            register_table(job.store, table)
     return _Watch(jobs, asked).run()
 
 
@@ -70,7 +76,7 @@ class _Watch:
     def __init__(self, jobs: Sequence[Job], asked: Watching) -> None:
         self._asked, self._store, self._say = asked, jobs[0].store, asked.say
         self._ledger, self._shelf = Ledger(self._store), Shelf(self._store, asked.camera)
-        self._jobs = jobs
+        self._jobs, self._executor = jobs, InProcessExecutor(cpus=1)
         self._alerts = Alerts(jobs[-1].recipe.name, jobs[-1].recipe.rules)
         self._waiting: queue.Queue[VideoRecord | None] = queue.Queue()
         self._failure: Exception | None = None
@@ -97,6 +103,7 @@ class _Watch:
             ended = list(self._alerts.close())
         finally:
             timer.cancel()
+            self._executor.close()
             asked.stop.set()
             recording.join(2 * TIMEOUT_S)
             self._publish()
@@ -109,10 +116,8 @@ class _Watch:
             raise VadError(f"{count} recorded but not scanned; the next watch takes them up")
 
     def _load(self) -> None:
-        for job in self._jobs:
-            self._say(f"Loading {job.recipe.encoder.title}")
-            towers.pin(job)
-        self._scanner = Scanner(self._jobs, self._ledger)
+        driver = Driver(self._executor, Messages(self._say))
+        self._scanner = Scanner(self._jobs, self._ledger, driver)
 
     def _take_up_leftovers(self) -> None:
         left = []

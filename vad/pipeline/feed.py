@@ -9,8 +9,8 @@ from dataclasses import replace
 import pyarrow as pa
 import ray.data
 
-from vad.pipeline.spread import quiet_context
-from vad.stages.labelled import FrameShelf
+from vad.learn.labelled import FrameShelf
+from vad.pipeline.ray_data import quiet_context
 from vad.training.batches import Sample
 
 READER_CPUS = 0.25

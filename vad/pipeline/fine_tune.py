@@ -8,20 +8,20 @@ from vad import wording
 from vad.detectors.neural import ClassHead
 from vad.encoders.timm_model import Timm
 from vad.errors import InputError
+from vad.learn.training_log import TrainingLog
+from vad.learn.training_plan import TrainingPlan
 from vad.pipeline.crew import Crew, CrewRequest
-from vad.pipeline.progress import Progress
+from vad.pipeline.ray_executor import RayExecutor
 from vad.pipeline.ray_session import will_start_ray
-from vad.pipeline.workers import Workers
-from vad.stages.models import Model, save_model
-from vad.stages.training_log import TrainingLog
-from vad.stages.training_plan import TrainingPlan
+from vad.progress import Progress
+from vad.registry.models import Model, save_model
 from vad.training.checkpoint import State, Tensors, read_best
 from vad.training.classifier import Classifier
 from vad.training.task import Measured, Started, Task
 
 
 def fine_tune(
-    plan: TrainingPlan, wanted: CrewRequest, workers: Workers, progress: Progress
+    plan: TrainingPlan, wanted: CrewRequest, executor: RayExecutor, progress: Progress
 ) -> Model:
     recipe, options = plan.job.recipe, plan.options
     assert isinstance(recipe.encoder, Timm) and isinstance(recipe.detector, ClassHead)
@@ -29,9 +29,9 @@ def fine_tune(
     uses_gpus = _checked(wanted.on_this_machine(), plan).has_gpus if is_private else True
     progress.say(f"Loading {recipe.encoder.model}")
     encoder = Classifier(recipe.encoder, recipe.detector, options).backbone.encoder
-    workers.start(uses_gpus)
+    executor.start_ray(uses_gpus)
+    from vad.pipeline.ray_data import count_of
     from vad.pipeline.ray_train import last_checkpoint
-    from vad.pipeline.spread import count_of
 
     if is_private:  # Ray heeds a container's limits, so it may count fewer.
         crew = wanted.within(count_of("CPU"), count_of("GPU"), "this machine")

@@ -19,14 +19,14 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from vad.encoders.gpu_use import HIDDEN_GPUS
 from vad.errors import VadError
+from vad.fs.local import to_path
+from vad.learn.training_plan import TrainingPlan
 from vad.pipeline.crew import Crew
 from vad.pipeline.process_group import torch_config
+from vad.pipeline.ray_data import count_of
 from vad.pipeline.shortage import Shortage
-from vad.pipeline.spread import count_of
 from vad.pipeline.train_worker import Retried, train_worker
 from vad.pipeline.worker_errors import WorkerError, log
-from vad.stages.training_plan import TrainingPlan
-from vad.storage.local import to_path
 from vad.store import paths
 from vad.training.task import Measured, Started, Task
 
@@ -141,7 +141,7 @@ def _checkpoint_place(plan: TrainingPlan) -> tuple[pyarrow.fs.FileSystem, str]:
     uri = plan.job.store.uri(f"{paths.CHECKPOINTS}/{plan.job.recipe.name}")
     if not uri.startswith("s3://"):
         return pyarrow.fs.LocalFileSystem(), to_path(uri).as_posix()
-    from vad.storage.s3 import filesystem
+    from vad.fs.s3 import filesystem
 
     # Arrow's own client would ask AWS for the region, whatever the endpoint.
     handler = pyarrow.fs.FSSpecHandler(filesystem(uri))

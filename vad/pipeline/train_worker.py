@@ -16,9 +16,9 @@ from ray.util.queue import Queue
 
 from vad.encoders.devices import check_cuda
 from vad.errors import VadError, first_line
+from vad.learn.labelled import FrameShelf
 from vad.pipeline.feed import stream_frames
 from vad.pipeline.worker_errors import WorkerError
-from vad.stages.labelled import FrameShelf
 from vad.training.batches import Sample
 from vad.training.fine_tuning import FineTuning
 from vad.training.task import Measured, Started, Task

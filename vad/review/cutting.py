@@ -10,7 +10,7 @@ import cv2
 
 from vad.errors import UnreadableVideo, VadError, first_line
 from vad.review.source import BLOCK_BYTES, Source, playing
-from vad.stages.decoder_process import Pulse
+from vad.video.decoder_process import Heartbeat
 from vad.video.excerpt import open_excerpt
 from vad.video.frame import Frame
 from vad.video.remux import SUFFIXES, Make, Remuxer
@@ -36,37 +36,37 @@ class Clip:
     taken: list[Taken] = field(default_factory=list)
 
 
-def cut(sources: list[Source], stem: Path, pulse: Pulse) -> list[Clip]:
+def cut(sources: list[Source], stem: Path, heartbeat: Heartbeat) -> list[Clip]:
     """One clip, unless the codec or the picture's size changes between two files."""
     try:
-        return _clips(sources, stem, pulse)
+        return _clips(sources, stem, heartbeat)
     except av.FFmpegError as error:  # A full disk, or damaged packets that the muxer refuses.
         raise VadError(f"the clip could not be written: {first_line(error)}") from error
 
 
-def _clips(sources: list[Source], stem: Path, pulse: Pulse) -> list[Clip]:
+def _clips(sources: list[Source], stem: Path, heartbeat: Heartbeat) -> list[Clip]:
     if all(source.file.is_folder for source in sources):
         clip, at_s = Clip(stem.with_name(f"{stem.name}.mp4")), 0.0
         for number, excerpt in enumerate(source.excerpt for source in sources):
             clip.taken.append(Taken(number, excerpt.start_s, excerpt.end_s, at_s))
             at_s += excerpt.end_s - excerpt.start_s
-        _encode(sources, clip.taken, clip.file, pulse)
+        _encode(sources, clip.taken, clip.file, heartbeat)
         return [clip]
-    clips = _copy(sources, stem, pulse)
+    clips = _copy(sources, stem, heartbeat)
     for clip in clips:
         if clip.playable:
-            _encode(sources, clip.taken, clip.playable, pulse)
+            _encode(sources, clip.taken, clip.playable, heartbeat)
     return clips
 
 
-def _copy(sources: list[Source], stem: Path, pulse: Pulse) -> list[Clip]:
+def _copy(sources: list[Source], stem: Path, heartbeat: Heartbeat) -> list[Clip]:
     clips: list[Clip] = []
     make, remuxer, closing_on, keyframe_s = None, None, (0.0, b""), 0.0
     with ExitStack() as closing:
         for number, source in enumerate(sources):
             with (
-                pulse.open(source.file, BLOCK_BYTES) as file,
-                open_excerpt(file, source.excerpt, pulse.count_packet) as (video, coded),
+                heartbeat.open(source.file, BLOCK_BYTES) as file,
+                open_excerpt(file, source.excerpt, heartbeat.count_packet) as (video, coded),
             ):
                 if not (first := next(coded, None)):
                     continue
@@ -97,12 +97,12 @@ def _named(stem: Path, part: int, make: Make) -> Clip:
     return Clip(stem.with_name(name + SUFFIXES[make.form]), playable)
 
 
-def _encode(sources: list[Source], taken: list[Taken], file: Path, pulse: Pulse) -> None:
+def _encode(sources: list[Source], taken: list[Taken], file: Path, heartbeat: Heartbeat) -> None:
     transcoder = None
     with ExitStack() as closing:
         for part in taken:
             source = sources[part.number].between(part.start_s, part.end_s)
-            with playing(source, pulse) as (has_sound, contents):
+            with playing(source, heartbeat) as (has_sound, contents):
                 if not transcoder:
                     transcoder = Transcoder(str(file), COPY, has_sound)
                     closing.callback(transcoder.close)
@@ -112,9 +112,9 @@ def _encode(sources: list[Source], taken: list[Taken], file: Path, pulse: Pulse)
         raise UnreadableVideo("no picture of that time could be decoded")
 
 
-def still(source: Source, longest_side: int, pulse: Pulse) -> bytes:
+def still(source: Source, longest_side: int, heartbeat: Heartbeat) -> bytes:
     """The picture at the excerpt's start, as a JPEG."""
-    with playing(source, pulse) as (_, contents):
+    with playing(source, heartbeat) as (_, contents):
         if not isinstance(frame := next(contents, None), Frame):
             raise UnreadableVideo("no picture of that time could be decoded")
         scale = min(1.0, longest_side / max(frame.size))

@@ -14,7 +14,10 @@ from typing import Any
 from vad import wording
 from vad.archive.listing import readable
 from vad.archive.selection import Selection
+from vad.catalog.gaps import SHORTEST_GAP_S
 from vad.errors import InputError, VadError
+from vad.fs import storage_for
+from vad.fs.base import FileInfo
 from vad.plain_data import write_csv
 from vad.review import cutting
 from vad.review.library import Library, class_of
@@ -22,9 +25,6 @@ from vad.review.pictures import Pictures
 from vad.review.reels import Piece
 from vad.review.sighting import Sighting, sighting_between
 from vad.review.source import Source, sha256_of, source_of
-from vad.stages.gaps import SHORTEST_GAP_S
-from vad.storage import storage_for
-from vad.storage.base import FileInfo
 
 SHEET = "clips.csv"
 THUMBNAIL_SIDE = 1920

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from vad.archive.selection import Selection
+from vad.catalog.selection import Choice
 from vad.errors import InputError
 from vad.events.bursts import WHOLE_PICTURE
 from vad.events.merge import Span
+from vad.fs import storage_for
 from vad.options import digest
+from vad.results.events import read_events, select_videos, spelt_right
+from vad.results.verdicts import Rulings, publish_verdicts, standing
 from vad.review.reels import Reel, reels_of
 from vad.review.sighting import Sighting
-from vad.stages.choose import Choice
-from vad.stages.results import read_events, select_videos, spelt_right
-from vad.stages.verdicts import Rulings, publish_verdicts, standing
-from vad.storage import storage_for
 from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
@@ -119,8 +119,8 @@ class Library:
         return [e for e in events if (e.score or 0) >= wanted.min_score and e.decision in decisions]
 
     def _is_in_range(self, event: Sighting, selection: Selection) -> bool:
-        doubt_s = self.record(event.video_id).place.may_be_later_s
-        return not event.reel.is_dated or selection.overlaps(event.at, event.until + doubt_s)
+        uncertainty_s = self.record(event.video_id).place.may_be_later_s
+        return not event.reel.is_dated or selection.overlaps(event.at, event.until + uncertainty_s)
 
     def all_events(self, results: str | None) -> list[Sighting]:
         uri = self.store.uri(paths.events(results or ""))

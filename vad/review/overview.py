@@ -1,8 +1,8 @@
 """What a reader must know before trusting a list of events."""
 
 from vad import wording
-from vad.stages.choose import Choice
-from vad.stages.summary import skimmed
+from vad.catalog.selection import Choice
+from vad.results.problems import skimmed
 from vad.store.store import Store
 
 

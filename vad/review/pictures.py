@@ -11,14 +11,15 @@ import numpy as np
 import pyarrow as pa
 
 from vad.errors import UnreadableVideo
+from vad.motion.grid import Box
 from vad.review import cutting
 from vad.review.source import source_of
 from vad.samplers.dfpicker import from_jpeg
-from vad.samplers.motion_grid import Box
-from vad.stages.decoder_process import DecoderProcess, Pulse
-from vad.store import paths
+from vad.store.outputs import files_of
 from vad.store.records import VideoRecord
 from vad.store.store import Store
+from vad.store.tables import FRAMES, MOTION
+from vad.video.decoder_process import DecoderProcess, Heartbeat
 from vad.video.excerpt import ROUNDING_S
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ class Pictures:
         for decoder in self._decoders:
             self._idle.put(decoder)
 
-    def run(self, task: Callable[[Pulse], T], path: str) -> T:
+    def run(self, task: Callable[[Heartbeat], T], path: str) -> T:
         decoder = self._idle.get()
         try:
             return decoder.run(task)
@@ -67,17 +68,18 @@ class Pictures:
         """The nearest frame whose window holds the time, and where the motion is in that frame."""
         for sampler, extraction in record.extractions.items():
             index = max(0, sum(chunk.start_s <= time_s for chunk in extraction.plan.chunks) - 1)
-            path, motion = (
-                paths.chunk(table, sampler, record.video_id, index)
-                for table in ("frames", "motion")
-            )
+            path, motion = (files_of(record, t, sampler).get(index) for t in (FRAMES, MOTION))
+            if not path:
+                continue
             with suppress(FileNotFoundError):
                 frames = self._store.read_columns(path, ["start_s", "end_s", "time_s"])
                 taken_s = frames["time_s"].to_numpy()
                 if rows := _holding(frames, time_s):
                     row = min(rows, key=lambda row: abs(taken_s[row] - time_s))
                     if jpeg := self._store.read_cells(path, "jpeg", [row])[0]:
-                        return jpeg, box and (self._moved(motion, time_s, taken_s[row]) or box)
+                        return jpeg, box and (
+                            (motion and self._moved(motion, time_s, taken_s[row])) or box
+                        )
         return None
 
     def _moved(self, path: str, time_s: float, taken_s: float) -> Box | None:

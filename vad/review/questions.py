@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, Json, StringConstraints
 
 from vad.events.merge import Span
-from vad.samplers.motion_grid import Box
+from vad.motion.grid import Box
 from vad.store.verdicts import Decision
 from vad.video.limits import MAX_DURATION_S
 

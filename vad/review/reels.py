@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import accumulate
 from statistics import median
 
+from vad.catalog.catalog import by_camera
 from vad.events.merge import Span
 from vad.options import digest
-from vad.stages.catalogue import by_camera
 from vad.store.records import VideoRecord
 
 SLIVER_S = 0.02

@@ -9,14 +9,14 @@ import jinja2
 
 from vad import wording
 from vad.errors import InputError, VadError
+from vad.fs import storage_for
+from vad.results.status import store_status
 from vad.review.library import Filter, Library
 from vad.review.overview import caveats, title_of
 from vad.review.pictures import Pictures
 from vad.review.sighting import Sighting
 from vad.review.strips import Strips
-from vad.review.threads import in_threads
-from vad.stages.status import store_status
-from vad.storage import storage_for
+from vad.threads import map_in_threads
 
 PAGE = Path(__file__).with_name("page")
 MOST_LISTED = 200  # Of gaps, and of files with a problem.
@@ -40,7 +40,7 @@ def write_report(
     events, status = library.events(results, wanted), store_status(store, wanted.selection)
     shown = events[: limit or None]
     with Pictures(store) as pictures:
-        thumbnails = in_threads(lambda event: _thumbnail(library, pictures, event), shown)
+        thumbnails = list(map_in_threads(lambda e: _thumbnail(library, pictures, e), shown))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(PAGE), autoescape=True, undefined=jinja2.StrictUndefined
     )

@@ -15,6 +15,7 @@ from zipfile import ZipFile
 from vad.archive.selection import Selection
 from vad.archive.zones import parse_polygon
 from vad.errors import InputError, VadError
+from vad.results.problems import problems_of
 from vad.review import questions as ask
 from vad.review.export import Exporter
 from vad.review.library import Filter, Library
@@ -26,9 +27,8 @@ from vad.review.sighting import Sighting, sighting_between
 from vad.review.source import source_of
 from vad.review.streaming import BLOCK_BYTES, Streams
 from vad.review.strips import Strips
-from vad.review.threads import in_threads
 from vad.review.zones import draw_zone, movement_in, zones_of
-from vad.stages.summary import problems_of
+from vad.threads import map_in_threads
 
 PAGE_EVENTS, SEARCH_HITS, MOST_PROBLEMS = 50, 50, 200
 CONTEXT_S, ONWARD_S, MOMENT_S, EXPORT_PAD_S = 10.0, 120.0, 5.0, 5.0
@@ -143,7 +143,7 @@ class Routes:
         pieces = self._library.reel_of(given.video_id).footage(
             given.since, given.until, given.video_id
         )
-        steps = in_threads(partial(self._steps, results), pieces[:MOST_CURVE_FILES])
+        steps = list(map_in_threads(partial(self._steps, results), pieces[:MOST_CURVE_FILES]))
         return {
             "pieces": [
                 vars(piece.span) | {"at": piece.at, "until": piece.until, "path": piece.record.path}

@@ -14,16 +14,19 @@ from vad import wording
 from vad.archive.selection import Selection
 from vad.encoders.base import TextTower, Tower
 from vad.errors import InputError
+from vad.fs import storage_for
 from vad.recipe import Recipe
+from vad.registry.recipes import stored_recipe
+from vad.results.problems import problems_of_undated, skimmed
 from vad.review.library import Library
 from vad.review.reels import Reel
 from vad.review.sighting import Sighting, sighting_between
-from vad.review.threads import in_threads
-from vad.stages.stored_recipes import stored_recipe
-from vad.stages.summary import problems_of_undated, skimmed
-from vad.storage import storage_for
-from vad.store import paths, rows
+from vad.stages.graph import features_key
+from vad.store import rows
+from vad.store.outputs import files_of
 from vad.store.records import VideoRecord
+from vad.store.tables import FEATURES
+from vad.threads import map_in_threads
 
 PHRASINGS = ["{}", "cctv footage of {}"]  # Together they ranked better than either.
 NEIGHBOURS_S = 10.0
@@ -60,7 +63,7 @@ class Searcher:
             tower: TextTower = self._tower(recipe, "text", recipe.encoder.text_tower)
             query = tower.encode([form.format(text.lower()) for form in PHRASINGS]).sum(axis=0)
         query /= np.linalg.norm(query)
-        return self._nearest(query, recipe.keys().encoder, selection, limit)
+        return self._nearest(query, features_key(recipe), selection, limit)
 
     def by_picture(self, data: bytes, name: str, selection: Selection, limit: int) -> Found:
         try:
@@ -73,11 +76,11 @@ class Searcher:
         with self._lock:
             tower: Tower = self._tower(recipe, "picture", recipe.encoder.tower)
             query = tower.encode([pixels])[0]
-        return self._nearest(query, recipe.keys().encoder, selection, limit)
+        return self._nearest(query, features_key(recipe), selection, limit)
 
     def like(self, example: Sighting, selection: Selection, limit: int) -> Found:
         """By its peak. The example itself is left out."""
-        key, record = self._recipe().keys().encoder, self._library.record(example.video_id)
+        key, record = features_key(self._recipe()), self._library.record(example.video_id)
         best = None
         for table in self._tables(record, key):
             apart_s = np.abs(table["time_s"].to_numpy() - example.peak_s)
@@ -97,15 +100,15 @@ class Searcher:
         """Of those whose encoder reads sentences, the one that has encoded most videos."""
         records = [piece.record for reel in self._library.reels for piece in reel.pieces]
         stored = [stored_recipe(self._store, name) for name in self._store.recipe_names()]
-        if not (usable := {r.keys().encoder: r for r in stored if r.encoder.reads_text}):
+        if not (usable := {features_key(r): r for r in stored if r.encoder.reads_text}):
             raise InputError(
                 f"{self._store.root}: has no vectors to search; scan or score it with the "
                 "default recipe"
             )
-        return usable[max(usable, key=lambda key: sum(r.has_vectors_of(key) for r in records))]
+        return usable[max(usable, key=lambda key: sum(r.has_finished(key) for r in records))]
 
     def _tables(self, record: VideoRecord, key: str) -> Iterator[Any]:
-        for path in _files(record, key):
+        for path in files_of(record, FEATURES, key).values():
             with suppress(FileNotFoundError):  # Pruned meanwhile.
                 yield self._store.read_table(path)
 
@@ -122,11 +125,11 @@ class Searcher:
         found.notes = [
             f"{p.path}: {p.kind}: {p.cause}" for p in problems_of_undated(choice.undated)
         ]
-        if lacking := sum(not record.has_vectors_of(key) for record in readable):
+        if lacking := sum(not record.has_finished(key) for record in readable):
             found.notes.append(
                 f"Not searched: {wording.count(lacking, 'video')} with no vectors yet."
             )
-        passes = (its for r in readable for its in r.extractions.values() if key in its.encoded)
+        passes = (its for r in readable for its in r.extractions.values() if key in its.derived)
         found.notes += [f"{cause}."] if (cause := skimmed(passes)) else []
         chosen = {record.video_id for record in readable}
         compared = []
@@ -169,8 +172,12 @@ class Searcher:
             return frames
 
         records = (reel.by_video[video_id][0].record for video_id in ids)
-        files = ((n, path) for n, record in enumerate(records) for path in _files(record, key))
-        frames = np.concatenate([np.zeros(0, FRAME), *in_threads(compare, files)])
+        files = (
+            (n, path)
+            for n, record in enumerate(records)
+            for path in files_of(record, FEATURES, key).values()
+        )
+        frames = np.concatenate([np.zeros(0, FRAME), *map_in_threads(compare, files)])
         return frames[np.argsort(frames["at"], kind="stable")]
 
 
@@ -181,15 +188,6 @@ def read_picture(location: str) -> bytes:
     if file.size > LARGEST_PICTURE_BYTES:
         raise InputError(f"{location}: over 50 MiB, which is too large for a picture")
     return storage.read(file.uri)
-
-
-def _files(record: VideoRecord, key: str) -> list[str]:
-    return [
-        paths.chunk("features", key, record.video_id, index)
-        for extraction in record.extractions.values()
-        for index, count in sorted(extraction.encoded.get(key, {}).items())
-        if count
-    ]
 
 
 def _in_range(frames: np.ndarray, selection: Selection) -> np.ndarray:

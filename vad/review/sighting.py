@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from vad.events.merge import Span
+from vad.motion.grid import Box
 from vad.review.reels import Piece, Reel
-from vad.samplers.motion_grid import Box
 from vad.store.verdicts import Verdict
 
 

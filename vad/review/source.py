@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from vad.catalog.origins import content_of
 from vad.errors import SourceChanged, UnreadableVideo
-from vad.stages.decoder_process import Pulse
-from vad.stages.origins import content_of
-from vad.storage import storage_for
-from vad.storage.base import FileInfo
-from vad.storage.image_folder import ImageFolder
-from vad.storage.source_file import SourceFile
+from vad.fs import storage_for
+from vad.fs.base import FileInfo
+from vad.fs.image_folder import ImageFolder
+from vad.fs.source_file import SourceFile
 from vad.store import paths
 from vad.store.records import VideoRecord
 from vad.store.store import Store
+from vad.video.decoder_process import Heartbeat
 from vad.video.excerpt import Excerpt, Sound, decoded, open_excerpt
 from vad.video.frame import Frame
 from vad.video.image_reader import ImageReader
@@ -55,17 +55,17 @@ def source_of(store: Store, record: VideoRecord, start_s: float, end_s: float) -
 
 
 @contextmanager
-def playing(source: Source, pulse: Pulse) -> Iterator[tuple[bool, Iterator[Frame | Sound]]]:
+def playing(source: Source, heartbeat: Heartbeat) -> Iterator[tuple[bool, Iterator[Frame | Sound]]]:
     """Whether it has sound, and its contents. The first is the picture that stands at the start."""
     excerpt = source.excerpt
     if source.file.is_folder:
         chunk = Chunk(excerpt.start_s, excerpt.end_s)
-        frames = ImageReader(ImageFolder.open(source.file), chunk, 0.0, excerpt.fps, pulse.read)
+        frames = ImageReader(ImageFolder.open(source.file), chunk, 0.0, excerpt.fps, heartbeat.read)
         yield False, _trimmed(frames, excerpt)
         return
     with (
-        pulse.open(source.file, BLOCK_BYTES) as file,
-        open_excerpt(file, excerpt, pulse.count_packet) as (video, coded),
+        heartbeat.open(source.file, BLOCK_BYTES) as file,
+        open_excerpt(file, excerpt, heartbeat.count_packet) as (video, coded),
     ):
         yield bool(video.sound), _trimmed(decoded(video, coded), excerpt)
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 from vad.errors import UnreadableVideo
 from vad.review.source import Source, playing
-from vad.stages.decoder_process import Pulse, start_child
+from vad.video.decoder_process import Heartbeat, start_child
 from vad.video.transcode import PREVIEW, Transcoder
 
 SILENT, WITH_SOUND = b"v", b"a"
@@ -63,7 +63,7 @@ def serve() -> None:
     os.dup2(2, 1)
     with suppress(EOFError, BrokenPipeError):
         source: Source = pickle.load(sys.stdin.buffer)
-        with playing(source, Pulse()) as (has_sound, contents):
+        with playing(source, Heartbeat()) as (has_sound, contents):
             if first := next(contents, None):
                 sink.write(WITH_SOUND if has_sound else SILENT)
                 transcoder = Transcoder(sink, PREVIEW, has_sound)

@@ -11,11 +11,11 @@ import numpy as np
 
 from vad import wording
 from vad.archive.selection import Selection
+from vad.catalog.gaps import gaps, recorded, shortest_gap_s
 from vad.review.library import Library
 from vad.review.reels import Piece, Reel
-from vad.review.threads import in_threads
-from vad.stages.gaps import gaps, recorded, shortest_gap_s
 from vad.store.records import Scoring
+from vad.threads import map_in_threads
 
 COLUMNS, HEIGHT = 720, 20
 MOST_TIMELINES = 1500  # Past so many files, the strips are drawn from the ledger alone.
@@ -125,7 +125,7 @@ class Strips:
                 return piece.at - piece.start_s + starts_s[is_in].astype(float), scores[is_in]
             return np.zeros(0), np.zeros(0)
 
-        for times, scores in in_threads(read, scored):
+        for times, scores in map_in_threads(read, scored):
             canvas.add_scores(times, scores)
         its_gaps = []
         if reel.is_dated:

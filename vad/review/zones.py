@@ -10,18 +10,20 @@ from vad import wording
 from vad.archive.cameras_file import CameraSettings, CamerasFile
 from vad.archive.selection import Selection
 from vad.archive.zones import Polygon, Zone
+from vad.catalog.catalog import stored_cameras_file
 from vad.errors import InputError
-from vad.events.zoning import Zoning
+from vad.events.zone_masks import ZoneMasks
+from vad.motion.grid import Box
 from vad.review.library import Library
 from vad.review.reels import Reel
 from vad.review.search import NEIGHBOURS_S, Found
 from vad.review.sighting import sighting_between
-from vad.review.threads import in_threads
-from vad.samplers.motion_grid import Box
-from vad.stages.catalogue import stored_cameras_file
 from vad.store import paths, rows
+from vad.store.outputs import files_of
 from vad.store.records import VideoRecord
 from vad.store.store import Store
+from vad.store.tables import MOTION
+from vad.threads import map_in_threads
 from vad.yaml_file import parse_mapping
 
 MOST_HITS = 10_000
@@ -77,7 +79,7 @@ def _as_yaml(cameras: dict[str, Any]) -> bytes:
 
 def movement_in(library: Library, reel: Reel, polygon: Polygon, selection: Selection) -> Found:
     """In order of time, from the stored motion."""
-    zoning, store = Zoning([Zone("", polygon, "watch")]), library.store
+    zone_masks, store = ZoneMasks([Zone("", polygon, "watch")]), library.store
     chosen = [r for r in library.videos(selection).chosen if r.video_id in reel.by_video]
     since, until = selection.unix_range if reel.is_dated else (-np.inf, np.inf)
 
@@ -86,7 +88,7 @@ def movement_in(library: Library, reel: Reel, polygon: Polygon, selection: Selec
         table = store.read_table(path)
         starts_s, ends_s = table["start_s"].to_numpy(), table["end_s"].to_numpy()
         motion, boxes = rows.motion_from(table, float((ends_s - starts_s).max()))
-        covers = (motion.cover * zoning.heeded(motion, boxes)).sum(axis=(1, 2))
+        covers = (motion.cover * zone_masks.region_mask(motion, boxes)).sum(axis=(1, 2))
         steps = []
         for row in np.flatnonzero(covers):
             at = reel.clock_at(video_id, start_s := float(starts_s[row]))
@@ -96,7 +98,7 @@ def movement_in(library: Library, reel: Reel, polygon: Polygon, selection: Selec
 
     files = [(record.video_id, path) for record in chosen for path in _motion_files(record)]
     runs: list[list[Step]] = []
-    for step in sorted(step for steps in in_threads(moving_steps, files) for step in steps):
+    for step in sorted(step for steps in map_in_threads(moving_steps, files) for step in steps):
         last = runs[-1][-1] if runs else None
         if (
             not last
@@ -120,6 +122,5 @@ def movement_in(library: Library, reel: Reel, polygon: Polygon, selection: Selec
 def _motion_files(record: VideoRecord) -> list[str]:
     for sampler, extraction in record.extractions.items():
         if extraction.is_complete:
-            moving = [index for index, chunk in extraction.chunks.items() if chunk.moving_steps]
-            return [paths.chunk("motion", sampler, record.video_id, index) for index in moving]
+            return list(files_of(record, MOTION, sampler).values())
     return []

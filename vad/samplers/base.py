@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Protocol
 
 import numpy as np
 from pydantic import Field
 
+from vad.motion.differencing import Differencing, ScoredPair
 from vad.options import Options
 from vad.samplers.enhance import Steps
 
 if TYPE_CHECKING:
-    from vad.samplers.dfpicker import ScoredPair
     from vad.video.frame import Frame
-    from vad.video.spans import Chunk
 
 Seconds = Annotated[float, Field(ge=0.01, le=3600)]
 Side = Annotated[int, Field(ge=32, le=4096)]
 Why = Literal["motion", "drift", "stillness", "copy"]
-# Notes the motion in each pair, and passes on those that lie within the chunk.
-MotionTap = Callable[[Iterable["ScoredPair"]], Iterator["ScoredPair"]]
+
+
+class ChunkFrames(Protocol):
+    """A chunk's frames as they are decoded. Go through either the frames or the pairs, once."""
+
+    def __iter__(self) -> Iterator[Frame]: ...
+
+    def pairs(self) -> Iterator[ScoredPair]:
+        """The pairs of frames that the sampler's `differencing` compares, with their motion."""
 
 
 @dataclass(frozen=True)
@@ -36,30 +42,31 @@ class KeptFrame:
 
 
 class Sampler(Options):
+    """Chooses the frames to store. Its fields are its options."""
+
+    allows_skipping: ClassVar[bool] = False  # Whether still stretches may go undecoded.
+
     name: str
     enhance: Steps = ()
     boxes: Literal["difference", "mog2"] = "difference"
 
     @property
-    def margin_s(self) -> float:
-        """How much footage on either side of a moment decides what is kept there."""
-        raise NotImplementedError
+    def differencing(self) -> Differencing:
+        """How motion is measured while it samples."""
+        return Differencing()
 
     @property
     def period_s(self) -> float:
         """Nothing is remembered across a multiple of this, so a file can be cut there."""
         raise NotImplementedError
 
-    @property
-    def motion_every_s(self) -> float:
+    def sample(self, frames: ChunkFrames) -> Iterator[KeptFrame]:
+        """The frames to store of one chunk, in order."""
         raise NotImplementedError
 
-    def sample(
-        self, frames: Iterable[Frame], chunk: Chunk, tap: MotionTap, device: str | None = None
-    ) -> Iterator[KeptFrame]:
-        """`frames` reach `margin_s` beyond the chunk on either side. Differences are taken on the
-        torch `device`, if there is one."""
-        raise NotImplementedError
+    def pictures_per_frame(self) -> int:
+        """How many pictures it stores of a frame in which something moves."""
+        return 1
 
     def frames_per_s(self) -> tuple[float, float]:
         """About how many it keeps if nothing moves, and if something always does."""

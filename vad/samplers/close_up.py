@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from vad.samplers.pairs import HEIGHT, WIDTH
+from vad.motion.pairs import HEIGHT, WIDTH
 
 SIDE = 224
 # As shares of the picture's shorter side.

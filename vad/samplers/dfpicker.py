@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,30 +10,22 @@ import cv2
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from vad.samplers.base import KeptFrame, MotionTap, Sampler, Seconds, Side, Why
-from vad.samplers.burnt_in_clock import CONTEXT_S, without_clock
-from vad.samplers.change import Change, change_between, has_drifted, subject_has_left
+from vad.motion.change import has_drifted
+from vad.motion.differencing import Differencing, ScoredPair
+from vad.motion.pairs import tick
+from vad.samplers.base import ChunkFrames, KeptFrame, Sampler, Seconds, Side, Why
 from vad.samplers.close_up import SIDE, square_around
-from vad.samplers.pairs import Look, frame_pairs, tick
 
 if TYPE_CHECKING:
     from vad.video.frame import Frame
-    from vad.video.spans import Chunk
 
-DEFAULT_THRESHOLDS = {"absdiff": 0.004, "lucas-kanade": 0.0001}
-TRACKED_POINTS = 200
 JPEG_BYTES_PER_PIXEL = 0.45  # Measured on CCTV footage.
-
-
-@dataclass(frozen=True)
-class ScoredPair:
-    change: Change
-    motion: float  # Zero below the threshold.
-    look: Look  # The frame of the two that shows what moved.
 
 
 class DFPicker(Sampler):
     """Keeps the frames with most motion in each window, and now and then one without."""
+
+    allows_skipping = True
 
     name: Literal["dfpicker"] = "dfpicker"
     window_s: Seconds = 2.0
@@ -51,25 +42,22 @@ class DFPicker(Sampler):
     jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 95  # Lower sways SigLIP's scores.
 
     @property
-    def margin_s(self) -> float:
-        return CONTEXT_S + self.stride_s + 2 * self.dilation_s
+    def differencing(self) -> Differencing:
+        return Differencing(self.stride_s, self.dilation_s, self.method, self.threshold)
 
     @property
     def period_s(self) -> float:
         return self._windows_per_period * self.window_s
 
     @property
-    def motion_every_s(self) -> float:
-        return self.stride_s
-
-    @property
     def _windows_per_period(self) -> int:
         return max(1, round(self.still_every_s / self.window_s))
 
-    def sample(
-        self, frames: Iterable[Frame], chunk: Chunk, tap: MotionTap, device: str | None = None
-    ) -> Iterator[KeptFrame]:
-        return self.pick(tap(self.scored_pairs(frames, device)))
+    def sample(self, frames: ChunkFrames) -> Iterator[KeptFrame]:
+        return self.pick(frames.pairs())
+
+    def pictures_per_frame(self) -> int:
+        return 2 if self.close_ups else 1
 
     def frames_per_s(self) -> tuple[float, float]:
         return 1 / self.period_s, self.keep / self.window_s
@@ -79,28 +67,6 @@ class DFPicker(Sampler):
 
     def pictures(self, stored: Iterable[bytes]) -> Iterator[np.ndarray]:
         return map(from_jpeg, stored)
-
-    def scored_pairs(
-        self, frames: Iterable[Frame], device: str | None = None
-    ) -> Iterator[ScoredPair]:
-        threshold = DEFAULT_THRESHOLDS[self.method] if self.threshold is None else self.threshold
-        measure = _summed_difference if self.method == "absdiff" else _sparse_flow
-        pairs = frame_pairs(frames, self.stride_s, self.dilation_s)
-        for change in without_clock(_changes(pairs, device)):
-            # All that differs across a skipped stretch is a clock.
-            motion = (
-                measure(change) if change.blobs and not change.later.frame.follows_skip else 0.0
-            )
-            if not motion or motion < threshold:
-                yield ScoredPair(change, 0.0, change.later)
-            else:
-                yield ScoredPair(change, motion, self._showing_the_subject(change))
-
-    def _showing_the_subject(self, change: Change) -> Look:
-        """Vanishing is a large change too, and the frame after it is empty."""
-        apart_s = change.later.time_s - change.earlier.time_s
-        stays_in_order = self.dilation_s <= self.stride_s and apart_s <= 2 * self.dilation_s
-        return change.earlier if stays_in_order and subject_has_left(change) else change.later
 
     def pick(self, pairs: Iterable[ScoredPair]) -> Iterator[KeptFrame]:
         period, last_kept = None, None
@@ -157,30 +123,5 @@ def from_jpeg(jpeg: bytes) -> np.ndarray:
     return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))
 
 
-def _changes(pairs: Iterable[tuple[Look, Look]], device: str | None) -> Iterator[Change]:
-    if device:
-        from vad.samplers.device_change import changes_on
-
-        return changes_on(device, pairs)
-    return (change_between(*pair) for pair in pairs)
-
-
 def _shrunk(frame: Frame, scale: float) -> np.ndarray:
     return frame.rgb(*(max(1, round(side * min(1.0, scale))) for side in frame.upright_size))
-
-
-def _summed_difference(change: Change) -> float:
-    return float(change.difference.mean())
-
-
-def _sparse_flow(change: Change) -> float:
-    moved = np.argwhere(change.mask)[:, ::-1]
-    if not len(moved):
-        return 0.0
-    points = np.ascontiguousarray(moved[:: len(moved) // TRACKED_POINTS + 1], np.float32)
-    ends, tracked, _ = cv2.calcOpticalFlowPyrLK(
-        change.earlier.luma, change.later.luma, points, points.copy(), winSize=(11, 11), maxLevel=3
-    )
-    # What cannot be tracked appeared or vanished, which counts as a pixel of travel.
-    travel = np.where(tracked.ravel(), np.linalg.norm(ends - points, axis=1), 1.0)
-    return float(travel.mean() * len(moved) / change.difference.size)

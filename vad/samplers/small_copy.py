@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from vad.samplers.base import KeptFrame, MotionTap, Sampler, Side
-from vad.samplers.dfpicker import DFPicker
-from vad.samplers.pairs import tick
+from vad.motion.pairs import tick
+from vad.samplers.base import ChunkFrames, KeptFrame, Sampler, Side
 
 if TYPE_CHECKING:
     from vad.video.frame import Frame
-    from vad.video.packing import Packer
-    from vad.video.spans import Chunk
 
 PERIOD_S = 60.0
-MOTION = DFPicker()  # Its pairs of frames tell where things moved, as in every recipe.
 SMALLEST_SIDE = 32  # The codecs refuse less.
 USUAL_FPS, USUAL_LONGEST_SIDE, BYTES_PER_PIXEL = 25.0, 1920, 0.01
 
@@ -34,37 +31,16 @@ class SmallCopy(Sampler):
     crf: Annotated[int, Field(ge=0, le=51)] = 28  # Zero loses nothing.
 
     @property
-    def margin_s(self) -> float:
-        return MOTION.margin_s
-
-    @property
     def period_s(self) -> float:
         return PERIOD_S
 
-    @property
-    def motion_every_s(self) -> float:
-        return MOTION.stride_s
-
-    def sample(
-        self, frames: Iterable[Frame], chunk: Chunk, tap: MotionTap, device: str | None = None
-    ) -> Iterator[KeptFrame]:
-        periods: dict[int, _Period] = {}
-
-        def copied() -> Iterator[Frame]:
-            period, number = None, None
-            for frame in frames:
-                if chunk.holds(frame.time_s):
-                    if number != (number := tick(frame.time_s, PERIOD_S)) or not period:
-                        if period:
-                            period.close()
-                        period = periods[number] = _Period(self, frame, (number + 1) * PERIOD_S)
-                    period.offer(frame)
-                yield frame
-
-        for _ in tap(MOTION.scored_pairs(copied(), device)):
-            pass
-        for period in periods.values():
-            yield from period.kept
+    def sample(self, frames: ChunkFrames) -> Iterator[KeptFrame]:
+        for number, its_frames in groupby(frames, lambda frame: tick(frame.time_s, PERIOD_S)):
+            period = None
+            for frame in its_frames:
+                period = period or _Period(self, frame, (number + 1) * PERIOD_S)
+                period.offer(frame)
+            yield from period.kept if period else ()
 
     def frames_per_s(self) -> tuple[float, float]:
         rate = min(USUAL_FPS / self.every, self.most_fps or USUAL_FPS)
@@ -91,11 +67,10 @@ class _Period:
         scale = min(options.scale, options.longest_side / max(first.size))
         width, height = (max(SMALLEST_SIDE, 2 * round(s * scale / 2)) for s in first.upright_size)
         self._size = width, height
-        self._packer: Packer | None = Packer(options.codec, options.crf, width, height)
+        self._packer = Packer(options.codec, options.crf, width, height)
         self._passed = 0
 
     def offer(self, frame: Frame) -> None:
-        assert self._packer
         options, time_s = self._options, frame.time_s
         if self.kept:
             self._passed += 1
@@ -112,7 +87,3 @@ class _Period:
         window = time_s, min(time_s + interval_s, self._end_s)
         self.kept.append(KeptFrame(time_s, window, None, "copy", packet=packet))
         self._passed = 0
-
-    def close(self) -> None:
-        """Let go of the codec's buffers."""
-        self._packer = None

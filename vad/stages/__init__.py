@@ -1,1 +1,1 @@
-"""The parts joined to the store, with no Ray."""
+"""The stages of a recipe, and all else that a worker runs."""

@@ -9,22 +9,23 @@ from typing import Self
 
 import numpy as np
 
-from vad.detectors.base import Stretch
+from vad.detectors.base import ChunkFeatures
 from vad.detectors.findings import Rarity
 from vad.detectors.novelty.watch import MOST_VIDEOS
-from vad.stages.footage import Footage
 from vad.stages.job import Job
+from vad.stages.stored_video import StoredVideo
 
 RUN_VIDEOS = 10
 LONGEST_OVERLAP_S = 2.0  # Of two files that follow one another: names hold whole seconds.
 CACHED_CHUNKS = 8  # Neighbours read each other's features.
 
 
-def with_neighbours(job: Job, videos: Sequence[Footage]) -> list[Footage]:
-    """A camera's videos, in order, each linked to those within the detector's context of it."""
-    step_s, context_s = job.recipe.step_s, job.recipe.detector.context_s()
+def with_neighbours(
+    videos: Sequence[StoredVideo], step_s: float, context_s: float
+) -> list[StoredVideo]:
+    """A camera's videos, in order, each linked to those within `context_s` of it."""
     neighbours = defaultdict(list)
-    recent: dict[tuple[bool, int], list[Footage]] = defaultdict(list)  # Of each stream.
+    recent: dict[tuple[bool, int], list[StoredVideo]] = defaultdict(list)  # Of each stream.
     for video in videos:
         if not context_s or (start := video.place.start) is None:
             continue
@@ -39,7 +40,7 @@ def with_neighbours(job: Job, videos: Sequence[Footage]) -> list[Footage]:
     return [replace(video, neighbours=tuple(neighbours[video.video_id])) for video in videos]
 
 
-def recent_enough(earlier: Sequence[Footage], history_hours: float) -> list[Footage]:
+def recent_enough(earlier: Sequence[StoredVideo], history_hours: float) -> list[StoredVideo]:
     """Of too many short files, the latest are kept, and runs of the rest at even intervals."""
     first, seconds = len(earlier), 0.0
     while first and seconds < history_hours * 3600:
@@ -59,25 +60,25 @@ class History:
     """Is shown a camera's videos in order. For a detector that reads no past, it does nothing."""
 
     def __init__(self, job: Job, sentences: Mapping[str, np.ndarray]) -> None:
-        self._job, recipe = job, job.recipe
+        self._job, self.sentences, recipe = job, sentences, job.recipe
         self._lookout = recipe.detector.lookout(recipe.encoder, recipe.step_s, sentences)
         cached = CACHED_CHUNKS if recipe.detector.context_s() else 0
         self._read = lru_cache(cached)(job.store.read_table) if self._lookout else None
 
-    def fork(self) -> Self:
-        """A copy that can be shown more without changing this one."""
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        """A copy with a baseline of its own, which shares the job and the cache of files."""
         fork = copy.copy(self)
         fork._lookout = copy.deepcopy(self._lookout)
         return fork
 
-    def remember(self, footage: Footage) -> None:
+    def remember(self, footage: StoredVideo) -> None:
         """Add a video to the past, without scoring it."""
         if self._lookout:
             self._lookout.begin(footage.opening)
             for stretch in footage.stretches(self._job, self._read):
                 self._lookout.learn(stretch)
 
-    def judge(self, footage: Footage) -> Iterator[tuple[Stretch, list[Rarity]]]:
+    def judge(self, footage: StoredVideo) -> Iterator[tuple[ChunkFeatures, list[Rarity]]]:
         """The video then joins the past."""
         if self._lookout:
             self._lookout.begin(footage.opening)

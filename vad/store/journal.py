@@ -103,7 +103,7 @@ class Journal(Generic[R]):
     def _append(self, keys: Iterable[str]) -> None:
         ids = sorted(keys)
         revisions = [self._revisions[key] for key in ids]
-        records = [self.adapter.dump_json(self._records[key]) for key in ids]
+        records = [self.adapter.dump_json(self._records[key], by_alias=True) for key in ids]
         name = f"{uuid.uuid4().hex}.ledger"
         self._store.write_table(
             f"{self.folder}/{name}", pa.table([ids, revisions, records], schema=SCHEMA)

@@ -17,6 +17,7 @@ RUNS = "runs"
 SOURCES = "_state/sources"
 IMPORTED = "_state/imported.json"
 SAMPLERS = "_state/samplers"
+TABLES = "_state/tables"
 REVISIONS = "_state/revisions"
 MODELS = "models"
 CHECKPOINTS = "_state/training"
@@ -24,11 +25,25 @@ EVALUATIONS = "evaluations"
 CAMERAS = "cameras.yaml"
 DRAWN_ZONES = "zones.yaml"
 RECORDINGS = "recordings"
+# No stage may name a table after one of these.
+RESERVED = {"videos", "events", "verdicts", "recipes", RUNS, MODELS, EVALUATIONS, RECORDINGS}
 LONGEST_FOLDER_BYTES = 100  # Windows allows a whole path 260 characters.
 
 
 def chunk(table: str, key: str, video_id: str, index: int) -> str:
     return f"{table}/{key}/{video_id}-{index:05}.parquet"
+
+
+def video_file(table: str, recipe: str, video_id: str) -> str:
+    return f"{table}/{recipe}/{video_id}.parquet"
+
+
+def table_of(path: str) -> str:
+    return path.partition("/")[0]
+
+
+def table_description(name: str) -> str:
+    return f"{TABLES}/{name}.parquet"
 
 
 def timeline(recipe: str, place: Place, video_id: str) -> str:

@@ -1,16 +1,15 @@
 """What the store remembers about each video. An output counts only once it is recorded here."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from vad import wording
 from vad.archive.placement import Live, Place
 from vad.events.bursts import Burst
-from vad.storage.base import FileInfo
-from vad.storage.checksum import Checksum
-from vad.store import paths
-from vad.video.spans import Coverage, Header, Plan
+from vad.fs.base import FileInfo
+from vad.fs.checksum import Checksum
+from vad.store.extraction import Extraction
+from vad.video.spans import Header
 
 Status = Literal["ok", "partial", "unreadable"]
 # As a scoring's settings, it matches no recipe's: the video's place, past or footage has changed.
@@ -19,91 +18,10 @@ SHORTEST_GAP_S = 10.0  # Names hold whole seconds, and recorders drop a few betw
 
 
 @dataclass(frozen=True)
-class ChunkRecord:
-    coverage: Coverage
-    kept_frames: int = 0
-    moving_steps: int = 0
-    first_view: str | None = None
-    last_view: str | None = None
-    picture_size: tuple[int, int] | None = None
-
-
-@dataclass
-class Extraction:
-    """One sampler's pass over a video."""
-
-    plan: Plan
-    chunks: dict[int, ChunkRecord] = field(default_factory=dict)
-    # An encoder is listed before it starts, so that all it may have written can be found.
-    # Under it is the number of frames that were encoded in each finished chunk.
-    encoded: dict[str, dict[int, int]] = field(default_factory=dict)
-    encoded_at: dict[str, float] = field(default_factory=dict)  # Unix time, of the last chunk.
-
-    @property
-    def is_complete(self) -> bool:
-        return len(self.chunks) == len(self.plan.chunks)
-
-    @property
-    def in_order(self) -> list[ChunkRecord]:
-        return [self.chunks[index] for index in sorted(self.chunks)]
-
-    @property
-    def duration_s(self) -> float:
-        return round(self.in_order[-1].coverage.end_s, 6)
-
-    @property
-    def frame_count(self) -> int:
-        return sum(chunk.coverage.frame_count for chunk in self.chunks.values())
-
-    @property
-    def missing(self) -> list[tuple[float, float]]:
-        return [span for chunk in self.in_order for span in chunk.coverage.missing]
-
-    @property
-    def skipped(self) -> list[tuple[float, float]]:
-        return [span for chunk in self.in_order for span in chunk.coverage.skipped]
-
-    @property
-    def skipped_s(self) -> float:
-        return sum(end_s - start_s for start_s, end_s in self.skipped)
-
-    @property
-    def longest_skip_s(self) -> float:
-        return max((chunk.coverage.longest_skip_s for chunk in self.chunks.values()), default=0.0)
-
-    @property
-    def clock_jumps(self) -> list[tuple[float, float]]:
-        return [jump for chunk in self.in_order for jump in chunk.coverage.clock_jumps]
-
-    @property
-    def clock_jumps_at_s(self) -> list[float]:
-        return [round(at_s, 6) for at_s, _ in self.clock_jumps]
-
-    @property
-    def missing_s(self) -> float:
-        return round(sum(end_s - start_s for start_s, end_s in self.missing), 6)
-
-    @property
-    def watched_s(self) -> float:
-        return max(0.0, self.duration_s - self.missing_s)
-
-    def holes(self, shortest_s: float) -> list[tuple[float, float]]:
-        """The stretches with no frames that last longer than that, joined across chunks."""
-        joined: list[tuple[float, float]] = []
-        for start_s, end_s in self.missing:
-            if joined and start_s <= joined[-1][1]:
-                start_s = joined.pop()[0]
-            joined.append((start_s, end_s))
-        return [(start_s, end_s) for start_s, end_s in joined if end_s - start_s > shortest_s]
-
-    @property
-    def damage(self) -> str | None:
-        return next((c.coverage.damage for c in self.in_order if c.coverage.damage), None)
-
-
-@dataclass(frozen=True)
 class Scoring:
-    path: str
+    """One recipe's results for a video: what its camera stages wrote, and the events found."""
+
+    path: str  # Of the timeline.
     settings: str | None = None  # None from just before the timeline is written until just after.
     bursts: list[Burst] = field(default_factory=list)
     times: str | None = None  # A digest of the wall-clock times that the timeline bears.
@@ -111,6 +29,8 @@ class Scoring:
     zones: str | None = None  # The key of the camera's zones that it was scored with.
     past_at: float = 0.0  # Unix time at which its camera's past was taken.
     sampler: str | None = None  # The key of the pass that it is of.
+    tables: list[str] = field(default_factory=list)  # The others that may have a file.
+    stage_keys: list[str] = field(default_factory=list)  # Of the stages that are finished.
 
 
 @dataclass(frozen=True)
@@ -132,6 +52,8 @@ class Pruning:
 
 @dataclass
 class VideoRecord:
+    """A video's entry in the ledger. `vad.store.outputs` lists the files that it stands for."""
+
     video_id: str
     file: FileInfo
     origin: Origin
@@ -164,7 +86,7 @@ class VideoRecord:
 
     @property
     def is_forgotten(self) -> bool:
-        """Its record is kept only so that no scan takes it for new."""
+        """Whether all of it was pruned. The record stays so that no scan takes it for new."""
         return self.pruned is not None and self.pruned.what == "everything"
 
     @property
@@ -194,7 +116,7 @@ class VideoRecord:
 
     @property
     def status(self) -> Status | None:
-        """None until the file has been read to its end."""
+        """How well the file could be read, or None until it has been read to its end."""
         if not (reading := self.reading):
             return "unreadable" if self.refusal else None
         return "unreadable" if not reading.frame_count else "partial" if reading.damage else "ok"
@@ -207,25 +129,10 @@ class VideoRecord:
 
     @property
     def duration_s(self) -> float | None:
-        """As read, or else as the header has it."""
+        """The length as decoded, or else as the header states it."""
         if reading := self.reading:
             return reading.duration_s if reading.frame_count else None
         return self.header.duration_s if self.header else None
-
-    @property
-    def warning(self) -> str | None:
-        warnings = [self.place.doubt]
-        if self.header and self.header.assumed_fps and not self.fps:
-            warnings.append(
-                f"it records no frame rate, so its times assume {self.header.assumed_fps:g} "
-                "a second; give the true rate with --fps"
-            )
-        if self.awaits_rereading:
-            warnings.append("it has not been read since it changed, so its results may be short")
-        elif (reading := self.reading) and reading.missing_s > reading.watched_s + SHORTEST_GAP_S:
-            missing, whole = map(wording.duration, (reading.missing_s, reading.duration_s))
-            warnings.append(f"it has no frames for {missing} of its {whole}")
-        return None if self.status == "unreadable" else "; ".join(filter(None, warnings)) or None
 
     def between_pauses(self) -> list[tuple[float, float, float]]:
         """Each unbroken stretch: its start and end in the file, and its start in Unix time. An
@@ -237,19 +144,17 @@ class VideoRecord:
         ]
 
     def fullest_pass(self, recipes: Collection[str | None]) -> Extraction | None:
-        """Of those behind these recipes' results, the one that skipped least."""
+        """The pass that skipped least, of those behind these recipes' results."""
         keys = {its.sampler for name, its in self.scorings.items() if name in recipes}
         passes = (its for key, its in self.extractions.items() if key in keys)
         return min(passes, key=lambda its: its.longest_skip_s, default=None)
 
-    def has_vectors_of(self, encoder: str) -> bool:
-        return any(
-            its.is_complete and len(its.encoded.get(encoder, {})) == len(its.chunks)
-            for its in self.extractions.values()
-        )
+    def has_finished(self, key: str) -> bool:
+        """Whether the chunk stage with this key has done the whole video."""
+        return any(extraction.has_finished(key) for extraction in self.extractions.values())
 
     def is_scored_with(self, recipe: str, settings: str) -> bool:
-        """And with the zones that its camera has now."""
+        """Whether it has results of these settings, made with its camera's present zones."""
         scoring = self.scorings.get(recipe)
         wanted = settings, self.place.zones_key
         return scoring is not None and (scoring.settings, scoring.zones) == wanted
@@ -258,17 +163,3 @@ class VideoRecord:
         """Have it scored again. Its results stand until then."""
         for name, scoring in self.scorings.items():
             self.scorings[name] = replace(scoring, settings=scoring.settings and OUTDATED)
-
-    def outputs(self) -> Iterator[str]:
-        """Every file that may have been written for this video."""
-        yield from dict.fromkeys([*self.superseded, *self.chunk_outputs()])
-        for scoring in self.scorings.values():
-            yield from (scoring.path, *scoring.drafts)
-
-    def chunk_outputs(self) -> Iterator[str]:
-        for sampler, extraction in self.extractions.items():
-            for index in range(len(extraction.plan.chunks)):
-                for table in ("frames", "motion", "views"):
-                    yield paths.chunk(table, sampler, self.video_id, index)
-                for encoder in extraction.encoded:
-                    yield paths.chunk("features", encoder, self.video_id, index)

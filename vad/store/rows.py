@@ -1,23 +1,25 @@
 """Samples to table rows, and back to arrays."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vad.detectors.base import Pictures, Rows
+from vad.archive.placement import Place
+from vad.detectors.base import Embeddings, Rows
+from vad.motion.frame_stats import THUMBNAIL, FrameStats
+from vad.motion.grid import COLUMNS, ROWS, Box, Motion, MotionStep
+from vad.options import digest
 from vad.samplers.base import KeptFrame
-from vad.samplers.glimpses import THUMBNAIL, Glimpse
-from vad.samplers.motion_grid import COLUMNS, ROWS, Box, Motion, MotionStep
-from vad.store import schemas
+from vad.store.schemas import INSTANT
+from vad.store.tables import FEATURES, FRAMES, MOTION, VIEWS
 
 
-def frames_table(video_id: str, sampler: str, frames: Sequence[KeptFrame]) -> pa.Table:
+def frames_table(frames: Sequence[KeptFrame]) -> pa.Table:
     rows = [
         {
-            "video_id": video_id,
-            "sampler": sampler,
             "time_s": frame.time_s,
             "start_s": round(frame.window[0], 6),
             "end_s": round(frame.window[1], 6),
@@ -29,14 +31,12 @@ def frames_table(video_id: str, sampler: str, frames: Sequence[KeptFrame]) -> pa
         }
         for frame in frames
     ]
-    return pa.Table.from_pylist(rows, schemas.FRAMES)
+    return FRAMES.of_rows(rows)
 
 
-def motion_table(video_id: str, sampler: str, steps: Sequence[MotionStep]) -> pa.Table:
+def motion_table(steps: Sequence[MotionStep]) -> pa.Table:
     rows = [
         {
-            "video_id": video_id,
-            "sampler": sampler,
             "start_s": round(step.start_s, 6),
             "end_s": round(step.end_s, 6),
             "cells": _cells(step),
@@ -44,7 +44,7 @@ def motion_table(video_id: str, sampler: str, steps: Sequence[MotionStep]) -> pa
         }
         for step in steps
     ]
-    return pa.Table.from_pylist(rows, schemas.MOTION)
+    return MOTION.of_rows(rows)
 
 
 def _cells(step: MotionStep) -> list[tuple[float, ...]]:
@@ -52,31 +52,27 @@ def _cells(step: MotionStep) -> list[tuple[float, ...]]:
     return [(y, x, *values[y, x].tolist()) for y, x in np.argwhere(step.cover).tolist()]
 
 
-def views_table(
-    video_id: str, sampler: str, glimpses: Sequence[Glimpse], step_s: float
-) -> pa.Table:
+def views_table(frame_stats: Sequence[FrameStats], step_s: float) -> pa.Table:
     rows = [
         {
-            "video_id": video_id,
-            "sampler": sampler,
-            "start_s": round(glimpse.step * step_s, 6),
-            "grain": glimpse.grain,
-            "colour": glimpse.colour,
-            "thumbnail": None if glimpse.thumbnail is None else glimpse.thumbnail.tobytes(),
+            "start_s": round(stats.step * step_s, 6),
+            "grain": stats.grain,
+            "colour": stats.colour,
+            "thumbnail": None if stats.thumbnail is None else stats.thumbnail.tobytes(),
         }
-        for glimpse in glimpses
+        for stats in frame_stats
     ]
-    return pa.Table.from_pylist(rows, schemas.VIEWS)
+    return VIEWS.of_rows(rows)
 
 
-def glimpses_from(table: pa.Table, step_s: float, first_step: int) -> list[Glimpse]:
+def frame_stats_from(table: pa.Table, step_s: float, first_step: int) -> list[FrameStats]:
     steps = np.rint(table["start_s"].to_numpy() / step_s).astype(int) - first_step
     thumbnails = (
         data and np.frombuffer(data, np.uint8).reshape(THUMBNAIL[::-1])
         for data in table["thumbnail"].to_pylist()
     )
     grain, colour = table["grain"].to_pylist(), table["colour"].to_pylist()
-    return list(map(Glimpse, steps.tolist(), grain, colour, thumbnails))
+    return list(map(FrameStats, steps.tolist(), grain, colour, thumbnails))
 
 
 def stored_pictures(frames: pa.Table) -> Iterator[bytes]:
@@ -84,19 +80,16 @@ def stored_pictures(frames: pa.Table) -> Iterator[bytes]:
         yield jpeg.as_py() or packet.as_py()
 
 
-def features_table(
-    frames: pa.Table, encoder: str, clips: Sequence[range], vectors: np.ndarray
-) -> pa.Table:
+def features_table(frames: pa.Table, clips: Sequence[range], vectors: np.ndarray) -> pa.Table:
     """Each vector stands for a range of the frames, and is dated by the middle one."""
     first, middle, last = np.array([(c[0], c[len(c) // 2], c[-1]) for c in clips]).T
     columns = {
-        **{name: frames[name].take(middle) for name in ("video_id", "time_s", "kept_for")},
+        **{name: frames[name].take(middle) for name in ("time_s", "kept_for")},
         "start_s": frames["start_s"].take(first),
         "end_s": frames["end_s"].take(last),
-        "encoder": [encoder] * len(clips),
         "vector": list(vectors),
     }
-    return pa.table(columns, schemas.FEATURES)
+    return pa.table(columns, pa.schema(FEATURES.columns))
 
 
 def motion_from(table: pa.Table, step_s: float) -> tuple[Motion, dict[int, Box]]:
@@ -115,9 +108,9 @@ def vectors_from(table: pa.Table) -> np.ndarray:
     return values.reshape(len(table), -1 if len(table) else 0)
 
 
-def pictures_from(table: pa.Table, step_s: float, vectors: Rows) -> Pictures:
+def embeddings_from(table: pa.Table, step_s: float, vectors: Rows) -> Embeddings:
     time, start, end = (table[name].to_numpy() / step_s for name in ("time_s", "start_s", "end_s"))
-    return Pictures(
+    return Embeddings(
         step=np.floor(time + 1e-7).astype(int),
         first_step=np.floor(start + 1e-7).astype(int),
         end_step=np.ceil(end - 1e-7).astype(int),
@@ -126,10 +119,26 @@ def pictures_from(table: pa.Table, step_s: float, vectors: Rows) -> Pictures:
     )
 
 
-def places_from(timeline: pa.Table) -> dict[str, list]:
-    """Each step's box and heat map, or None."""
-    boxes, heats = timeline["box"].to_pylist(), timeline["heat"].to_pylist()
-    return {
-        "box": [box and tuple(box.values()) for box in boxes],
-        "heat": [heat and np.array(heat, np.uint8) for heat in heats],
+def timeline_from(table: pa.Table) -> dict[str, Any]:
+    """A timeline's columns. Missing scores are NaN, and missing boxes and heat maps are None."""
+    names = "start_s", "end_s", "state", "score", "label", "reason"
+    return {name: table[name].to_numpy() for name in names} | {
+        "box": [box and tuple(box.values()) for box in table["box"].to_pylist()],
+        "heat": [heat and np.array(heat, np.uint8) for heat in table["heat"].to_pylist()],
     }
+
+
+def times_digest(place: Place) -> str:
+    """A digest of the wall-clock times that `with_times` gives a timeline."""
+    return digest(place.anchors, length=8)
+
+
+def with_times(timeline: pa.Table, place: Place) -> pa.Table:
+    """The timeline with `starts_at` set to each step's wall-clock time, or to null."""
+    times = pa.nulls(len(timeline), INSTANT)
+    if place.anchors:
+        microseconds = np.rint(place.times_at(timeline["start_s"].to_numpy()) * 1e6).astype(
+            np.int64
+        )
+        times = pa.array(microseconds, INSTANT)
+    return timeline.set_column(timeline.column_names.index("starts_at"), "starts_at", times)

@@ -1,18 +1,12 @@
-"""The columns of each table. docs/store.md says what they mean."""
+"""The column types, and the tables that the driver publishes. docs/store.md explains them."""
 
 import pyarrow as pa
 
 TEXT, SECONDS, SHARE = pa.string(), pa.float64(), pa.float32()
 INSTANT = pa.timestamp("us", "UTC")
 BOX = pa.struct([(edge, SHARE) for edge in ("x0", "y0", "x1", "y1")])
-CELL = pa.struct(
-    {"row": pa.int8(), "col": pa.int8()}
-    | dict.fromkeys(["cover", "lasting", "speed", "reversal", "right", "down"], SHARE)
-)
 HEAT = pa.list_(pa.list_(pa.uint8()))
 SPAN = pa.struct({"video_id": TEXT, "start_s": SECONDS, "end_s": SECONDS})
-# Arrow reads a folder named recipe=… as this type, and refuses a column that disagrees with it.
-PARTITION = pa.dictionary(pa.int32(), TEXT)
 
 VIDEOS = pa.schema(
     {
@@ -30,68 +24,6 @@ VIDEOS = pa.schema(
         "status": TEXT,
         "error": TEXT,
         "warning": TEXT,
-    }
-)
-FRAMES = pa.schema(
-    {
-        "video_id": TEXT,
-        "sampler": TEXT,
-        "time_s": SECONDS,
-        "start_s": SECONDS,
-        "end_s": SECONDS,
-        "motion": pa.float32(),
-        "kept_for": TEXT,
-        "jpeg": pa.binary(),
-        "close_up": pa.binary(),
-        "packet": pa.large_binary(),
-    }
-)
-MOTION = pa.schema(
-    {
-        "video_id": TEXT,
-        "sampler": TEXT,
-        "start_s": SECONDS,
-        "end_s": SECONDS,
-        "cells": pa.list_(CELL),
-        "box": BOX,
-    }
-)
-VIEWS = pa.schema(
-    {
-        "video_id": TEXT,
-        "sampler": TEXT,
-        "start_s": SECONDS,
-        "grain": SHARE,
-        "colour": SHARE,
-        "thumbnail": pa.binary(),
-    }
-)
-FEATURES = pa.schema(
-    {
-        "video_id": TEXT,
-        "encoder": TEXT,
-        "time_s": SECONDS,
-        "start_s": SECONDS,
-        "end_s": SECONDS,
-        "kept_for": TEXT,
-        "vector": pa.list_(pa.float32()),
-    }
-)
-TIMELINES = pa.schema(
-    {
-        "video_id": TEXT,
-        "recipe": PARTITION,
-        "start_s": SECONDS,
-        "end_s": SECONDS,
-        "starts_at": INSTANT,
-        "state": TEXT,
-        "score": SHARE,
-        "label": TEXT,
-        "picture_score": SHARE,
-        "motion_score": SHARE,
-        "reason": TEXT,
-        "box": BOX,
-        "heat": HEAT,
     }
 )
 EVENTS = pa.schema(
@@ -145,14 +77,4 @@ RUNS = pa.schema(
         "settings": TEXT,
     }
 )
-TABLES = {
-    "videos": VIDEOS,
-    "frames": FRAMES,
-    "motion": MOTION,
-    "views": VIEWS,
-    "features": FEATURES,
-    "timelines": TIMELINES,
-    "events": EVENTS,
-    "verdicts": VERDICTS,
-    "runs": RUNS,
-}
+PUBLISHED = {"videos": VIDEOS, "events": EVENTS, "verdicts": VERDICTS, "runs": RUNS}

@@ -12,8 +12,9 @@ import duckdb
 import pyarrow as pa
 
 from vad.errors import InputError, StorageError, first_line
-from vad.store.schemas import TABLES
+from vad.store.schemas import PUBLISHED
 from vad.store.store import Store
+from vad.store.tables import BUILT_IN, stored_tables
 
 # DuckDB would otherwise download extensions as a query needs them.
 OFFLINE: dict[str, Any] = {
@@ -38,6 +39,15 @@ UNICODE_SPACE = re.compile("[\u00a0\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]"
 
 
 @dataclass(frozen=True)
+class _View:
+    name: str
+    schema: pa.Schema
+    is_partitioned: bool = False
+    # A stage of the user's may have had other columns in another version.
+    has_one_schema: bool = True
+
+
+@dataclass(frozen=True)
 class Scope:
     """The rows that a query may see."""
 
@@ -46,13 +56,13 @@ class Scope:
     since: datetime | None
     until: datetime | None
 
-    def condition(self, table: str) -> str:
-        if table == "runs":
+    def condition(self, view: _View) -> str:
+        if "video_id" not in view.schema.names:
             return "true"
-        if table == "events":
+        if "event_id" in view.schema.names:
             return "event_id IN (FROM selected_events)"
         tests = ["video_id IN (FROM selected_videos)"]
-        if table == "timelines":
+        if view.is_partitioned:
             for bound, sign in ((self.since, ">="), (self.until, "<")):
                 if bound:
                     tests.append(f"coalesce(starts_at {sign} '{bound.isoformat()}', true)")
@@ -75,13 +85,15 @@ def run_sql(store: Store, sql: str, scope: Scope | None = None) -> pa.Table:
                     f"selected_{name}", pa.table({"id": pa.array(ids, pa.string())})
                 )
         if store.root.startswith("s3://"):
-            from vad.storage.s3 import filesystem
+            from vad.fs.s3 import filesystem
 
             connection.register_filesystem(filesystem(store.root))
+        views = _views(store)
         try:
             # A view lists its files when it is made, so make only those that may be used.
-            for name in set(re.findall(r"\w+", sql.lower())) & set(TABLES):
-                _add_view(connection, store, name, scope.condition(name) if scope else "true")
+            for name in set(re.findall(r"\w+", sql.lower())) & set(views):
+                condition = scope.condition(views[name]) if scope else "true"
+                _add_view(connection, store, views[name], condition)
         except duckdb.Error as error:
             raise StorageError(f"{store.root}: {first_line(error)}") from error
         try:
@@ -90,8 +102,15 @@ def run_sql(store: Store, sql: str, scope: Scope | None = None) -> pa.Table:
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             message = first_line(error)
             if isinstance(error, duckdb.CatalogException) and "Table" in message:
-                message += f" The tables are {', '.join(TABLES)}."
+                message += f" The tables are {', '.join(views)}."
             raise InputError(message) from error
+
+
+def _views(store: Store) -> dict[str, _View]:
+    views = {name: _View(name, schema) for name, schema in PUBLISHED.items()}
+    for name, table in stored_tables(store).items():
+        views[name] = _View(name, table.schema, table.is_partitioned, name in BUILT_IN)
+    return views
 
 
 def _refuse_writing(connection: duckdb.DuckDBPyConnection, sql: str) -> None:
@@ -123,16 +142,17 @@ def _tokens(sql: str) -> list[str]:
 
 
 def _add_view(
-    connection: duckdb.DuckDBPyConnection, store: Store, name: str, condition: str
+    connection: duckdb.DuckDBPyConnection, store: Store, view: _View, condition: str
 ) -> None:
+    name, is_partitioned = view.name, view.is_partitioned
     files = f"{glob.escape(store.root)}/{name}/**/*.parquet"
-    is_partitioned = name == "timelines"
     if not connection.execute("SELECT 1 FROM glob(?) LIMIT 1", [files]).fetchall():
-        empty = connection.from_arrow(TABLES[name].empty_table())
+        empty = connection.from_arrow(view.schema.empty_table())
         extra = ", NULL::VARCHAR AS camera, NULL::VARCHAR AS date" if is_partitioned else ""
         empty.project(f"*{extra}").create_view(name)
         return
     literal = files.replace("'", "''")
     hive = f"true, hive_types = {PARTITIONS}" if is_partitioned else "false"
-    rows = f"read_parquet('{literal}', hive_partitioning = {hive})"
-    connection.execute(f"CREATE VIEW {name} AS FROM {rows} WHERE {condition}")
+    options = f"union_by_name = {not view.has_one_schema}, hive_partitioning = {hive}"
+    rows = f"read_parquet('{literal}', {options})"
+    connection.execute(f'CREATE VIEW "{name}" AS FROM {rows} WHERE {condition}')

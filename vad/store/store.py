@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 
 from vad.archive.time_zones import machine_zone, zone_named
 from vad.errors import InputError, LeaseLost, StorageError, first_line
-from vad.storage import storage_for
-from vad.storage.base import with_retries
+from vad.fs import storage_for
+from vad.fs.base import with_retries
 from vad.store import paths
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from vad.events.merge import Span
-from vad.samplers.motion_grid import Box
+from vad.motion.grid import Box
 from vad.store import paths
 from vad.store.journal import Journal
 

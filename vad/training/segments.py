@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vad.training.labels.records import Labelled, Stretch
+from vad.labels.records import ChunkFeatures, Labelled
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def _by_spans(
     """A span too short to hold a frame takes those of the windows that it touches."""
     times_s = column("time_s")
 
-    def within(stretches: Sequence[Stretch]) -> np.ndarray:
+    def within(stretches: Sequence[ChunkFeatures]) -> np.ndarray:
         is_in = np.zeros(len(times_s), bool)
         for stretch in stretches:
             is_in[slice(*np.searchsorted(times_s, stretch))] = True

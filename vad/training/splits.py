@@ -8,7 +8,7 @@ import numpy as np
 
 from vad import wording
 from vad.errors import InputError
-from vad.training.labels.records import Labelled, Labels, Side
+from vad.labels.records import Labelled, Labels, Side
 from vad.training.options import Training
 
 VALIDATION_FOLDS = 5

@@ -9,8 +9,8 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from vad.errors import UnreadableVideo
-from vad.storage.base import FileInfo
-from vad.storage.image_folder import ImageFolder
+from vad.fs.base import FileInfo
+from vad.fs.image_folder import ImageFolder
 from vad.video.container import ASSUMED_FPS
 from vad.video.frame import Frame
 from vad.video.spans import Chunk, Coverage, Header, Plan

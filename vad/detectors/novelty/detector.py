@@ -9,13 +9,13 @@ from typing import Literal
 import numpy as np
 
 from vad import wording
-from vad.detectors.base import UNUSUAL, Evidence, Lookout, Opening, StepScores, Stretch
+from vad.detectors.base import UNUSUAL, ChunkFeatures, Evidence, OnlineScorer, StepScores, VideoInfo
 from vad.detectors.findings import Rarity
 from vad.detectors.learnt import Weighted
 from vad.detectors.novelty.examples import WARM_UP_S, Examples, RangeQuery
 from vad.detectors.novelty.watch import Memory, Novelty, Sightings, Watch
 from vad.encoders.base import Encoder, Grid
-from vad.samplers.view import likeness
+from vad.motion.view_signature import likeness
 
 # Stricter than what joins two files: another camera's memory would judge wrongly.
 SAME_VIEW = 0.8
@@ -29,12 +29,12 @@ class NoveltyDetector(Weighted):
     novelty: Novelty = Novelty(history_hours=6)
     query: RangeQuery = RangeQuery()
 
-    def remembered_hours(self) -> float:
+    def baseline_hours(self) -> float:
         return self.novelty.history_hours
 
     def lookout(
         self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]
-    ) -> Lookout:
+    ) -> OnlineScorer:
         return _CellLookout(self, encoder, step_s)
 
     def trained_memory(self, encoder: Encoder, views: Sequence[str]) -> Memory | None:
@@ -69,14 +69,14 @@ class _CellLookout:
         self._watch = Watch(detector.novelty, Examples(detector.query, encoder.grids()), step_s)
         self._views: Sequence[str] = ()
 
-    def begin(self, opening: Opening) -> None:
+    def begin(self, opening: VideoInfo) -> None:
         self._watch.begin(opening.duration_s)
         self._views = opening.views
 
-    def learn(self, stretch: Stretch) -> None:
+    def learn(self, stretch: ChunkFeatures) -> None:
         self._watch.learn(self._sightings(stretch), stretch.watched_s)
 
-    def judge(self, stretch: Stretch) -> list[Rarity]:
+    def judge(self, stretch: ChunkFeatures) -> list[Rarity]:
         sightings = self._sightings(stretch)
         if not (trained := self._detector.trained_memory(self._encoder, self._views)):
             return self._watch.judge(sightings, stretch.watched_s)
@@ -85,7 +85,7 @@ class _CellLookout:
         rows = zip(sightings.step, sightings.end_step, findings, strict=True)
         return [Rarity(range(first, end), finding) for first, end, finding in rows if finding]
 
-    def _sightings(self, stretch: Stretch) -> Sightings:
+    def _sightings(self, stretch: ChunkFeatures) -> Sightings:
         pictures = stretch.pictures
         descriptors = by_cell(pictures.vectors[:], self._encoder.grids())
         return Sightings(pictures.first_step, pictures.end_step, descriptors)

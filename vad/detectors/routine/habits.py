@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from vad.samplers.figures import FIGURE_COVER, NEIGHBOURS, Moment
-from vad.samplers.motion_grid import COLUMNS, ROWS
+from vad.motion.grid import COLUMNS, ROWS
+from vad.motion.tracker import FIGURE_COVER, NEIGHBOURS, Moment
 
 SPELL_S = 5.0
 OVER_AFTER_S = 20.0

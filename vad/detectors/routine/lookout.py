@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vad.detectors.base import UNUSUAL, Opening, Stretch
+from vad.detectors.base import UNUSUAL, ChunkFeatures, VideoInfo
 from vad.detectors.findings import Finding, Rarity
 from vad.detectors.prompts import Prompts, Resemblance
 from vad.detectors.routine.cue import Cue
@@ -14,8 +14,8 @@ from vad.detectors.routine.motion_cues import motion_cues
 from vad.detectors.routine.picture_cues import confirmed, picture_cue
 from vad.detectors.routine.triggers import Triggers
 from vad.detectors.routine.views import Views
-from vad.samplers.figures import Figures, Moment
-from vad.samplers.glimpses import Glimpse
+from vad.motion.frame_stats import FrameStats
+from vad.motion.tracker import Moment, Tracker
 
 BESIDE_THE_FRAME = 0.05  # Off the odds, so that the peak falls on the step that the model saw.
 PAUSE_S, LEAD_IN_S = 5.0, 3.0
@@ -28,25 +28,25 @@ class RoutineLookout:
         self, prompts: Prompts, sentences: Mapping[str, np.ndarray], step_s: float
     ) -> None:
         self._prompts, self._sentences, self._step_s = prompts, sentences, step_s
-        self._views, self._figures = Views(), Figures(step_s)
+        self._views, self._figures = Views(), Tracker(step_s)
         self._triggers, self._duration_s = Triggers(), 0.0
         self._steps, self._local_end_s = 0, np.nan  # Of all that it has been shown.
         # What the file's last chunk ended on. Its steps count back from this chunk's start.
-        self._glimpse: Glimpse | None = None
+        self._glimpse: FrameStats | None = None
         self._earlier_moments: dict[int, Moment] = {}
 
-    def begin(self, opening: Opening) -> None:
+    def begin(self, opening: VideoInfo) -> None:
         self._views.begin(opening.is_dated)
         self._duration_s, self._glimpse, self._earlier_moments = opening.duration_s, None, {}
 
-    def learn(self, stretch: Stretch) -> None:
+    def learn(self, stretch: ChunkFeatures) -> None:
         """It has to judge too, to keep incidents out of the routine."""
         list(self._cues(stretch))
 
-    def judge(self, stretch: Stretch) -> list[Rarity]:
+    def judge(self, stretch: ChunkFeatures) -> list[Rarity]:
         return [Rarity(steps, _finding(cue, kind)) for steps, cue, kind in self._cues(stretch)]
 
-    def _cues(self, stretch: Stretch) -> Iterator[Found]:
+    def _cues(self, stretch: ChunkFeatures) -> Iterator[Found]:
         step_s, count = self._step_s, len(stretch.watched_s)
         moments = self._earlier_moments | dict(self._moments(stretch))
         self._earlier_moments = {
@@ -54,7 +54,10 @@ class RoutineLookout:
             for step, moment in moments.items()
             if (count - step - 1) * step_s < LEAD_IN_S
         }
-        glimpses, due = {g.step: g for g in stretch.glimpses}, self._pictures_by_last_step(stretch)
+        frame_stats, due = (
+            {g.step: g for g in stretch.frame_stats},
+            self._pictures_by_last_step(stretch),
+        )
         glimpse, wait, last_view = self._glimpse, None, self._views.current
         if not stretch.first_step:
             start_s = None if stretch.local_s is None else stretch.local_s[0]
@@ -62,7 +65,7 @@ class RoutineLookout:
         for step in np.flatnonzero(stretch.watched_s).tolist():
             found: list[Found] = []
             # A camera that takes a frame every few seconds has steps with none.
-            self._glimpse = glimpse = glimpses.get(step, glimpse and glimpse.repeated())
+            self._glimpse = glimpse = frame_stats.get(step, glimpse and glimpse.repeated())
             moment = moments.get(step)
             moving = float((moment.cover > 0).mean()) if moment else 0.0
             if glimpse and (tampering := self._views.see(glimpse, moving, step_s)):
@@ -85,18 +88,18 @@ class RoutineLookout:
             view.habits.note(moment, margins, hour, step_s, is_high)
             yield from found
 
-    def _moments(self, stretch: Stretch) -> Iterator[tuple[int, Moment]]:
+    def _moments(self, stretch: ChunkFeatures) -> Iterator[tuple[int, Moment]]:
         """A figure is followed into the next file only if the clock shows no pause."""
         clock = (
             stretch.local_s if stretch.local_s is not None and stretch.local_s.size else [np.nan]
         )
         if not stretch.first_step and not abs(clock[0] - self._local_end_s) <= PAUSE_S:
-            self._figures = Figures(self._step_s)
+            self._figures = Tracker(self._step_s)
         self._local_end_s = clock[-1] + self._step_s
         for row, step in enumerate(stretch.motion.step.tolist()):
-            heeded = stretch.heeded[row]
-            moment = self._figures.follow(stretch.motion, row, self._steps + step, heeded)
-            if heeded.any():
+            region_mask = stretch.region_mask[row]
+            moment = self._figures.follow(stretch.motion, row, self._steps + step, region_mask)
+            if region_mask.any():
                 yield step, moment
         self._steps += len(stretch.watched_s)
 
@@ -108,7 +111,9 @@ class RoutineLookout:
         lead_in = (range(first, step), replace(cue, odds=cue.odds / 2, cells=None), False)
         return [(range(step, step + 1), cue, False), *[lead_in] * (first < step)]
 
-    def _pictures_by_last_step(self, stretch: Stretch) -> dict[int, list[tuple[int, Resemblance]]]:
+    def _pictures_by_last_step(
+        self, stretch: ChunkFeatures
+    ) -> dict[int, list[tuple[int, Resemblance]]]:
         pictures, due = stretch.pictures, defaultdict(list)
         watched = np.flatnonzero(stretch.watched_s)
         if len(pictures.step) and len(watched):
@@ -122,7 +127,11 @@ class RoutineLookout:
         return due
 
     def _of_picture(
-        self, stretch: Stretch, row: int, resemblance: Resemblance, moments: Mapping[int, Moment]
+        self,
+        stretch: ChunkFeatures,
+        row: int,
+        resemblance: Resemblance,
+        moments: Mapping[int, Moment],
     ) -> list[Found]:
         pictures, view = stretch.pictures, self._views.current
         window, seen = range(pictures.first_step[row], pictures.end_step[row]), pictures.step[row]

@@ -7,7 +7,7 @@ import numpy as np
 from vad import wording
 from vad.detectors.routine.cue import Cue, levelled
 from vad.detectors.routine.habits import SPEEDS, Habits
-from vad.samplers.figures import FIGURE_COVER, Moment
+from vad.motion.tracker import FIGURE_COVER, Moment
 
 EMPTY_S = 240.0  # Watched for so long, a place that nobody has been in scores 0.5.
 SURE_S = 6 * 3600.0

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from vad.detectors.base import Pictures
+from vad.detectors.base import Embeddings
 from vad.detectors.prompts import Prompts, Resemblance
 from vad.detectors.routine.cue import Cue, levelled
 from vad.detectors.routine.habits import Habits
-from vad.samplers.figures import STIR, Moment
+from vad.motion.tracker import STIR, Moment
 
 # The margin that scores 0.5 in a view with no past, and how much more multiplies the odds by e.
 EVEN_MARGIN, MARGIN_SCALE = 0.027, 0.012
@@ -30,7 +30,7 @@ SUREST = 4.0
 def confirmed(
     prompts: Prompts,
     resemblances: Sequence[Resemblance],
-    pictures: Sequence[Pictures],
+    pictures: Sequence[Embeddings],
     step_s: float,
 ) -> list[Resemblance]:
     """An activity outlasts one picture, so it counts only as far as another picture near it, if

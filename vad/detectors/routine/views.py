@@ -9,7 +9,7 @@ from vad.detectors.routine.cue import Cue
 from vad.detectors.routine.habits import Habits
 from vad.detectors.routine.liveness import Liveness
 from vad.detectors.routine.sight import SAME_PLACE, Sight
-from vad.samplers.glimpses import Glimpse
+from vad.motion.frame_stats import FrameStats
 
 MOST_VIEWS = 24
 SETTLE_S = 4.0  # A lorry or an infrared filter hides the view for less.
@@ -53,7 +53,7 @@ class Views:
         watched_s = self.current.watched_s if self.current else 0.0
         self._may_cut = not is_dated or watched_s < ESTABLISHED_ACROSS_FILES_S
 
-    def see(self, glimpse: Glimpse, moving: float, step_s: float) -> tuple[Cue, float] | None:
+    def see(self, glimpse: FrameStats, moving: float, step_s: float) -> tuple[Cue, float] | None:
         """`moving` is a share of the cells. The cue comes with how many seconds ago it began."""
         if glimpse.thumbnail is not None:
             self._look(Sight.of(glimpse.thumbnail, glimpse.colour))

@@ -1,0 +1,108 @@
+"""`train` and `evaluate`, as functions."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vad.api.arguments import Location, Several, check_numbers, listed
+from vad.errors import InputError
+
+if TYPE_CHECKING:
+    from vad.learn.evaluate import Evaluation
+    from vad.learn.training_plan import Trained
+    from vad.progress import Progress
+    from vad.recipe import Settings
+
+
+def train(
+    store: Location,
+    *,
+    recipe: str | Path,
+    name: str | None = None,
+    labels: Several = (),
+    normal: str | Sequence[str] = (),
+    skip_unknown: bool = False,
+    settings: Settings = (),
+    workers: int | None = None,
+    gpus: int | None = None,
+    cpus: int | None = None,
+    overwrite: bool = False,
+    verdicts: bool = True,
+    progress: Progress | None = None,
+) -> Trained:
+    """Learn from labels, or else from verdicts or class folders, and write `store/models/name`."""
+    from vad.detectors.probe import Probe
+    from vad.labels.folders import NoClassFolders
+    from vad.learn.labelled import LabelRequest
+    from vad.learn.training_plan import plan_training
+    from vad.pipeline.crew import CrewRequest
+    from vad.pipeline.learning import run_training
+    from vad.progress import Progress
+    from vad.recipe import load_recipe
+    from vad.registry.upgrades import pinned_recipes
+    from vad.results.verdicts import standing
+    from vad.store.ledger import Ledger
+    from vad.store.store import Store
+    from vad.store.verdicts import Verdicts
+
+    check_numbers(cpus=cpus)
+    crew, opened = CrewRequest(workers, gpus, cpus), Store.open(os.fspath(store))
+    loaded = load_recipe(recipe, settings, pinned_recipes(opened))
+    request = LabelRequest(listed(labels), listed(normal), skip_unknown)
+    name = name or loaded.name
+    marked = standing(Verdicts(opened), ledger := Ledger(opened)) if verdicts else []
+    if marked and not request.files and isinstance(loaded.detector, Probe):
+        from vad.learn.train_verdicts import train_on_verdicts
+
+        if settings or normal:
+            raise InputError(
+                "--set and --normal do not apply to verdicts; to train on class folders, add "
+                "--no-verdicts"
+            )
+        return train_on_verdicts(opened, ledger, marked, loaded, name, overwrite)
+    try:
+        plan = plan_training(opened, loaded, name, request)
+    except NoClassFolders as error:
+        if not verdicts or not isinstance(loaded.detector, Probe):
+            raise
+        raise InputError(f"no event is marked yet, as in `vad review`; and {error}") from error
+    if marked:
+        plan.labels.notes.append(
+            "Verdicts are not used: only probe, with no --labels, learns them."
+        )
+    return run_training(plan, crew, overwrite, progress or Progress())
+
+
+def evaluate(
+    store: Location,
+    *,
+    labels: Several = (),
+    recipe: Several = (),
+    model: Several = (),
+    normal: str | Sequence[str] = (),
+    skip_unknown: bool = False,
+    boxes: Location | None = None,
+    masks: Location | None = None,
+    out: Location | None = None,
+    cpus: int | None = None,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Measure recipes and models against labels, side by side; by default, all in the store."""
+    from vad.fs import storage_for
+    from vad.learn.labelled import LabelRequest
+    from vad.pipeline.learning import run_evaluation
+    from vad.progress import Progress
+    from vad.registry.jobs import contenders
+    from vad.store.store import Store
+
+    check_numbers(cpus=cpus)
+    jobs = contenders(Store.open(os.fspath(store)), listed(recipe), listed(model))
+    regions = [os.fspath(file) if file else None for file in (boxes, masks)]
+    request = LabelRequest(listed(labels), listed(normal), skip_unknown, *regions)
+    folder = storage_for(os.fspath(out)).resolve(os.fspath(out)) if out else None
+    if folder and storage_for(folder).stat(folder):
+        raise InputError(f"--out {out}: is a file; give a folder")
+    return run_evaluation(jobs, request, folder, cpus, progress or Progress())

@@ -1,0 +1,1 @@
+"""What the store knows of each source file: its identity, camera, time and gaps."""

@@ -1,0 +1,54 @@
+"""Moves finished timelines to a corrected camera or time, whichever recipe made them."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from vad.store import paths
+from vad.store.ledger import Ledger
+from vad.store.records import OUTDATED, Scoring, VideoRecord
+from vad.store.rows import times_digest, with_times
+from vad.store.store import Store
+from vad.threads import map_in_threads
+
+
+def restamp(store: Store, ledger: Ledger) -> None:
+    moves = []
+    for record in ledger:
+        for recipe, scoring in record.scorings.items():
+            path = paths.timeline(recipe, record.place, record.video_id)
+            if (path, times_digest(record.place), []) != (
+                scoring.path,
+                scoring.times,
+                scoring.drafts,
+            ):
+                record.scorings[recipe] = replace(scoring, drafts=[*scoring.drafts, path])
+                ledger.put(record)
+                moves.append((record, recipe))
+    ledger.save()
+    results = map_in_threads(lambda move: _move(store, *move), moves)
+    for (record, recipe), scoring in zip(moves, results, strict=True):
+        record.scorings[recipe] = scoring
+        ledger.put(record)
+    ledger.save()
+
+
+def _move(store: Store, record: VideoRecord, recipe: str) -> Scoring:
+    scoring = record.scorings[recipe]
+    copies, path = [scoring.path, *scoring.drafts], scoring.drafts[-1]
+    settings = None
+    for copy in copies:
+        with suppress(FileNotFoundError):
+            table = with_times(store.read_table(copy), record.place)
+            # Where letter case is ignored, two paths that differ in it are one file.
+            for other in set(copies) - {path}:
+                if other.casefold() == path.casefold():
+                    store.delete(other)
+            store.write_table(path, table)
+            settings = scoring.settings and OUTDATED
+            break
+    for other in copies:
+        if other.casefold() != path.casefold():
+            store.delete(other)
+    return replace(
+        scoring, path=path, settings=settings, times=times_digest(record.place), drafts=[]
+    )

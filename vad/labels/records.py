@@ -1,0 +1,87 @@
+"""Labels as they were written, and as they are once matched to videos."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from vad.detectors.base import NORMAL
+
+Side = Literal["train", "validation", "test"]
+ChunkFeatures = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Video:
+    video_id: str
+    path: str
+    uri: str
+    content: str  # The same for identical files.
+    duration_s: float = 0.0
+    fps: float = 0.0
+    problem: str | None = None  # Why it cannot be used.
+    size: tuple[int, int] | None = None  # Of its upright picture.
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of a labels file."""
+
+    where: str
+    name: str
+    label: str
+    times: ChunkFeatures | None = None
+    in_frames: bool = False  # Counted from 1, both ends included.
+    group: str | None = None
+    split: Side | None = None
+    is_loosely_named: bool = False  # Its folder may be called something else on disk.
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    start_s: float
+    end_s: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """With no spans, the label is that of the whole video. Outside an incident's spans a video
+    is normal. A normal video that has spans is known to be normal only within them."""
+
+    video: Video
+    label: str
+    spans: tuple[Span, ...] = ()
+    group: str | None = None
+    split: Side | None = None
+
+    @property
+    def is_incident(self) -> bool:
+        return self.label != NORMAL
+
+    @property
+    def incident_spans(self) -> tuple[Span, ...]:
+        whole = (Span(0.0, self.video.duration_s, self.label),)
+        return (self.spans or whole) if self.is_incident else ()
+
+    @property
+    def normal_stretches(self) -> list[ChunkFeatures]:
+        if self.spans and not self.is_incident:
+            return [(span.start_s, span.end_s) for span in self.spans]
+        stretches, start_s = [], 0.0
+        for span in self.incident_spans:
+            stretches.append((start_s, span.start_s))
+            start_s = max(start_s, span.end_s)
+        stretches.append((start_s, self.video.duration_s))
+        return [(start_s, end_s) for start_s, end_s in stretches if start_s < end_s]
+
+
+@dataclass(frozen=True)
+class Labels:
+    origin: str
+    videos: list[Labelled]
+    notes: list[str] = field(default_factory=list)  # All that was left out, and why.
+
+    @property
+    def classes(self) -> list[str]:
+        """The normal class first."""
+        incidents = {span.label for video in self.videos for span in video.incident_spans}
+        return [NORMAL, *sorted(incidents)]

@@ -1,0 +1,1 @@
+"""Training and evaluation against a store."""

@@ -1,0 +1,1 @@
+"""Commands that change a store without scanning: prune and import."""

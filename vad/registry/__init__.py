@@ -1,0 +1,1 @@
+"""The recipes and trained models that a store holds."""

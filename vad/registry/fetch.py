@@ -1,0 +1,47 @@
+"""Copies the weights that recipes download into a folder, for machines with no network."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from vad.encoders.base import Encoder
+from vad.errors import InputError, first_line
+from vad.fs import storage_for
+from vad.recipe import Recipe, Settings
+from vad.registry.models import CARD, open_model
+from vad.store.store import Store
+
+
+@dataclass(frozen=True)
+class Fetched:
+    folder: str
+    models: list[str]  # Those that were copied.
+    environment: dict[str, str]  # What makes vad use the folder, and ask no server.
+
+
+def model_recipe(location: str, settings: Settings) -> Recipe:
+    """The recipe of the trained model in a folder."""
+    folder = storage_for(location).resolve(location).removesuffix(f"/{CARD}")
+    if not storage_for(folder).stat(f"{folder}/{CARD}"):
+        raise InputError(f"--model {location}: give the model's folder, as in STORE/models/NAME")
+    # A model is opened through a store, though it may lie in none.
+    return open_model(Store(folder, ZoneInfo("UTC")), folder).recipe(settings)
+
+
+def fetch_weights(encoders: Sequence[Encoder], folder: Path, say: Callable[[str], None]) -> Fetched:
+    """The folder is laid out as the home of both Hugging Face and torch."""
+    folder, models = folder.expanduser().absolute(), []
+    cache = folder / "hub"
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        for encoder in {encoder.identity(): encoder for encoder in encoders}.values():
+            say(f"Fetching {encoder.title}")
+            if encoder.copy_weights(cache):
+                models.append(encoder.title)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot hold the models: {first_line(error)}") from error
+    environment = {"HF_HUB_CACHE": str(cache), "HF_HUB_OFFLINE": "1"}
+    if (cache / "checkpoints").is_dir():
+        environment["TORCH_HOME"] = str(folder)
+    return Fetched(str(folder), models, environment)

@@ -1,0 +1,1 @@
+"""Events, status and verdicts, as the commands and the review page read them."""

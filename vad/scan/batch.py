@@ -1,0 +1,175 @@
+"""One job of a `scan`, `extract` or `score`: the steps of a scan, wave after wave."""
+
+import logging
+import time
+
+from vad.catalog.inventory import forget_vanished, save_listing
+from vad.catalog.restamp import restamp
+from vad.catalog.streams import spare_streams
+from vad.catalog.supersede import sweep
+from vad.errors import InputError
+from vad.registry.recipes import save_recipe
+from vad.registry.samplers import lacks_frames, save_sampler
+from vad.results.problems import Problem
+from vad.results.publish import publish
+from vad.scan import estimate
+from vad.scan.request import Request
+from vad.scan.scope import RunScope
+from vad.scan.steps import Driver, ScanSteps
+from vad.scan.summary import Summary, describe_selection
+from vad.scan.waves import in_waves
+from vad.stages.job import Job
+from vad.store import paths
+from vad.store.ledger import Ledger
+from vad.store.records import VideoRecord
+from vad.store.tables import register_table
+
+# The first finds main streams damaged, the second scans their sub-streams, and the third scores
+# again what those came before.
+PASSES = 3
+VANISHED = "it was deleted before it had been scanned"
+
+log = logging.getLogger(__name__)
+
+
+class BatchScan:
+    def __init__(self, job: Job, request: Request, driver: Driver) -> None:
+        self._job, self._request, self._driver = job, request, driver
+        self._started = time.monotonic()
+        self._summary = Summary.of(job)
+        self._ledger = Ledger(job.store)
+        self._scope = scope = RunScope(job.store, self._ledger, request)
+        self._steps = ScanSteps(job, self._ledger, driver, scope.is_listed, not request.scores)
+        self._attempted: set[str] = set()
+        self._scored: set[str] = set()
+
+    def run(self) -> Summary:
+        store, ledger, summary = self._job.store, self._ledger, self._summary
+        self._prepare_store()
+        was_unreadable = {r.video_id for r in ledger if r.status == "unreadable" and r.is_wanted}
+        if self._request.retry_unreadable:
+            was_unreadable -= self._scope.to_read_again().keys()
+        try:
+            self._steps.inspect(self._scope)
+            sweep(store, ledger)
+            for _ in range(PASSES):
+                if not self._run_pass():
+                    break
+        finally:  # An interrupted run still shows what it finished.
+            with self._driver.timing("publish"):
+                ledger.save()
+                ledger.refresh()
+                publish(store, ledger)
+        ledger.compact()
+        summary.scored_videos, planner = len(self._scored), self._steps.chunk_planner
+        describe_selection(summary, self._job, self._scope, planner, was_unreadable)
+        summary.elapsed_s = round(time.monotonic() - self._started, 1)
+        return summary
+
+    def _prepare_store(self) -> None:
+        job, store, request, ledger = self._job, self._job.store, self._request, self._ledger
+        decode_key = self._steps.graph.decode.key_in(job)
+        if not request.listing and not any(decode_key in r.extractions for r in ledger):
+            raise InputError(lacks_frames(job))
+        if request.new_cameras_text is not None:
+            store.update(paths.CAMERAS, request.new_cameras_text)
+        for table in self._steps.graph.tables.values():
+            register_table(store, table)
+        if request.listing:
+            save_listing(store, request.listing)
+            save_sampler(job)
+            self._summary.problems += [
+                Problem(record.path, "warning", VANISHED)
+                for record in forget_vanished(ledger, request.listing)
+            ]
+        if any(record.stale for record in ledger):
+            publish(store, ledger)
+        sweep(store, ledger)
+
+    def _run_pass(self) -> bool:
+        """Scan the videos that have work left, and say whether there were any."""
+        job, request, steps, timing = self._job, self._request, self._steps, self._driver.timing
+        restamp(job.store, self._ledger)
+        outdated = steps.score_planner.outdated() if request.makes_results else set()
+        records = self._pending(outdated)
+        seconds = self._begin(records)
+        # New footage changes the past of the camera's other videos.
+        changing = {record.place.camera for record in records if record.video_id in seconds}
+        may_reuse = {r.video_id for r in records if r.place.camera not in changing} - outdated
+        for wave in in_waves(records, seconds, self._driver.executor.cpus):
+            log.debug("A wave of %d videos, from %s", len(wave), wave[0].path)
+            with timing("extract_and_encode"):
+                heavy = [record for record in wave if record.video_id in seconds]
+                decoded_s = steps.process_chunks(heavy, sum(seconds[r.video_id] for r in heavy))
+                self._summary.decoded_hours += decoded_s / 3600
+            with timing("plan"):
+                self._scope.place()
+                restamp(job.store, self._ledger)
+            if request.makes_results:
+                with timing("score"):
+                    due = wave + self._leading_into(wave)
+                    self._scored |= steps.score(due, () if request.rescore else may_reuse)
+            with timing("publish"):
+                sweep(job.store, self._ledger)
+                publish(job.store, self._ledger)
+        return bool(records)
+
+    def _pending(self, outdated: set[str]) -> list[VideoRecord]:
+        """The videos asked for that have work left, and that this run has not yet tried."""
+        spare, pending = spare_streams(self._scope.catalog), []
+        for record in self._scope.choose(self._ledger).chosen:
+            is_wanted = record.video_id not in spare
+            if self._scope.is_listed(record) and record.is_wanted != is_wanted:
+                record.is_wanted = is_wanted
+                self._ledger.put(record)
+            if not is_wanted or not self._request.covers(record.video_id):
+                continue
+            is_outdated = record.video_id in outdated and not record.postponed
+            if is_outdated or (record.video_id not in self._attempted and self._has_work(record)):
+                self._attempted.add(record.video_id)
+                record.postponed = None
+                pending.append(record)
+        return pending
+
+    def _has_work(self, record: VideoRecord) -> bool:
+        request, chunks = self._request, self._steps.chunk_planner
+        if chunks.needs_decoding(record) or chunks.needs_processing(record):
+            return True
+        return request.makes_results and self._steps.score_planner.needs_scoring(
+            record, request.rescore
+        )
+
+    def _begin(self, records: list[VideoRecord]) -> dict[str, float]:
+        """Get ready for a pass. Return the length of each video whose chunks have work left."""
+        job, request, progress = self._job, self._request, self._driver.progress
+        planner, graph = self._steps.chunk_planner, self._steps.graph
+        unread = list(filter(planner.needs_decoding, records))
+        heavy = [r for r in records if planner.needs_decoding(r) or planner.needs_processing(r)]
+        seconds = dict(
+            zip([r.video_id for r in heavy], estimate.footage_seconds(heavy), strict=True)
+        )
+        needed = estimate.store_bytes(graph, sum(seconds[r.video_id] for r in unread), len(unread))
+        if unread and (warning := estimate.disk_warning(needed, estimate.free_bytes(job.store))):
+            progress.say(f"Warning: {warning}")
+            self._summary.problems.append(Problem(job.store.root, "warning", warning))
+        if records and request.makes_results:
+            with self._driver.timing("start"):
+                self._driver.prepare(job, graph.camera_stages)
+        if heavy:
+            self._steps.start(len(heavy), sum(seconds.values()), decodes=bool(unread))
+        is_saved = job.store.has(paths.recipe(job.recipe.name)) and not request.upgrades
+        if request.makes_results and (records or not is_saved):
+            save_recipe(job)
+        if heavy:
+            title = "Encoding" if not unread else "Scanning" if request.scores else "Extracting"
+            progress.begin(title, sum(seconds.values()), "seconds")
+        elif records:
+            progress.say("Scoring")
+        return seconds
+
+    def _leading_into(self, wave: list[VideoRecord]) -> list[VideoRecord]:
+        """The videos of earlier waves whose ends this one bears on, to be scored again with it."""
+        cameras = {record.place.camera for record in wave}
+        records = [record for record in self._ledger if record.place.camera in cameras]
+        ids = self._steps.score_planner.with_a_newer_sequel(records) & self._scored
+        return [self._ledger[video_id] for video_id in ids - {r.video_id for r in wave}]

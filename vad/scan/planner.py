@@ -1,0 +1,134 @@
+"""Works out from the ledger which chunks still lack which stages. It changes nothing."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from vad.stages.base import ChunkStage, FrameStage
+from vad.stages.graph import Graph
+from vad.stages.job import Job
+from vad.stages.stored_video import StoredVideo
+from vad.stages.tasks import ChunkTask, FileTask
+from vad.store.extraction import Extraction
+from vad.store.records import VideoRecord
+from vad.video.spans import Plan
+
+MANY_CLIPS = 12
+
+
+class ChunkPlanner:
+    def __init__(
+        self,
+        job: Job,
+        graph: Graph,
+        records: Iterable[VideoRecord],
+        has_source: Callable[[VideoRecord], bool],
+        only_decodes: bool = False,
+    ) -> None:
+        """`records` is the ledger. `has_source` says whether this run can read a video's file."""
+        self._job, self._graph, self._records = job, graph, records
+        self._has_source, self._decode_key = has_source, graph.decode.key_in(job)
+        self._stages: list[FrameStage | ChunkStage] = [*graph.frame_stages]
+        if not only_decodes:
+            self._stages += graph.chunk_stages
+        self._frame_keys = {stage.key_in(job) for stage in graph.frame_stages}
+        inputs = graph.inputs_of(graph.camera_stages)
+        chunk_tables = (name for name in inputs if graph.writers[name].scope == "chunk")
+        # The stages, besides decoding, that a video must have finished before it can be scored.
+        self.scoring_inputs = {job.keys[name] for name in chunk_tables} - {self._decode_key}
+
+    def needs_decoding(self, record: VideoRecord) -> bool:
+        """Whether this run has to read the video's file."""
+        if not record.header or record.status == "unreadable" or record.pruned:
+            return False
+        return self._has_source(record) and not self.is_decoded(record)
+
+    def is_decoded(self, record: VideoRecord) -> bool:
+        """Whether every stage that reads the source has done the whole video."""
+        extraction = record.extractions.get(self._decode_key)
+        if not extraction or not extraction.is_complete:
+            return False
+        return all(map(extraction.has_finished, self._frame_keys))
+
+    def needs_processing(self, record: VideoRecord) -> bool:
+        """Whether a decoded video has a chunk on which this run can run a stage."""
+        if record.pruned or not (video := self.stored_video(record)):
+            return False
+        return any(self._lacking(record, index)[0] for index in video.extraction.chunks)
+
+    def has_scoring_inputs(self, record: VideoRecord) -> bool:
+        """Whether all that the camera stages read of a video is stored."""
+        if not (video := self.stored_video(record)):
+            return False
+        lacking = (keys for i in video.extraction.chunks for keys in self._lacking(record, i))
+        return bool(record.pruned) or all(map(self.scoring_inputs.isdisjoint, lacking))
+
+    def stored_video(self, record: VideoRecord) -> StoredVideo | None:
+        """The video, if it is decoded and pruning has left enough of it to score."""
+        extraction = record.extractions.get(self._decode_key)
+        if not extraction or not extraction.is_complete or not extraction.frame_count:
+            return None
+        if record.is_forgotten:
+            return None
+        if record.pruned and not all(map(extraction.has_finished, self.scoring_inputs)):
+            return None
+        return StoredVideo.of(self._job, record)
+
+    def needs_plan(self, record: VideoRecord) -> bool:
+        """Whether it is not yet known where to cut an opened file."""
+        return bool(record.header) and self._decode_key not in record.extractions
+
+    def plan_without_survey(self, record: VideoRecord) -> Plan | None:
+        """The plan of a file that is short enough to be one chunk."""
+        assert record.header
+        return Plan.in_one_piece(record.header, record.file.size, self._graph.decode.cut_every_s)
+
+    def tasks(self, records: Iterable[VideoRecord]) -> Iterator[ChunkTask]:
+        """A task for each chunk of these videos that lacks a stage which this run can run."""
+        clips = Counter(r.place.camera for r in self._records if self._clips_per_period(r) > 1)
+        for record in records:
+            if not (extraction := record.extractions.get(self._decode_key)):
+                continue
+            # Every file keeps a still frame of its view. Of a camera that records in short clips,
+            # about as many are needed as long files would have given.
+            every = (
+                self._clips_per_period(record) if clips[record.place.camera] >= MANY_CLIPS else 1
+            )
+            for index, chunk in enumerate(extraction.plan.chunks):
+                if due := self._lacking(record, index)[0]:
+                    yield ChunkTask(
+                        FileTask.of(record),
+                        index,
+                        chunk,
+                        expected_s=(chunk.end_s or extraction.plan.expected_s) - chunk.start_s,
+                        due=frozenset(due),
+                        record=extraction.chunks.get(index),
+                        counts={
+                            k: n for k, n in _counts(extraction, index).items() if k not in due
+                        },
+                        may_skip_still_frames=int(record.video_id, 16) % every != 0,
+                    )
+
+    def _lacking(self, record: VideoRecord, index: int) -> tuple[set[str], set[str]]:
+        """The keys of the stages that a chunk lacks: those that can run, and those that cannot.
+
+        A stage cannot run if it, or one that it reads from, needs a source that is not at hand.
+        """
+        extraction = record.extractions[self._decode_key]
+        chunk, counts = extraction.chunks.get(index), _counts(extraction, index)
+        due: set[str] = set() if chunk else {self._decode_key}
+        blocked: set[str] = set()
+        for stage in self._stages:
+            key, inputs = stage.key_in(self._job), {self._job.keys[name] for name in stage.reads}
+            if chunk and key in counts and stage.is_enough(counts[key], chunk) and not inputs & due:
+                continue
+            lacks_source = key in self._frame_keys and not self._has_source(record)
+            (blocked if lacks_source or inputs & blocked else due).add(key)
+        return due, blocked
+
+    def _clips_per_period(self, record: VideoRecord) -> int:
+        duration_s = record.header.duration_s if record.header else None
+        return max(1, round(self._job.recipe.sampler.period_s / duration_s)) if duration_s else 1
+
+
+def _counts(extraction: Extraction, index: int) -> dict[str, int]:
+    return {key: chunks[index] for key, chunks in extraction.derived.items() if index in chunks}

@@ -1,0 +1,68 @@
+"""One run over a store: it takes the lease, does each job and leaves a record of itself."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from vad.progress import Progress
+from vad.registry.upgrades import newer_defaults, pin_recipes
+from vad.results.problems import Problem
+from vad.scan.batch import BatchScan
+from vad.scan.executor import Executor
+from vad.scan.request import Request
+from vad.scan.run_record import RunRecord
+from vad.scan.scope import RunScope
+from vad.scan.steps import Driver
+from vad.scan.summary import Summary
+from vad.stages.graph import Graph
+from vad.stages.job import Job
+from vad.store import paths
+from vad.store.lease import lease
+from vad.store.ledger import Ledger
+
+
+def run(jobs: Sequence[Job], request: Request, executor: Executor, progress: Progress) -> Summary:
+    """Do one job after another. The summary tells of the last one's results."""
+    store, started, driver = jobs[0].store, datetime.now(UTC), Driver(executor, progress)
+    if not store.has(paths.MARKER):
+        _check_first_run(jobs[0], request, driver)
+        store.create()
+    with lease(store, progress.say) as has_waited:
+        if has_waited and request.list_again:
+            request = replace(request, listing=request.list_again())
+        pin_recipes(store, anew=request.upgrades)
+        record = RunRecord(jobs[-1], request, started)
+        driver.timing = record.timing
+        try:
+            summary = _combined([run_job(job, request, driver) for job in jobs])
+        except BaseException as error:
+            record.fail(error)
+            raise
+        record.finish(summary, executor.cpus())
+    if notice := None if jobs[-1].models else newer_defaults(store, jobs[-1].recipe.name):
+        summary.problems.append(Problem(store.root, "warning", notice))
+    return summary
+
+
+def run_job(job: Job, request: Request, driver: Driver) -> Summary:
+    """Do what is missing of one job. The caller holds the store's lease."""
+    with driver.timing("plan"):
+        scan = BatchScan(job, request, driver)
+    return scan.run()
+
+
+def _check_first_run(job: Job, request: Request, driver: Driver) -> None:
+    """Raise what a wrong selection or model would, before there is a store to leave behind."""
+    RunScope(job.store, Ledger(job.store, is_rehearsal=True), request)
+    if request.scores:
+        driver.prepare(job, Graph(job.recipe).stages)
+
+
+def _combined(summaries: list[Summary]) -> Summary:
+    *earlier, summary = summaries
+    for other in earlier:
+        summary.decoded_hours += other.decoded_hours
+        summary.newly_unreadable += other.newly_unreadable
+        summary.elapsed_s += other.elapsed_s
+        summary.problems = list(dict.fromkeys(other.problems + summary.problems))
+    return summary

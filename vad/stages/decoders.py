@@ -1,0 +1,74 @@
+"""The decoders that a recipe can name, and what each can do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from vad.errors import InputError, UnreadableVideo, VadError
+from vad.fs.source_file import SourceFile
+from vad.motion.keyframes import KeyframeWatch
+from vad.video.spans import Chunk
+
+if TYPE_CHECKING:
+    from vad.video.container import Decoding
+    from vad.video.decord_reader import DecordReader
+    from vad.video.reader import ChunkReader
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Which frames of a file to decode, and how."""
+
+    chunk: Chunk
+    margin_s: float
+    fps: float | None
+    on_packet: Callable[[], None]
+    decoding: Decoding
+    skip_up_to_s: float
+
+
+class PyAv:
+    can_seek = True  # Splitting a file into chunks needs it, and so does skipping.
+    can_use_gpu = True
+
+    def check_installed(self) -> None:
+        """Raise InputError if its package is missing."""
+
+    def reader(self, file: SourceFile, reading: Reading) -> ChunkReader | DecordReader:
+        from vad.video.reader import ChunkReader
+        from vad.video.skimming import SkimmingReader
+
+        where = file, reading.chunk, reading.margin_s
+        how = reading.fps, reading.on_packet, reading.decoding
+        if reading.skip_up_to_s:
+            return SkimmingReader(*where, *how, reading.skip_up_to_s, KeyframeWatch().differs)
+        return ChunkReader(*where, *how)
+
+    def blame(self, error: UnreadableVideo) -> VadError:
+        """The error to go by when it fails on a file. Only `UnreadableVideo` condemns the file."""
+        return error
+
+
+class Decord(PyAv):
+    can_seek = False  # It is right only when it reads a file in order.
+    can_use_gpu = False
+
+    def check_installed(self) -> None:
+        if not find_spec("decord"):
+            raise InputError("decoder: decord is not installed; run pip install 'vad[decord]'")
+
+    def reader(self, file: SourceFile, reading: Reading) -> DecordReader:
+        from vad.video.decord_reader import DecordReader
+
+        return DecordReader(file, reading.on_packet)
+
+    def blame(self, error: UnreadableVideo) -> VadError:
+        from vad.video.decord_reader import refusal
+
+        return refusal(str(error))
+
+
+DECODERS = {"pyav": PyAv(), "decord": Decord()}
