@@ -29,10 +29,10 @@ def sample(tmp_path):
             assert len(chunks) > 1
         requests = (source.DecodeRequest(info, None, chunk, decode) for chunk in chunks)
         parts = [source.decode(request, Heartbeat()).tables for request in requests]
-        return (
+        return [
             [SimpleNamespace(**row) for part in parts for row in part[table].to_pylist()]
             for table in ("frames", "motion")
-        )
+        ]
 
     return run
 
@@ -44,7 +44,7 @@ def pictures(sampler, frames):
 @pytest.mark.parametrize("codec", ["h265", "h264"])
 def test_the_copy_is_half_size_and_plays_at_the_true_times(sample, codec):
     frames, _ = sample(recorder_file("variable_rate.mp4"), SmallCopy(scale=0.5, codec=codec))
-    write_mp4(sink := io.BytesIO(), ((*f.window, f.packet) for f in frames), codec)
+    write_mp4(sink := io.BytesIO(), ((f.start_s, f.end_s, f.packet) for f in frames), codec)
     with av.open(io.BytesIO(sink.getvalue())) as copy:
         assert copy.streams.video[0].codec_context.name == {"h265": "hevc"}.get(codec, codec)
         assert copy.duration / 1e6 == pytest.approx(16, abs=0.01)
@@ -61,7 +61,7 @@ def test_the_copy_is_half_size_and_plays_at_the_true_times(sample, codec):
 )
 def test_frames_are_evenly_spaced_and_their_windows_leave_no_hole(sample, options, gap_s):
     frames, _ = sample(encode(), SmallCopy(scale=0.2, **options))
-    starts, ends = np.array([frame.window for frame in frames]).T
+    starts, ends = np.array([(frame.start_s, frame.end_s) for frame in frames]).T
     assert np.diff(starts) == pytest.approx(gap_s)
     assert ends == pytest.approx([*starts[1:], 16])
 
@@ -89,7 +89,7 @@ def test_mog2_boxes_the_largest_mover_whole(sample):
             yield picture
 
     motion = sample(encode(scene()), DFPicker(boxes="mog2"))[1]
-    left, top, right, bottom = next(step.box for step in motion if step.start_s == 10)
+    left, top, right, bottom = next(s.box for s in motion if s.start_s == 10).values()
     assert (top, bottom, right - left) == pytest.approx((0.4, 0.65, 0.2), abs=0.03)
     assert 0.25 < left < 0.55
 

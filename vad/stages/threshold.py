@@ -29,7 +29,7 @@ class Threshold(CameraStage):
 
     def run(self, inputs: Tables, context: VideoContext) -> Tables:
         steps, threshold = inputs[STEP_SCORES.name], self.rules.threshold
-        score, label, reason = (np.array(steps[name]) for name in ("score", "label", "reason"))
+        score, label, reason = (steps[c].to_numpy().copy() for c in ("score", "label", "reason"))
         least = max(ALERT_SCORE, threshold + 1e-6)  # An alert is an event at any sensitivity.
         is_only_alert = np.zeros(len(steps), bool)
         for step, alert in enumerate(steps["alert"].to_pylist()):
