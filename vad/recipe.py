@@ -216,8 +216,10 @@ def parse_recipe(tree: dict[str, Any], origin: str) -> Recipe:
 
 
 def _follow(location: list[str], tree: dict[str, Any]) -> tuple[list[str], list[str]]:
-    """The keys on the way to a fault, without the names that pydantic gives to the members of a
-    union, and the keys that may stand where the last one does."""
+    """The recipe keys that lead to a fault, and the keys that may stand in the last one's place.
+
+    Pydantic's names for the members of a union are left out.
+    """
     path: list[str] = []
     known: list[str] = []
     kinds: list[Any] = [Recipe]

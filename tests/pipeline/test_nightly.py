@@ -12,6 +12,7 @@ from tests.support.scenes import clip, save
 from tests.support.tools import run_vad
 from vad import recipe as recipes
 from vad.progress import Progress
+from vad.stages.decode import Decode
 from vad.stages.detect import Detect
 
 
@@ -102,6 +103,16 @@ def test_a_stage_of_a_newer_version_is_redone_only_when_asked(night, monkeypatch
     upgraded = night(upgrade=True)
     assert (upgraded.decoded_hours, upgraded.scored_videos) == (0, 1)
     assert night().scored_videos == 0
+
+
+def test_a_newer_decode_is_refused_by_a_store_that_was_only_extracted(tmp_path, monkeypatch):
+    source, store = clip(tmp_path / "site/a.mp4"), tmp_path / "store"
+    vad.extract(source, store)
+    monkeypatch.setattr(Decode, "version", 2)
+    with pytest.raises(vad.InputError, match="add --upgrade to redo its frames"):
+        vad.extract(source, store)
+    assert vad.extract(source, store, upgrade=True).decoded_hours > 0
+    assert vad.extract(source, store).decoded_hours == 0
 
 
 def test_keys_in_an_address_are_refused_and_not_repeated(tmp_path):

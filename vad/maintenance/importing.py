@@ -1,4 +1,4 @@
-"""Ready-made features to the `features` table, as if they had been extracted and encoded."""
+"""Writes ready-made features to the `features` table, as if a scan had made them."""
 
 import hashlib
 import time
@@ -60,7 +60,7 @@ class Timing:
 
 
 def import_features(source: str, store: Store, name: str, timing: Timing, suffix: str) -> Import:
-    """Everything is checked before anything is written."""
+    """Bring a folder of features into a store. All are checked before any is written."""
     ledger = Ledger(store)
     checked = _check(source, store, ledger, name, timing, suffix)
     store.create()
@@ -131,7 +131,10 @@ def _video_id(features: Features) -> str:
 def _is_stored(
     store: Store, ledger: Ledger, encoder: Imported, features: Features, timing: Timing
 ) -> bool:
-    """Models and timelines rest on what is stored, so it is never replaced."""
+    """Whether the store has these very features. Raise InputError if it has others.
+
+    Models and timelines rest on the stored ones, so they are never replaced.
+    """
     record = ledger.get(video_id := _video_id(features))
     if not record or not (extraction := record.extractions.get(encoder.key)):
         return False

@@ -45,7 +45,7 @@ class CameraPruning:
 
 @dataclass(frozen=True)
 class Spared:
-    """A video that is dated before the age, but came into the store within it."""
+    """A video that is kept because it reached the store lately, although its date is old."""
 
     camera: str
     path: str
@@ -74,7 +74,7 @@ class _Cut:
 
 
 class PrunePlan:
-    """Deletes nothing until it is carried out."""
+    """What pruning would remove. Nothing is deleted until it is carried out."""
 
     def __init__(
         self,
@@ -115,7 +115,7 @@ class PrunePlan:
                 self.summary.cameras.append(self._describe(camera, cuts))
 
     def _without_recent_arrivals(self, cuts: list[_Cut]) -> list[_Cut]:
-        """A recorder whose clock was reset dates today's footage years ago."""
+        """The cuts of videos that also arrived long ago. A reset clock misdates new footage."""
         due = []
         for cut in cuts:
             record, arrived = cut.record, _arrived(cut.record)
@@ -138,7 +138,7 @@ class PrunePlan:
         return dict(confirmed)
 
     def _ended(self, record: VideoRecord) -> float | None:
-        """The latest that it may have: a file is never written before it is recorded."""
+        """The latest Unix time at which the video may have ended, or None if nothing tells."""
         place = record.place
         if place.anchors:
             return place.time_at(record.duration_s or 0.0) + place.may_be_later_s
@@ -191,7 +191,7 @@ class PrunePlan:
             self._cut_all()
 
     def _cut_all(self) -> None:
-        """Each cut is booked first, so that a rerun finishes one that was interrupted."""
+        """Make the cuts. Each is put in the ledger first, so that a rerun can finish it."""
         store, ledger = self._store, self._ledger
         confirmed_then, self._confirmed = self._confirmed, self._confirmed_spans()
         ledger.refresh()
@@ -226,7 +226,7 @@ class PrunePlan:
 
 
 def _arrived(record: VideoRecord) -> float:
-    """When the store took it in. Records that do not say go by their vectors and their file."""
+    """The Unix time at which the store took a video in. For an old record it is an estimate."""
     if record.arrived_at:
         return record.arrived_at
     encoded = [at for its in record.extractions.values() for at in its.derived_at.values()]
@@ -234,7 +234,7 @@ def _arrived(record: VideoRecord) -> float:
 
 
 def _bare(extraction: Extraction) -> Extraction:
-    """Its length and pauses, which still date the files around it."""
+    """The pass with only its length and pauses, which still date the files around it."""
     chunks = {index: ChunkRecord(chunk.coverage) for index, chunk in extraction.chunks.items()}
     return Extraction(extraction.plan, chunks)
 

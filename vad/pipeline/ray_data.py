@@ -43,7 +43,7 @@ def count_of(resource: str) -> int:
 
 
 def on_every_node(check: Callable[[], None]) -> None:
-    """Raise the first VadError that it raises on any node that can be given work."""
+    """Run a check on every node that can be given work, and raise its first VadError."""
     row, task = _packed([], []), _Task(check, [])
     remote = ray.remote(num_cpus=0, max_retries=0)(_apply)
     nodes = [n for n in ray.nodes() if n["Alive"] and {"CPU", "GPU"} & set(n["Resources"])]
@@ -59,7 +59,7 @@ def on_every_node(check: Callable[[], None]) -> None:
 
 
 def in_batches(items: Sequence[T], cost: Callable[[T], float], most: float) -> list[list[T]]:
-    """Group neighbours, since a Ray task has a fixed cost and a short clip is little work."""
+    """The items in batches, since a Ray task has a fixed cost and a short clip is little work."""
     cpus = max(1, count_of("CPU"))
     limit = min(most, sum(map(cost, items)) / (cpus * BATCHES_PER_CPU))
     batches: list[list[T]] = []

@@ -34,14 +34,14 @@ PRIVATE = {
 
 
 def will_start_ray() -> bool:
-    """Or else a run joins a Ray that is there already."""
+    """Whether a run would start a private Ray, and not join one that is there already."""
     is_running = (ray := sys.modules.get("ray")) and ray.is_initialized()
     return not is_running and os.environ.get("RAY_ADDRESS", "local") == "local"
 
 
 @contextmanager
 def ray_session(cpus: int | None = None, use_gpus: bool = True) -> Iterator[None]:
-    """A Ray that the caller has already started is used as it is, and left running."""
+    """Start or join Ray. One that the caller has started is used as it is, and left running."""
     address = os.environ.get("RAY_ADDRESS", "local")
     token = {"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)}
     with ExitStack() as stack:

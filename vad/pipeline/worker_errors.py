@@ -17,13 +17,13 @@ class WorkerError(Exception):
 
     @classmethod
     def of(cls, error: BaseException) -> Self:
-        """With the traceback as text: pickle drops tracebacks, and fails on some exceptions."""
+        """The error with its traceback as text, which unlike the error survives pickling."""
         lines = "".join(traceback.format_exception(error)).rstrip()
         return cls(f"a worker failed with {type(error).__name__}: {first_line(error)}\n\n{lines}")
 
 
 class _Collector(QueueHandler):
-    """Its base makes each record fit for pickle."""
+    """Collects log records in a list. Its base class makes each one fit for pickle."""
 
     def __init__(self, records: list[logging.LogRecord]) -> None:
         logging.Handler.__init__(self)

@@ -1,4 +1,4 @@
-"""From --recipe and --model to the jobs that they ask for."""
+"""Makes the jobs that --recipe and --model ask for."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -45,7 +45,10 @@ def jobs_for(
 
 
 def contenders(store: Store, recipes: Sequence[str], models: Sequence[str]) -> list[list[Job]]:
-    """A name that has results in the store means those results, with the settings they had."""
+    """The jobs behind each recipe and model that is to be evaluated.
+
+    A name that has results in the store means those results, with the settings that they had.
+    """
     own, stored = own_models(store), store.recipe_names()
     if not recipes and not models:
         recipes = sorted({*stored, *own}) or ["default"]

@@ -36,14 +36,14 @@ def mark_retrained(store: Store, model: str) -> None:
 
 
 def stored_recipe(store: Store, name: str) -> Recipe:
-    """As it last scored."""
+    """The recipe with the settings that last scored under this name."""
     tree = store.read_json(paths.recipe(name))
     own = {key: value for key, value in tree.items() if key in Recipe.model_fields}
     return parse_recipe(own, store.uri(paths.recipe(name)))
 
 
 def stored_jobs(store: Store, name: str) -> list[Job]:
-    """The last gives the results of that name. A model is taken as it is now."""
+    """The jobs behind a name's results, of which the last makes them."""
     tree = store.read_json(paths.recipe(name))
     if tree["models"]:
         return model_jobs(store, tree["models"], tree["set"])
@@ -67,7 +67,7 @@ def results_name(store: Store, recipe: str | None, models: Sequence[str]) -> str
 
 
 def check_name(store: Store, name: str, is_model: bool) -> None:
-    """A model and a plain recipe of one name would replace each other's results."""
+    """Raise InputError if a model and a plain recipe would replace each other's results."""
     has_results = store.has(paths.recipe(name))
     was_model = has_results and bool(store.read_json(paths.recipe(name))["models"])
     if (has_results and was_model != is_model) or (is_model and name == "default"):

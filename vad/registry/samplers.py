@@ -15,7 +15,19 @@ MOST_DIFFERENCES = 3
 
 def save_sampler(job: Job) -> None:
     if not job.store.has(path := f"{paths.SAMPLERS}/{job.key(FRAMES)}.json"):
-        job.store.write_json(path, {"recipe": job.recipe.name, "settings": _settings(job)})
+        saved = {"recipe": job.recipe.name, "settings": _settings(job)}
+        job.store.write_json(path, saved | {"versions": Graph(job.recipe).decode.versions()})
+
+
+def has_older_frames(job: Job) -> bool:
+    """Whether the store has the frames of these settings only from another version of decoding."""
+    if job.store.has(f"{paths.SAMPLERS}/{job.key(FRAMES)}.json"):
+        return False
+    settings, versions = _settings(job), Graph(job.recipe).decode.versions()
+    return any(
+        saved["settings"].items() <= settings.items() and saved.get("versions", []) != versions
+        for saved in _other_samplers(job)
+    )
 
 
 def imported_sets(store: Store) -> dict[str, int]:
@@ -45,11 +57,14 @@ def lacks_frames(job: Job, what: str = "no frames") -> str:
         f"{store.root}: holds {what} made with the sampler settings of {name}; run "
         "`vad extract` with the same --recipe and --set"
     )
-    files = set(store.children(paths.SAMPLERS)) - {f"{job.key(FRAMES)}.json"}
-    saved = [store.read_json(f"{paths.SAMPLERS}/{file}") for file in files if file[0] != "."]
-    if others := sorted(_options_for(sampler, job) for sampler in saved):
+    if others := sorted(_options_for(sampler, job) for sampler in _other_samplers(job)):
         message += f". It has frames made with {', or '.join(others)}"
     return message
+
+
+def _other_samplers(job: Job) -> list[dict[str, Any]]:
+    files = set(job.store.children(paths.SAMPLERS)) - {f"{job.key(FRAMES)}.json"}
+    return [job.store.read_json(f"{paths.SAMPLERS}/{file}") for file in files if file[0] != "."]
 
 
 def _settings(job: Job) -> dict[str, Any]:
@@ -58,11 +73,14 @@ def _settings(job: Job) -> dict[str, Any]:
     return own | {f"sampler.{key}": value for key, value in sampler.items()}
 
 
-def _options_for(note: dict[str, Any], job: Job) -> str:
+def _options_for(saved: dict[str, Any], job: Job) -> str:
+    """The options that would make the job use a saved sampler's frames."""
     wanted = _settings(job)
     changes = [
         f"--set {key}={value if isinstance(value, str) else json.dumps(value)}"
-        for key, value in note["settings"].items()
+        for key, value in saved["settings"].items()
         if wanted.get(key) != value
     ]
-    return " ".join(changes) if len(changes) <= MOST_DIFFERENCES else f"the recipe {note['recipe']}"
+    return (
+        " ".join(changes) if len(changes) <= MOST_DIFFERENCES else f"the recipe {saved['recipe']}"
+    )

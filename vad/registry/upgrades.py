@@ -7,10 +7,12 @@ from typing import Any
 from vad.errors import InputError
 from vad.recipe import built_in, load_recipe
 from vad.registry.recipes import stored_recipe
+from vad.registry.samplers import has_older_frames
 from vad.stages.graph import Graph
 from vad.stages.job import Job
 from vad.store import paths
 from vad.store.store import Store
+from vad.store.tables import FRAMES
 
 Trees = dict[str, dict[str, Any]]
 
@@ -44,19 +46,23 @@ def newer_defaults(store: Store, name: str) -> str | None:
 
 
 def check_versions(job: Job) -> None:
-    """Raise InputError if a stage's code has changed since it made this recipe's results."""
+    """Raise InputError if a stage's code has changed since it made what this job would carry on."""
+    if changed := [FRAMES.name] if has_older_frames(job) else _changed_tables(job):
+        raise InputError(
+            f"{job.store.root}: another version of a stage made the results of {job.recipe.name}; "
+            f"add --upgrade to redo its {', '.join(changed)} and all that follows from them, or "
+            "use a new store"
+        )
+
+
+def _changed_tables(job: Job) -> list[str]:
+    """The tables of the recipe's stored results whose stages now have other versions."""
     store, name = job.store, job.recipe.name
     if not store.has(paths.recipe(name)):
-        return
-    saved = store.read_json(paths.recipe(name))
+        return []
     try:
         now = Graph(stored_recipe(store, name)).versions()
-    except InputError:  # A part of the old recipe is gone, so this job redoes its work anyway.
-        return
-    then = saved.get("versions", {})
-    if changed := sorted(table for table in {*now, *then} if now.get(table) != then.get(table)):
-        raise InputError(
-            f"{store.root}: vad {version('vad')} cannot carry on the results of {name} that vad "
-            f"{saved['vad_version']} made; add --upgrade to redo its {', '.join(changed)} and "
-            "all that follows from them, or use a new store"
-        )
+    except InputError:  # A part of the old recipe is gone, so this job does other work anyway.
+        return []
+    then = store.read_json(paths.recipe(name)).get("versions", {})
+    return sorted(table for table in {*now, *then} if now.get(table) != then.get(table))

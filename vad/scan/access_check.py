@@ -22,14 +22,14 @@ class AccessCheck:
     run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def check(self) -> None:
-        """A worker would otherwise write results to a disk of its own, where they are lost."""
+        """Raise InputError if this node cannot see them, since its results would be lost."""
         with suppress(StorageError):  # The work itself will meet it, and report it.
             _check(self)
 
 
 @lru_cache(maxsize=1)
-def _check(reach: AccessCheck) -> None:
-    node, store, source = f"the Ray node {socket.gethostname()}", reach.store, reach.source
+def _check(access: AccessCheck) -> None:
+    node, store, source = f"the Ray node {socket.gethostname()}", access.store, access.source
     is_in_s3 = store.root.startswith("s3://")
     advice = "give every node the S3 settings that the driver has" if is_in_s3 else SHARE
     try:

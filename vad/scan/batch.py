@@ -107,7 +107,8 @@ class BatchScan:
                 restamp(job.store, self._ledger)
             if request.makes_results:
                 with timing("score"):
-                    due = wave + self._leading_into(wave)
+                    due = [r for r in wave if r.video_id in outdated or self._needs_scoring(r)]
+                    due += self._leading_into(due)
                     self._scored |= steps.score(due, () if request.rescore else may_reuse)
             with timing("publish"):
                 sweep(job.store, self._ledger)
@@ -132,19 +133,22 @@ class BatchScan:
         return pending
 
     def _has_work(self, record: VideoRecord) -> bool:
-        request, chunks = self._request, self._steps.chunk_planner
-        if chunks.needs_decoding(record) or chunks.needs_processing(record):
-            return True
-        return request.makes_results and self._steps.score_planner.needs_scoring(
-            record, request.rescore
-        )
+        return self._has_chunk_work(record) or self._needs_scoring(record)
+
+    def _has_chunk_work(self, record: VideoRecord) -> bool:
+        planner = self._steps.chunk_planner
+        return planner.needs_decoding(record) or planner.needs_processing(record)
+
+    def _needs_scoring(self, record: VideoRecord) -> bool:
+        request, planner = self._request, self._steps.score_planner
+        return request.makes_results and planner.needs_scoring(record, request.rescore)
 
     def _begin(self, records: list[VideoRecord]) -> dict[str, float]:
         """Get ready for a pass. Return the length of each video whose chunks have work left."""
         job, request, progress = self._job, self._request, self._driver.progress
         planner, graph = self._steps.chunk_planner, self._steps.graph
         unread = list(filter(planner.needs_decoding, records))
-        heavy = [r for r in records if planner.needs_decoding(r) or planner.needs_processing(r)]
+        heavy = list(filter(self._has_chunk_work, records))
         seconds = dict(
             zip([r.video_id for r in heavy], estimate.footage_seconds(heavy), strict=True)
         )
@@ -167,9 +171,9 @@ class BatchScan:
             progress.say("Scoring")
         return seconds
 
-    def _leading_into(self, wave: list[VideoRecord]) -> list[VideoRecord]:
-        """The videos of earlier waves whose ends this one bears on, to be scored again with it."""
-        cameras = {record.place.camera for record in wave}
+    def _leading_into(self, due: list[VideoRecord]) -> list[VideoRecord]:
+        """The videos of earlier waves that these follow on from, to be scored again with them."""
+        cameras = {record.place.camera for record in due}
         records = [record for record in self._ledger if record.place.camera in cameras]
         ids = self._steps.score_planner.with_a_newer_sequel(records) & self._scored
-        return [self._ledger[video_id] for video_id in ids - {r.video_id for r in wave}]
+        return [self._ledger[video_id] for video_id in ids - {r.video_id for r in due}]

@@ -108,7 +108,7 @@ def _worth_opening(unopened: list[VideoRecord]) -> list[VideoRecord]:
 
 
 def _has_work(record: VideoRecord, planner: ChunkPlanner) -> bool:
-    """Whether its chunks lack a stage. Unlike in a real run, the file may still be unopened."""
+    """Whether a video's chunks lack a stage. In a dry run, its file may still be unopened."""
     if record.status == "unreadable" or record.pruned:
         return False
     return not planner.is_decoded(record) or planner.needs_processing(record)

@@ -55,12 +55,12 @@ class RunScope:
         return choose(records, self.request.selection, self._cameras)
 
     def is_selected(self, record: VideoRecord, duration_s: float | None) -> bool:
-        """Whether the video may be asked for, if it lasts so long. None is any length."""
+        """Whether the selection may hold the video, given its length. None means unknown."""
         is_in_range = self.request.selection.may_hold(record.place, duration_s or math.inf)
         return record.place.camera in self._cameras and is_in_range is not False
 
     def to_read_again(self) -> dict[str, FileTask]:
-        """By video id, the known files that have grown, have a new rate or are to be retried."""
+        """The known files that have grown, have a new frame rate or are to be retried, by id."""
         request, again = self.request, {}
         for record in self.listed:
             has_failed = record.status in ("partial", "unreadable")

@@ -18,7 +18,7 @@ from vad.recipe import name_from
 from vad.stages.job import Job
 from vad.stages.stored_video import StoredVideo
 from vad.store.extraction import ChunkRecord
-from vad.store.tables import Table
+from vad.store.tables import FRAMES, Table
 
 if TYPE_CHECKING:
     from vad.video.frame import Frame
@@ -58,7 +58,9 @@ class Stage(Options):
         An option is left out while it has its default, so adding one changes no key.
         """
         options = self.model_dump(mode="json", exclude_defaults=True)
-        inputs, outputs = [keys[name] for name in self.reads], [t.name for t in self.writes]
+        # Every stage depends on the decode, which settles the chunks and which frames are seen.
+        inputs = [keys[name] for name in (FRAMES.name, *self.reads)]
+        outputs = [table.name for table in self.writes]
         fingerprint = digest(options, inputs, outputs, *self.versions(), length=8)
         return f"{name_from(type(self).__name__)}-{fingerprint}"
 

@@ -28,7 +28,7 @@ class Journal(Generic[R]):
     key_field: ClassVar[str]
 
     def __init__(self, store: Store, is_rehearsal: bool = False) -> None:
-        """A rehearsal keeps its changes in memory."""
+        """Read all the records. With `is_rehearsal`, changes stay in memory and are never saved."""
         self._is_rehearsal = is_rehearsal
         self._store = store
         self._records: dict[str, R] = {}

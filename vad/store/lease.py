@@ -28,7 +28,7 @@ POLL_S = 2.0
 
 @contextmanager
 def lease(store: Store, say: Callable[[str], None] = lambda _: None) -> Iterator[bool]:
-    """Wait for any other run, and tell whether there was one."""
+    """Hold the store's lease. Yield whether another run had to be waited for."""
     path, released = f"{paths.LEASES}/{uuid.uuid4().hex}.json", threading.Event()
     fence, store = store.fence, store.unfenced()
     rivals, has_waited = _Rivals(store, path), False
@@ -75,7 +75,7 @@ class _Rivals:
         self._first_seen: dict[tuple[str, float], float] = {}
 
     def alive(self) -> dict[str, Any] | None:
-        """The leases of dead runs are removed on the way."""
+        """The lease of another live run, if there is one. Those of dead runs are removed."""
         for name in self._store.children(paths.LEASES):
             if (path := f"{paths.LEASES}/{name}") == self._own or name.startswith("."):
                 continue

@@ -98,7 +98,7 @@ class Store:
         return storage_for(self.root).children(self.uri(folder))
 
     def recipe_names(self) -> list[str]:
-        """Of the recipes that have scored this store."""
+        """The names of the recipes that have scored this store."""
         names = self.children("recipes")
         return [name[:-5] for name in names if name.endswith(".json") and name[0] != "."]
 
@@ -106,7 +106,7 @@ class Store:
         return storage_for(self.root).read(self.uri(path))
 
     def unfenced(self) -> Self:
-        """The same store, for files that no other run writes."""
+        """The same store without the lease check, for files that no other run writes."""
         return replace(self, fence=Fence())
 
     def check_lease(self) -> None:
@@ -148,7 +148,7 @@ class Store:
             raise StorageError(f"{self.uri(path)}: damaged: {first_line(error)}") from error
 
     def read_cells(self, path: str, column: str, rows: Sequence[int]) -> list[Any]:
-        """Fetch only the row groups that hold them."""
+        """A column's values in these rows. Only the row groups that hold them are fetched."""
         return self._read_part(path, lambda file: _cells(file, column, rows))
 
     def read_columns(self, path: str, columns: list[str]) -> pa.Table:
