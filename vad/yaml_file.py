@@ -1,5 +1,7 @@
 """Reads the YAML files that users write, with errors that name the file and the line."""
 
+import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,17 @@ import yaml
 from vad.errors import InputError, first_line
 
 MAX_BYTES = 2**20
+# Web pages and word processors put these where a space was typed. YAML takes them for letters.
+FALSE_SPACE = "(?P<space>[\u00a0\u2000-\u200b\u202f\u205f\u2060\u3000])"
+INDENT = r"^ *(?:- +)*"
+KEY = r"""(?:"[^"]*"|'[^']*'|[^\s#"':][^#:]*?)"""
+FALSE_SPACE_IN_SYNTAX = [
+    re.compile(rf"^[ -]*{FALSE_SPACE}"),
+    re.compile(rf"{INDENT}{KEY}:{FALSE_SPACE}"),
+    re.compile(rf"{INDENT}{KEY}: +{FALSE_SPACE}\s*$"),
+    re.compile(rf"""^[^#"'{{]*\{{[^#"']*:{FALSE_SPACE}"""),
+]
+FALSE_SPACE_IN_KEY = re.compile(rf"{INDENT}{KEY}{FALSE_SPACE}:(?:\s|$)")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -22,9 +35,16 @@ def read_bytes(path: Path) -> bytes:
 
 
 def parse_mapping(data: bytes, origin: object, as_text: bool = False) -> dict[str, Any]:
-    """`as_text` keeps every value as typed: YAML would make 001 a number and 1:30 ninety."""
+    """Parse a file whose top level is a mapping. `origin` names the file in an InputError.
+
+    With `as_text` every value stays a string. Otherwise YAML reads 001 as 1, and 1:30 as 90.
+    """
+    # The readers of text values ignore spaces around a key, so there these do no harm.
+    patterns = FALSE_SPACE_IN_SYNTAX if as_text else [*FALSE_SPACE_IN_SYNTAX, FALSE_SPACE_IN_KEY]
+    _refuse_false_spaces(data, origin, patterns)
     try:
-        if _unfolded(top := yaml.compose(data, yaml.SafeLoader), {}) > MAX_BYTES:
+        top = yaml.compose(data, yaml.SafeLoader)
+        if _expanded_size(top, {}) > MAX_BYTES:
             raise InputError(f"{origin}: its aliases unfold to over a million values")
         _refuse_repeats(top, set())
         tree = yaml.load(data, yaml.BaseLoader if as_text else yaml.SafeLoader)
@@ -42,18 +62,34 @@ def parse_mapping(data: bytes, origin: object, as_text: bool = False) -> dict[st
     return tree or {}
 
 
-def _unfolded(node: yaml.Node | None, sizes: dict[int, int]) -> int:
+def _refuse_false_spaces(data: bytes, origin: object, patterns: list[re.Pattern[str]]) -> None:
+    """Raise InputError for an invisible character that stands where YAML needs a space."""
+    for number, line in enumerate(data.decode("utf-8-sig", "replace").split("\n"), 1):
+        if not re.search(FALSE_SPACE, line):
+            continue
+        for pattern in patterns:
+            if found := pattern.search(line):
+                space, column = found["space"], found.start("space") + 1
+                raise InputError(
+                    f"{origin}, line {number}: column {column} holds an invisible character, "
+                    f"U+{ord(space):04X} {unicodedata.name(space).lower()}; "
+                    "replace it with an ordinary space"
+                )
+
+
+def _expanded_size(node: yaml.Node | None, sizes: dict[int, int]) -> int:
+    """Count the values under a node once its YAML aliases are expanded. `sizes` is a cache."""
     if not isinstance(node, yaml.CollectionNode):
         return 1
     if id(node) not in sizes:
         is_mapping = isinstance(node, yaml.MappingNode)
         children = [n for pair in node.value for n in pair] if is_mapping else node.value
-        sizes[id(node)] = 1 + sum(_unfolded(child, sizes) for child in children)
+        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes) for child in children)
     return sizes[id(node)]
 
 
 def _refuse_repeats(node: yaml.Node | None, visited: set[int]) -> None:
-    """YAML would silently keep the last of two equal keys."""
+    """Raise an error for a key that is given twice, of which YAML would silently keep the last."""
     if not isinstance(node, yaml.MappingNode) or id(node) in visited:
         return
     visited.add(id(node))

@@ -33,6 +33,19 @@ def test_a_camera_under_another_folder_is_asked_about_and_keeps_its_entry(site, 
     ]
 
 
+def test_a_second_mount_follows_a_rename_and_is_not_missed_before_it_is_scanned(site, next_night):
+    site.cameras += '  "nvr2/gate": "gate"\n'
+    assert not [problem for problem in site.scan().problems if problem.path == "cameras file"]
+    site.scan(next_night)
+    site.cameras = site.cameras.replace("{clock", "{name: Front Gate, clock")
+    site.score()
+    assert [(e.camera, f"{e.starts_at:%d %H:%M}") for e in site.events().itertuples()] == [
+        ("Front Gate", "14 21:59"),
+        ("Front Gate", "15 21:59"),
+    ]
+    assert [(c.camera, c.zones) for c in vad.status(site.store).cameras] == [("Front Gate", "all")]
+
+
 def test_a_namesake_at_another_site_takes_nothing_from_the_entry(site, next_night):
     site.cameras += '  "nvr2/gate": {}\n'
     site.scan(next_night)

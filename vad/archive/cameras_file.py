@@ -1,18 +1,22 @@
-"""The cameras file: what the user knows and the paths do not say."""
+"""Parses the cameras file, in which a user gives names, clocks and zones to cameras."""
 
-import difflib
 import json
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
-from datetime import datetime, timedelta
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, fields
+from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
-from zoneinfo import ZoneInfo
 
+from vad.archive.camera_names import base_name, normalise_name
+from vad.archive.camera_settings import (
+    FIRST_FILE,
+    CameraSettings,
+    FormerNames,
+    NameLoop,
+    SettingsResolver,
+)
 from vad.archive.patterns import PathPattern
 from vad.archive.time_zones import zone_named
 from vad.archive.typed_times import parse_date_and_time, parse_length
@@ -22,26 +26,18 @@ from vad.errors import InputError
 from vad.yaml_file import parse_mapping
 
 T = TypeVar("T")
-FIRST_FILE = ""
-
-
-@dataclass(frozen=True)
-class CameraSettings:
-    name: str | None = None
-    timezone: ZoneInfo | None = None
-    clock_correction: timedelta | None = None
-    start: dict[str, datetime] | None = None  # By file, or under FIRST_FILE.
-    zones: tuple[Zone, ...] | None = None
 
 
 @dataclass(frozen=True)
 class CamerasFile:
     patterns: list[PathPattern] = field(default_factory=list)
-    cameras: dict[str, CameraSettings] = field(default_factory=dict)
-    drawn: dict[str, CameraSettings] = field(default_factory=dict)  # From another file; these win.
+    cameras: dict[str, CameraSettings] = field(default_factory=dict)  # By the entry's key.
+    # The zones that were drawn in the review page. They override those in `cameras`.
+    drawn: dict[str, CameraSettings] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, data: bytes, origin: object) -> "CamerasFile":
+        """Parse and check the file's text. `origin` names the file in an InputError."""
         try:
             top = _keyed(parse_mapping(data, origin, as_text=True), ["pattern", "cameras"], "")
             if not top:
@@ -52,125 +48,63 @@ class CamerasFile:
                 for text in (texts if isinstance(texts, list) else [texts])
             ]
             entries = _mapping(top.get("cameras") or {}, "cameras: ")
-            return cls(patterns, {key: _settings(key, entry) for key, entry in entries.items()})
+            cameras = {key: _settings(key, entry) for key, entry in entries.items()}
+            resolver = SettingsResolver(cameras, {}, found=(), former={})
+            for key in cameras:
+                resolver.final_name(key)  # Finds a loop before the file is stored.
+            return cls(patterns, cameras)
         except ValueError as error:
             raise InputError(f"{origin}: {error}") from error
 
     def settings_for(
-        self, found: Collection[str], former: Mapping[str | None, str]
+        self, found: Collection[str], former: FormerNames
     ) -> tuple[dict[str, CameraSettings], list[str]]:
-        """Each camera's settings, and a complaint about each entry that fits no camera."""
-        entries, complaints = self._entries_for(found, former)
-        settings = {camera: _combined(its.values()) for camera, its in entries.items()}
-        merged = defaultdict(list)
-        for camera in found:
-            merged[settings[camera].name or camera].append(camera)
-        for name, cameras in merged.items():
-            for camera in cameras:
-                # One that turns up under another folder is set up as it was there before.
-                twins = [c for c in cameras if c == name or _last_part(c) == _last_part(camera)]
-                first = min(twins, key=lambda c: (c != name, max(entries[c], default=0)))
-                own, theirs = entries[camera], entries[first]
-                shared = [entry for number, entry in own.items() if number in theirs]
-                lent = [replace(e, start=None) for number, e in theirs.items() if number not in own]
-                rest = [entry for number, entry in own.items() if number not in theirs]
-                settings[camera] = _combined([*shared, *lent, *rest])
-        return settings, complaints
+        """Return each found camera's settings, and a warning for each entry that matches none."""
+        resolver = self._resolver(found, former)
+        try:
+            return resolver.settings(), resolver.warnings()
+        except NameLoop as error:  # One that passes through a wildcard or a short key.
+            raise InputError(f"cameras file: {error}") from error
 
     def check_new_cameras(
-        self, new: Collection[str], known: Collection[str], former: Mapping[str | None, str]
+        self, new: Collection[str], known: Collection[str], former: FormerNames
     ) -> None:
-        """Raise InputError if a new camera may be meant by a known one's entry."""
-        before = self._entries_for(known, former)[0]
-        after = self._entries_for([*known, *new], former)[0]
+        """Raise InputError if the entry of a known camera may be meant for a new one too."""
+        before, after = self._resolver(known, former), self._resolver([*known, *new], former)
         namesakes, pairs = defaultdict(list), []
         for camera in known:
-            namesakes[_last_part(camera)].append(camera)
+            namesakes[base_name(camera)].append(camera)
         for camera in sorted(new):
-            for other in namesakes[_last_part(camera)]:
+            for other in namesakes[base_name(camera)]:
                 names = [other, *(name for name, now in former.items() if name and now == other)]
-                own, theirs = after[camera].keys(), after[other].keys()
-                if before[other].keys() - theirs and theirs <= own:
+                own, theirs = after.matched[camera].keys(), after.matched[other].keys()
+                if before.matched[other].keys() - theirs and theirs <= own:
                     raise InputError(
                         f"cameras file: the entry of {other} could now mean the new camera "
                         f"{camera} too; give its whole name, {other}"
                     )
-                is_twin = any(n.endswith(f"/{camera}") or camera.endswith(f"/{n}") for n in names)
-                if is_twin and own < theirs:
-                    pairs.append((camera, _combined(after[other].values()).name or other))
+                is_nested = any(n.endswith(f"/{camera}") or camera.endswith(f"/{n}") for n in names)
+                if is_nested and own < theirs:
+                    # An alias of the name in the paths survives any later change of `name`.
+                    # If the other is already named after the new one, that would be a loop.
+                    pairs.append((camera, camera if after.final_name(other) == camera else other))
                     break
         if pairs:
             camera, other = pairs[0]
             quoted = partial(json.dumps, ensure_ascii=False)
-            same = " and ".join(f"{quoted(new)}: {quoted(old)}" for new, old in pairs)
+            aliases = " and ".join(f"{quoted(new)}: {quoted(old)}" for new, old in pairs)
             raise InputError(
-                f"is the new camera {camera} the same as {other}, which has settings of its own? "
-                f"If so, add {same} under `cameras` in the cameras file; if not, add "
-                f"{quoted(camera)}: {{}}. Then scan again with --cameras FILE"
+                f"is the new camera {camera} the same as {after.final_name(other)}, which has "
+                f"settings of its own? If so, add {aliases} under `cameras` in the cameras file; "
+                f"if not, add {quoted(camera)}: {{}}. Then scan again with --cameras FILE"
             )
 
-    def _entries_for(
-        self, found: Collection[str], former: Mapping[str | None, str]
-    ) -> tuple[dict[str, dict[int, CameraSettings]], list[str]]:
-        """Each camera's entries, numbered in the order in which they apply, and the complaints."""
-        fitting: dict[str, dict[int, CameraSettings]] = {camera: {} for camera in found}
-        complaints = []
-        # Wildcards go first, so that a camera's own entry overrides them.
-        entries = sorted(self.cameras.items(), key=lambda item: "*" not in item[0])
-        for number, (key, entry) in enumerate([*entries, *self.drawn.items()]):
-            name = key if key in fitting else former.get(key, key)
-            if number >= len(entries) and name not in fitting:
-                continue  # The page names a camera in full.
-            try:
-                for camera in cameras_called(name, fitting):
-                    fitting[camera][number] = entry
-            except ValueError as error:
-                complaints.append(str(error))
-        return fitting, complaints
-
-
-def _combined(entries: Iterable[CameraSettings]) -> CameraSettings:
-    """The settings of the later entries over those of the earlier. Zones add up."""
-    settings = CameraSettings()
-    for entry in entries:
-        given = {name: value for name, value in vars(entry).items() if value is not None}
-        zones = (*(settings.zones or ()), *(entry.zones or ()))
-        given["zones"] = tuple({zone.name: zone for zone in zones}.values()) or None
-        settings = replace(settings, **given)
-    return settings
-
-
-def _last_part(camera: str) -> str:
-    return camera.rpartition("/")[2]
-
-
-def cameras_called(name: str, known: Collection[str]) -> list[str]:
-    """A camera by its name in any case or by the end of it; or several, by a wildcard."""
-    if name in known:
-        return [name]
-    wanted = plain_name(name)
-    plain = {camera: plain_name(camera) for camera in known}
-    if matches := [camera for camera in known if plain[camera] == wanted]:
-        return matches
-    if "*" in name and (matches := [c for c in known if fnmatchcase(plain[c], wanted)]):
-        return matches
-    matches = sorted(camera for camera in known if plain[camera].endswith(f"/{wanted}"))
-    if len(matches) > 1:
-        raise ValueError(f"{name!r} could be {' or '.join(matches[:5])}; give the whole name")
-    if not matches:
-        close = difflib.get_close_matches(name, known, n=1)
-        listed = ", ".join(sorted(known)[:20]) or "none"
-        hint = f"did you mean {close[0]!r}?" if close else f"the cameras are {listed}"
-        raise ValueError(f"no camera named {name!r}; {hint}")
-    return matches
-
-
-def plain_name(name: str) -> str:
-    """macOS stores an accent apart from its letter, and Windows users type backslashes."""
-    return unicodedata.normalize("NFKC", name).replace("\\", "/").strip().strip("/").casefold()
+    def _resolver(self, found: Collection[str], former: FormerNames) -> SettingsResolver:
+        return SettingsResolver(self.cameras, self.drawn, found, former)
 
 
 def _settings(camera: str, entry: Any) -> CameraSettings:
+    """Parse one camera's entry. A bare string is short for `name: STRING`."""
     where = f"cameras: {camera}: "
     entry = {"name": entry} if isinstance(entry, str) else entry
     given = _keyed(entry, [each.name for each in fields(CameraSettings)], where)
@@ -187,7 +121,8 @@ def _settings(camera: str, entry: Any) -> CameraSettings:
     if starts := given.get("start"):
         starts = starts if isinstance(starts, dict) else {FIRST_FILE: starts}
         values["start"] = {
-            plain_name(file): _value(_start, text, f"{where}start") for file, text in starts.items()
+            normalise_name(file): _value(_start, text, f"{where}start")
+            for file, text in starts.items()
         }
     if zones := _mapping(given.get("zones") or {}, f"{where}zones: "):
         if len(zones) > MOST_ZONES:
@@ -221,6 +156,7 @@ def _start(text: str) -> datetime:
 
 
 def _value(parse: Callable[[str], T], text: Any, where: str) -> T:
+    """Parse one scalar. `where` is its place in the file, which starts any error's message."""
     if not isinstance(text, str):
         raise ValueError(f"{where}: should be one line of text; put it in quotes")
     try:
@@ -236,7 +172,7 @@ def _mapping(tree: Any, where: str) -> dict[str, Any]:
 
 
 def _keyed(tree: Any, known: list[str], where: str) -> dict[str, Any]:
-    """Keys may be in any case, with spaces or dashes between their words."""
+    """Return a mapping with its keys spelt as in `known`, ignoring case, spaces and dashes."""
     spellings = {name.replace("_", ""): name for name in known}
     keyed = {}
     for key, value in _mapping(tree, where).items():

@@ -10,7 +10,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from vad.archive.cameras_file import FIRST_FILE, CameraSettings, CamerasFile, plain_name
+from vad.archive.camera_names import normalise_name
+from vad.archive.camera_settings import FIRST_FILE, CameraSettings
+from vad.archive.cameras_file import CamerasFile
 from vad.archive.layouts import PathFacts
 from vad.archive.listing import natural_order
 from vad.archive.repeated_hour import Ambiguous, resolve
@@ -208,7 +210,7 @@ class Placer:
         stated = {key: first_instant(start, zone) for key, start in starts.items()}
         unused, is_first = {key: at for key, at in stated.items() if at not in spent}, True
         for file in (file for file in files if not file.clues.is_replaced):
-            path = f"/{plain_name(file.clues.path)}"
+            path = f"/{normalise_name(file.clues.path)}"
             key = next((key for key in unused if key and path.endswith(f"/{key}")), None)
             if key is None and file.source in RECORDERS_TIMES:
                 continue

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from vad.archive.cameras_file import CamerasFile, cameras_called
+from vad.archive.camera_names import matching_cameras
+from vad.archive.cameras_file import CamerasFile
 from vad.archive.layouts import read_folders
 from vad.archive.placement import Place
 from vad.archive.time_zones import first_instant
@@ -66,7 +67,7 @@ class Selection:
         names = {place.found_as: place.camera for place in places}
         names |= {place.camera: place.camera for place in places}
         try:
-            asked = [found for name in self.cameras for found in cameras_called(name, names)]
+            asked = [found for name in self.cameras for found in matching_cameras(name, names)]
         except ValueError as error:
             raise InputError(f"--camera: {error}") from error
         return {names[name] for name in (asked if self.cameras else names)}
