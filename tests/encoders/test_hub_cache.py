@@ -134,7 +134,7 @@ def test_a_fetched_folder_serves_a_machine_with_no_cache_and_no_network(
 def test_fetch_takes_x3ds_file_and_says_where_torch_must_look(tmp_path, monkeypatch):
     import torch
 
-    from vad.encoders.x3d_network import X3dNetwork
+    from vad.encoders.networks.x3d import X3dNetwork
 
     torch.save(X3dNetwork().state_dict(), served := tmp_path / "X3D_S.pyth")
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "cache"))

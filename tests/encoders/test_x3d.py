@@ -37,7 +37,7 @@ def empty_cache(monkeypatch, tmp_path):
 
 
 def test_its_keys_are_those_of_pytorchvideo_without_the_head(reference):
-    from vad.encoders.x3d_network import X3dNetwork
+    from vad.encoders.networks.x3d import X3dNetwork
 
     keys = torch.load(reference[0])["model_state"]
     assert set(X3dNetwork().state_dict()) == {key for key in keys if not key.startswith("blocks.5")}

@@ -14,8 +14,7 @@ from torch import nn
 from vad.encoders import devices
 from vad.encoders.hub_cache import OFFLINE_ADVICE, cached_snapshot, copy_file, copy_snapshot
 from vad.encoders.network_tower import AutocastTower
-from vad.encoders.timm_model import Timm
-from vad.encoders.weights import PRETRAINED
+from vad.encoders.weights import PRETRAINED, TimmOptions
 from vad.errors import InputError, first_line
 from vad.fs.weights_file import WeightsFile
 
@@ -29,7 +28,7 @@ class Backbone(nn.Module):
     mean: torch.Tensor
     std: torch.Tensor
 
-    def __init__(self, encoder: Timm) -> None:
+    def __init__(self, encoder: TimmOptions) -> None:
         super().__init__()
         self.network: Any = _build(encoder)
         known: Any = self.network.pretrained_cfg
@@ -78,13 +77,13 @@ class Backbone(nn.Module):
         return vectors.shape[1]
 
 
-def backbone_tower(encoder: Timm) -> AutocastTower:
+def backbone_tower(encoder: TimmOptions) -> AutocastTower:
     with devices.same_random_weights():
         backbone = Backbone(encoder)
     return AutocastTower(encoder, backbone.side, backbone)
 
 
-def copy_pretrained(encoder: Timm, cache: Path) -> bool:
+def copy_pretrained(encoder: TimmOptions, cache: Path) -> bool:
     """Have timm download the weights, and copy them. Return False if they are in a folder."""
     source: Any = _build(encoder).pretrained_cfg
     if file := _cached_weights(encoder.model):
@@ -112,7 +111,7 @@ def _cached_weights(model: str) -> Path | None:
     return next((folder / file for file in WEIGHTS_NAMES if (folder / file).is_file()), None)
 
 
-def _build(encoder: Timm) -> nn.Module:
+def _build(encoder: TimmOptions) -> nn.Module:
     encoder.check_weights()
     for library in ("timm", "huggingface_hub"):
         logging.getLogger(library).setLevel(logging.ERROR)

@@ -107,7 +107,8 @@ class Encoder(Options):
 
     @property
     def title(self) -> str:
-        return getattr(self, "model", self.name)
+        """What messages call it: the name of its model, if it has several to choose from."""
+        return self.name
 
 
 def gpu_kind() -> str | None:

@@ -14,24 +14,24 @@ HELD_FRAMES = 64
 
 
 @dataclass(frozen=True)
-class Clip:
+class ClipFrames:
     own: range  # The frames that it stands for.
     seen: list[int]  # Those that the encoder is shown.
 
 
-def deal(runs: Iterable[range], length: int, hop: int) -> Iterator[Clip]:
+def deal(runs: Iterable[range], length: int, hop: int) -> Iterator[ClipFrames]:
     """A clip ends on its own last frame. So a tail is padded with the frames before it, and a run
     that is shorter than a clip with its last frame."""
     for run in runs:
         for first in range(0, len(run), hop):
             own = run[first : first + hop]
             start = max(run.start, own.stop - length)
-            yield Clip(own, [min(frame, run[-1]) for frame in range(start, start + length)])
+            yield ClipFrames(own, [min(frame, run[-1]) for frame in range(start, start + length)])
 
 
 def encode_runs(
     encoder: Encoder, tower: Tower, pictures: Iterable[np.ndarray], runs: list[range], sum_of: int
-) -> tuple[list[Clip], np.ndarray]:
+) -> tuple[list[ClipFrames], np.ndarray]:
     """An encoder of single pictures has `sum_of` of its vectors added up for each clip."""
     if (length := encoder.clip_frames()) == 1:
         clips = list(deal(runs, sum_of, sum_of))
@@ -43,7 +43,7 @@ def encode_runs(
     return clips, _encode(encoder, tower, _stacked(clips, iter(pictures)), held)
 
 
-def _stacked(clips: Sequence[Clip], pictures: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+def _stacked(clips: Sequence[ClipFrames], pictures: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
     held: dict[int, np.ndarray] = {}
     read = 0
     for clip in clips:

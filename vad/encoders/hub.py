@@ -42,6 +42,10 @@ class HubEncoder(Encoder):
     revision: Annotated[str, AfterValidator(_commit)] | None = None
 
     @property
+    def title(self) -> str:
+        return self.model
+
+    @property
     def is_folder(self) -> bool:
         return Path(self.model).expanduser().is_dir()
 
@@ -128,16 +132,16 @@ class Siglip(HubEncoder):
     def tower(self) -> Tower:
         folder = self.fetch()
         if self.precision == "auto" and not gpu_kind():
-            from vad.encoders.siglip_int8 import Int8Pictures
+            from vad.encoders.networks.siglip_int8 import Int8Pictures
 
             return Int8Pictures(folder)
-        from vad.encoders.hub_towers import SiglipPictures
+        from vad.encoders.networks.hub_towers import SiglipPictures
 
         return SiglipPictures(folder, self)
 
     def text_tower(self) -> TextTower:
         folder = self.fetch()
-        from vad.encoders.hub_towers import SiglipSentences
+        from vad.encoders.networks.hub_towers import SiglipSentences
 
         return SiglipSentences(folder)
 
@@ -168,7 +172,7 @@ class Xclip(HubEncoder):
 
     def tower(self) -> Tower:
         folder = self.fetch()
-        from vad.encoders.hub_towers import XclipClips
+        from vad.encoders.networks.hub_towers import XclipClips
 
         return XclipClips(folder, self)
 

@@ -14,6 +14,10 @@ class Imported(Encoder):
     model: str = DEFAULT_SET  # The name that they were imported under.
 
     @property
+    def title(self) -> str:
+        return self.model
+
+    @property
     def key(self) -> str:
         """What they are stored under, whatever the recipe's sampler."""
         return f"imported-{digest(self.model, length=8)}"

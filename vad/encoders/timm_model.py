@@ -1,24 +1,21 @@
 """The options of any picture network that timm can build. Nothing here imports torch."""
 
 from pathlib import Path
-from typing import Annotated, Literal
-
-from pydantic import Field, PositiveFloat
+from typing import Literal
 
 from vad.encoders.base import Tower
-from vad.encoders.weights import PRETRAINED, WeightedEncoder
+from vad.encoders.weights import PRETRAINED, TimmOptions
 from vad.options import digest
 
 
-class Timm(WeightedEncoder):
+class Timm(TimmOptions):
     seconds_per_frame = 0.15
 
     name: Literal["timm"] = "timm"
-    model: str = "resnet50.a1_in1k"
-    # By default, those that the model was pretrained with.
-    size: Annotated[int, Field(ge=32, le=1024)] | None = None
-    mean: tuple[float, float, float] | None = None
-    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+
+    @property
+    def title(self) -> str:
+        return self.model
 
     def identity(self) -> str:
         return digest(self.name, self.model, self.weights_identity, self.size, self.mean, self.std)

@@ -1,7 +1,9 @@
 """Encoders whose weights are one file. Nothing here imports torch."""
 
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
+
+from pydantic import Field, PositiveFloat
 
 from vad.encoders.base import Encoder, sha256_of
 from vad.errors import InputError
@@ -31,3 +33,13 @@ class WeightedEncoder(Encoder):
                 f"encoder.weights: {self.weights}: no such file; give a file, "
                 f"`{PRETRAINED}` or `{RANDOM}`"
             )
+
+
+class TimmOptions(WeightedEncoder):
+    """The options from which `Backbone` builds a timm network. `Timm` makes an encoder of them."""
+
+    model: str = "resnet50.a1_in1k"
+    # The input's side in pixels, and its normalisation. By default they are as in pretraining.
+    size: Annotated[int, Field(ge=32, le=1024)] | None = None
+    mean: tuple[float, float, float] | None = None
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None

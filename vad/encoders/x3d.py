@@ -23,15 +23,15 @@ class X3d(WeightedEncoder):
         return digest(self.name, self.weights_identity, self.url)
 
     def tower(self) -> Tower:
-        from vad.encoders.x3d_network import x3d_tower
+        from vad.encoders.networks.x3d import x3d_tower
 
-        return x3d_tower(self)
+        return x3d_tower(self, self.url)
 
     def copy_weights(self, cache: Path) -> bool:
         self.tower()  # What was downloaded may be no weights at all.
         if self.weights != PRETRAINED:
             return False
-        from vad.encoders.x3d_network import downloaded
+        from vad.encoders.networks.x3d import downloaded
 
         copy_file(downloaded(self.url), cache / "checkpoints")
         return True

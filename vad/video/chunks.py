@@ -10,7 +10,7 @@ from itertools import chain, islice
 import av
 
 from vad.video.clock import SECOND, Clock
-from vad.video.container import PLAINLY, Decoding, Seekable, Tail, Video
+from vad.video.container import PLAINLY, Decoding, Seekable, Tail, VideoStream
 from vad.video.limits import refuse_if_endless, refuse_if_frantic
 from vad.video.spans import Chunk, Keyframe, Plan
 
@@ -23,7 +23,7 @@ def plan_chunks(
     on_packet: Callable[[], None] = lambda: None,
 ) -> Plan:
     """Read a file through, without decoding, and cut it at multiples of `chunk_s`."""
-    with Video(file, fps) as video:
+    with VideoStream(file, fps) as video:
         chunks, duration_s = _survey(video, chunk_s, warm_up_s, on_packet)
     while len(chunks) > 1 and duration_s - chunks[-1].start_s < chunk_s / 2:
         chunks.pop()
@@ -33,7 +33,7 @@ def plan_chunks(
 
 
 def _survey(
-    video: Video, chunk_s: float, warm_up_s: float, on_packet: Callable[[], None]
+    video: VideoStream, chunk_s: float, warm_up_s: float, on_packet: Callable[[], None]
 ) -> tuple[list[Chunk], float]:
     clock = Clock(video)
     chunks = [Chunk()]
@@ -69,28 +69,28 @@ def enter(
     on_packet: Callable[[], None],
     with_sound: bool = False,
     decoding: Decoding = PLAINLY,
-) -> Iterator[tuple[Video, Iterator[av.Packet]]]:
+) -> Iterator[tuple[VideoStream, Iterator[av.Packet]]]:
     """Open a file with its packets starting at the chunk's entry."""
     entry, approach = chunk.entry, chunk.approach
     if entry and approach and entry.position is not None and approach.position is not None:
-        with Video(file, fps, with_sound, decoding) as video:
+        with VideoStream(file, fps, with_sound, decoding) as video:
             is_dahua = video.format == "dhav"
             if not is_dahua and _seek(video, approach) and (found := _find(video, entry, 0)):
                 yield video, found
                 return
         if is_dahua:  # Its demuxer cannot seek by byte, but can start at any keyframe.
-            with Video(Tail(file, approach.position), fps, with_sound, decoding) as video:
+            with VideoStream(Tail(file, approach.position), fps, with_sound, decoding) as video:
                 if found := _find(video, entry, approach.position):
                     yield video, found
                     return
-    with Video(file, fps, with_sound, decoding) as video:
+    with VideoStream(file, fps, with_sound, decoding) as video:
         packets = video.packets()
         for _ in islice(packets, entry.number if entry else 0):
             on_packet()
         yield video, packets
 
 
-def _seek(video: Video, target: Keyframe) -> bool:
+def _seek(video: VideoStream, target: Keyframe) -> bool:
     try:
         if target.position is not None and (video.is_raw or video.clock_may_jump):
             video.container.seek(target.position, unsupported_byte_offset=True)
@@ -101,7 +101,7 @@ def _seek(video: Video, target: Keyframe) -> bool:
     return True
 
 
-def _find(video: Video, entry: Keyframe, origin: int) -> Iterator[av.Packet] | None:
+def _find(video: VideoStream, entry: Keyframe, origin: int) -> Iterator[av.Packet] | None:
     """Read on to the very packet that the survey saw; seeks alone often land elsewhere."""
     packets = video.packets()
     for packet in packets:

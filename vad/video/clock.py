@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import av
 
-from vad.video.container import Video
+from vad.video.container import VideoStream
 from vad.video.limits import MAX_FPS
 from vad.video.spans import ClockState
 
@@ -24,7 +24,7 @@ class PacketTime(NamedTuple):
 
 
 class Clock:
-    def __init__(self, video: Video, state: ClockState | None = None) -> None:
+    def __init__(self, video: VideoStream, state: ClockState | None = None) -> None:
         self._video = video
         self._frame_time = round(SECOND / video.fps)
         tick = video.stream.time_base

@@ -69,7 +69,7 @@ class Decoding:
 PLAINLY = Decoding()
 
 
-class Video:
+class VideoStream:
     """The first real video stream of a file. `fps` serves only if the file states no rate."""
 
     def __init__(

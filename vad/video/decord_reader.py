@@ -10,7 +10,7 @@ from av.video.reformatter import VideoReformatter
 
 from vad.errors import VadError
 from vad.video.clock import SECOND, Clock
-from vad.video.container import Seekable, Video
+from vad.video.container import Seekable, VideoStream
 from vad.video.frame import Frame
 from vad.video.reader import LONGEST_HELD_FRAME_S, SHORTFALL_S
 from vad.video.spans import Coverage
@@ -33,7 +33,7 @@ class DecordReader:
     def __iter__(self) -> Iterator[Frame]:
         times_s, keyframes = self._survey()
         reformatter = VideoReformatter()
-        with Video(self._file) as video:
+        with VideoStream(self._file) as video:
             packets, frame_bytes = video.packets(), 3 * video.decoder.width * video.decoder.height
             for first, end in _pieces(times_s, keyframes, frame_bytes):
                 piece, shown_s = _remuxed(video, islice(packets, end - first)), times_s[first:end]
@@ -44,7 +44,7 @@ class DecordReader:
 
     def _survey(self) -> tuple[np.ndarray, list[int]]:
         """When each packet is shown, and which are keyframes."""
-        with Video(self._file) as video:
+        with VideoStream(self._file) as video:
             if video.format not in FORMATS:
                 raise refusal("it times only MP4, MOV, MKV and WebM rightly")
             clock, times_s, keyframes = Clock(video), list[float](), []
@@ -82,7 +82,7 @@ def _pieces(times_s: np.ndarray, keyframes: list[int], frame_bytes: int) -> list
     return pieces
 
 
-def _remuxed(video: Video, packets: Iterator[av.Packet]) -> io.BytesIO:
+def _remuxed(video: VideoStream, packets: Iterator[av.Packet]) -> io.BytesIO:
     sink = io.BytesIO()
     try:
         with av.open(sink, "w", format=video.format) as container:

@@ -12,7 +12,7 @@ from av.video.reformatter import VideoReformatter
 
 from vad.video.chunks import enter
 from vad.video.clock import SECOND, Clock, PacketTime
-from vad.video.container import Seekable, Video
+from vad.video.container import Seekable, VideoStream
 from vad.video.frame import Frame
 from vad.video.frame_times import DEEPEST_REORDERING, FrameTimes
 from vad.video.spans import Chunk, ClockState
@@ -68,7 +68,7 @@ class Sound:
 @contextmanager
 def open_excerpt(
     file: Seekable, excerpt: Excerpt, on_packet: Callable[[], None] = lambda: None
-) -> Iterator[tuple[Video, Iterator[Coded]]]:
+) -> Iterator[tuple[VideoStream, Iterator[Coded]]]:
     """The packets start at the last keyframe that is not after the start."""
     with _near_start(file, excerpt, on_packet) as (video, packets, state):
         coded = _timed(video, packets, Clock(video, state), on_packet)
@@ -83,9 +83,9 @@ def open_excerpt(
 @contextmanager
 def _near_start(
     file: Seekable, excerpt: Excerpt, on_packet: Callable[[], None]
-) -> Iterator[tuple[Video, Iterator[av.Packet], ClockState | None]]:
+) -> Iterator[tuple[VideoStream, Iterator[av.Packet], ClockState | None]]:
     if excerpt.has_steady_clock and excerpt.start_s > INTERLEAVE_S:
-        with Video(file, excerpt.fps, with_sound=True) as video:
+        with VideoStream(file, excerpt.fps, with_sound=True) as video:
             if packets := _seek(video, excerpt.start_s - INTERLEAVE_S):
                 yield video, packets, None
                 return
@@ -94,7 +94,7 @@ def _near_start(
         yield video, packets, entry.clock if entry else None
 
 
-def _seek(video: Video, time_s: float) -> Iterator[av.Packet] | None:
+def _seek(video: VideoStream, time_s: float) -> Iterator[av.Packet] | None:
     stream = video.stream
     if video.format not in INDEXED_FORMATS or stream.start_time is None or not stream.time_base:
         return None
@@ -110,7 +110,7 @@ def _seek(video: Video, time_s: float) -> Iterator[av.Packet] | None:
 
 
 def _timed(
-    video: Video, packets: Iterable[av.Packet], clock: Clock, on_packet: Callable[[], None]
+    video: VideoStream, packets: Iterable[av.Packet], clock: Clock, on_packet: Callable[[], None]
 ) -> Iterator[Coded]:
     picture_s = sound_s = 0.0
 
@@ -151,7 +151,7 @@ def _from_keyframe(coded: Iterator[Coded], start_s: float, keyframes: int = 1) -
     yield from coded
 
 
-def _with_shown_times(video: Video, coded: Iterable[Coded]) -> Iterator[Coded]:
+def _with_shown_times(video: VideoStream, coded: Iterable[Coded]) -> Iterator[Coded]:
     """Where the file gives only the stored order, a decoder tells the order shown."""
     decoder = av.CodecContext.create(video.decoder.name, "r")
     assert isinstance(decoder, av.VideoCodecContext)
@@ -229,7 +229,7 @@ class Decoder:
                 yield Frame((picture.pts or 0) / MICROSECOND, picture, self._reformatter)
 
 
-def decoded(video: Video, coded: Iterable[Coded]) -> Iterator[Frame | Sound]:
+def decoded(video: VideoStream, coded: Iterable[Coded]) -> Iterator[Frame | Sound]:
     video.decoder.thread_count, video.decoder.thread_type = 0, "AUTO"
     decoder = Decoder(video.stream)
     for item in chain(coded, [None]):

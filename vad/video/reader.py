@@ -10,7 +10,7 @@ from av.video.reformatter import VideoReformatter
 from vad import wording
 from vad.video.chunks import enter
 from vad.video.clock import SECOND, Clock, PacketTime
-from vad.video.container import PLAINLY, Decoding, Seekable, Video
+from vad.video.container import PLAINLY, Decoding, Seekable, VideoStream
 from vad.video.frame import Frame
 from vad.video.frame_times import FrameTimes
 from vad.video.limits import refuse_if_endless, refuse_if_frantic
@@ -63,7 +63,7 @@ class ChunkReader:
                     return
             self._account_for_end(video)
 
-    def _frames(self, video: Video, packets: Iterable[TimedPacket]) -> Iterator[Frame]:
+    def _frames(self, video: VideoStream, packets: Iterable[TimedPacket]) -> Iterator[Frame]:
         for picture in self._decode(video, packets):
             time_s = self._times.take(picture.pts, picture.key_frame) / SECOND
             if picture.is_corrupt:
@@ -72,7 +72,7 @@ class ChunkReader:
                 self._account_for(time_s)
                 yield Frame(time_s, picture, self._reformatter)
 
-    def _timed(self, video: Video, packets: Iterator[av.Packet]) -> Iterator[TimedPacket]:
+    def _timed(self, video: VideoStream, packets: Iterator[av.Packet]) -> Iterator[TimedPacket]:
         entry = self._chunk.entry
         clock = Clock(video, entry.clock if entry else None)
         for number, packet in enumerate(packets):
@@ -91,7 +91,9 @@ class ChunkReader:
                 self._packets_end_s = self._latest_packet_s + interval_s
             yield TimedPacket(packet, timed, time_s)
 
-    def _decode(self, video: Video, packets: Iterable[TimedPacket]) -> Iterator[av.VideoFrame]:
+    def _decode(
+        self, video: VideoStream, packets: Iterable[TimedPacket]
+    ) -> Iterator[av.VideoFrame]:
         for packet, timed, time_s in packets:
             if timed.follows_loss:
                 self._times.lost += LOST_PACKETS
@@ -128,7 +130,7 @@ class ChunkReader:
         self._last_s = max(time_s, self._last_s or 0.0)
         self.coverage.frame_count += self._chunk.holds(time_s)
 
-    def _account_for_end(self, video: Video) -> None:
+    def _account_for_end(self, video: VideoStream) -> None:
         end_s = self._packets_end_s
         if self._last_s is None or self._times.awaited >= LOST_PACKETS:
             self._note_missing(end_s, is_damage=True)
@@ -157,6 +159,6 @@ class ChunkReader:
             self.coverage.damage = f"frames are damaged or lost from {wording.offset(time_s)}"
 
 
-def _usual_interval_s(video: Video) -> float:
+def _usual_interval_s(video: VideoStream) -> float:
     average_fps = None if video.is_raw else video.stream.average_rate
     return 1 / min(video.fps, float(average_fps or video.fps))

@@ -7,7 +7,7 @@ from itertools import groupby
 import av
 
 from vad.video.clock import SECOND
-from vad.video.container import Decoding, Seekable, Video
+from vad.video.container import Decoding, Seekable, VideoStream
 from vad.video.frame import Frame
 from vad.video.frame_times import FrameTimes
 from vad.video.reader import ChunkReader, TimedPacket
@@ -45,10 +45,10 @@ class SkimmingReader(ChunkReader):
     def __iter__(self) -> Iterator[Frame]:
         one_by_one = replace(self._decoding, threads=1)
         # A decoder of its own looks ahead, since the other may be in the middle of a stretch.
-        with Video(self._file, self._fps, decoding=one_by_one) as self._scout:
+        with VideoStream(self._file, self._fps, decoding=one_by_one) as self._scout:
             yield from super().__iter__()
 
-    def _frames(self, video: Video, packets: Iterable[TimedPacket]) -> Iterator[Frame]:
+    def _frames(self, video: VideoStream, packets: Iterable[TimedPacket]) -> Iterator[Frame]:
         for is_skipped, run in groupby(self._stretches(packets), lambda s: bool(s.keyframe)):
             if is_skipped:
                 yield from map(self._skip, run)

@@ -12,8 +12,7 @@ from torch import nn
 from vad.encoders import devices
 from vad.encoders.hub_cache import OFFLINE_ADVICE
 from vad.encoders.network_tower import AutocastTower
-from vad.encoders.weights import PRETRAINED
-from vad.encoders.x3d import X3d
+from vad.encoders.weights import PRETRAINED, WeightedEncoder
 from vad.errors import InputError, first_line
 from vad.fs.weights_file import WeightsFile
 from vad.options import digest
@@ -90,16 +89,16 @@ class X3dNetwork(nn.Module):
         return self.blocks(clips).mean(dim=(2, 3, 4))
 
 
-def x3d_tower(encoder: X3d) -> AutocastTower:
+def x3d_tower(encoder: WeightedEncoder, url: str) -> AutocastTower:
     encoder.check_weights()
     with devices.same_random_weights():
         network = X3dNetwork()
     if isinstance(encoder.weights, WeightsFile):
         _load(network, encoder.weights.read(), encoder.weights.uri)
     elif encoder.weights == PRETRAINED:
-        path = downloaded(encoder.url)
+        path = downloaded(url)
         try:
-            _load(network, path.read_bytes(), encoder.url)
+            _load(network, path.read_bytes(), url)
         except InputError:
             path.unlink(missing_ok=True)  # A proxy's error page must not stay in the cache.
             raise

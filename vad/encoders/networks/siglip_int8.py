@@ -82,7 +82,7 @@ class Int8Pictures(LoadedTower):
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It would report to its maker, from import on.
         import onnxruntime
 
-        from vad.encoders.siglip_graph import OnnxGraph
+        from vad.encoders.networks.siglip_graph import OnnxGraph
 
         options = onnxruntime.SessionOptions()
         # Ray sets it to a worker's share of the cores.

@@ -1,0 +1,1 @@
+"""The networks behind the encoders. They are slow to import, so each is imported on first use."""
