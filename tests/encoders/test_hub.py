@@ -74,6 +74,7 @@ def test_a_broken_model_is_refused_and_never_filled_with_random_weights(
 
 
 def test_xclip_gives_what_its_own_processor_and_model_give():
+    import torch
     import transformers
 
     encoder, clip = Xclip(precision="float32"), np.stack(list(crossing(8, [(0, 8)], (224, 224), 1)))
@@ -82,7 +83,8 @@ def test_xclip_gives_what_its_own_processor_and_model_give():
         images=[list(clip)], return_tensors="pt"
     )
     model = transformers.XCLIPModel.from_pretrained(folder)
-    expected = model.get_video_features(pixels["pixel_values"]).pooler_output.detach().numpy()
+    with torch.inference_mode():
+        expected = model.get_video_features(pixels["pixel_values"]).pooler_output.numpy()
     assert encoder.clip_frames() == len(clip)
     assert encoder.tower().encode([clip]) == pytest.approx(
         expected / np.linalg.norm(expected), abs=1e-4

@@ -24,11 +24,11 @@ DEFAULT = "google/siglip-base-patch16-224"
 @pytest.fixture
 def requests(monkeypatch):
     """The paths that the hub was asked for. It has none of them."""
-    asked = []
+    paths = []
 
     class Hub(BaseHTTPRequestHandler):
         def do_GET(self):
-            asked.append(self.path)
+            paths.append(self.path)
             self.send_error(404)
 
         do_HEAD = do_GET
@@ -41,7 +41,7 @@ def requests(monkeypatch):
         monkeypatch.setattr(constants, "ENDPOINT", url := f"http://127.0.0.1:{server.server_port}")
         template = url + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        yield asked
+        yield paths
         server.shutdown()
 
 

@@ -54,20 +54,21 @@ def test_a_clock_that_shows_milliseconds_is_not_motion():
     assert moving_seconds(night(draw)) == []
 
 
-@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
     ("x", "feet_y", "pace"),
     [(300, 200, 30), (300, 200, 0), (150, 40, 30), (500, 358, 10), (20, 250, 200)],
     ids=["walking", "standing", "beside the clock", "creeping at the edge", "running"],
 )
-def test_a_small_figure_in_view_for_a_second_is_motion(method, x, feet_y, pace):
+def test_a_small_figure_in_view_for_a_second_is_motion(x, feet_y, pace):
     def draw(picture, time_s):
         if 4.5 <= time_s < 5.5:
             draw_walker(picture, x + pace * (time_s - 4.5), feet_y, HEIGHT / 10, (110, 110, 110))
 
-    seconds = moving_seconds(night(draw), method=method)
-    assert seconds
-    assert set(seconds) <= {4, 5}
+    data = night(draw)
+    for method in METHODS:
+        seconds = moving_seconds(data, method=method)
+        assert seconds, method
+        assert set(seconds) <= {4, 5}, method
 
 
 def test_a_faint_figure_is_motion():

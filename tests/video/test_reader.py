@@ -1,5 +1,6 @@
 import io
 import zlib
+from functools import cache
 
 import numpy as np
 import pytest
@@ -50,6 +51,13 @@ def fingerprints(frames):
     return [(time_s, zlib.crc32(luma)) for time_s, luma in frames]
 
 
+@cache
+def read_whole(name):
+    """The fingerprints and the coverage of one plain read of a recorder's file."""
+    frames, coverage = read(recorder_file(name))
+    return fingerprints(frames), coverage
+
+
 @pytest.mark.parametrize("name", sorted(set(READABLE) - set(FOR_DECORD)))
 def test_decord_refuses_what_it_would_get_wrong_and_leaves_the_file_due(name):
     with pytest.raises(VadError, match="--set decoder=pyav") as refusal:
@@ -76,11 +84,11 @@ def test_the_box_is_seen_upright_at_its_true_time(decoder, name):
 @pytest.mark.parametrize("chunk_s", [1, 3])
 def test_chunks_lose_and_double_no_frame(name, chunk_s):
     data = recorder_file(name)
-    whole, coverage = read(data)
+    whole, coverage = read_whole(name)
     plan = plan_chunks(io.BytesIO(data), chunk_s, warm_up_s=0.3, fps=FPS)
     parts = [read(data, chunk) for chunk in plan.chunks]
     assert len(parts) > 1 or name == "long_gop.mp4"
-    assert fingerprints([frame for frames, _ in parts for frame in frames]) == fingerprints(whole)
+    assert fingerprints([frame for frames, _ in parts for frame in frames]) == whole
     assert sum(part.frame_count for _, part in parts) == coverage.frame_count
     assert any(part.damage for _, part in parts) == bool(coverage.damage)
     assert sum(end - start for _, part in parts for start, end in part.missing) == pytest.approx(
@@ -163,11 +171,11 @@ def test_pixels_that_cannot_be_converted_are_the_files_fault():
 
 @pytest.mark.parametrize("name", READABLE)
 def test_threads_give_the_same_frames_or_notice_the_damage(name):
-    frames, coverage = read(data := recorder_file(name))
-    threaded, its_coverage = read(data, decoding=Decoding(threads=3))
+    whole, coverage = read_whole(name)
+    threaded, its_coverage = read(recorder_file(name), decoding=Decoding(threads=3))
     assert bool(its_coverage.damage) == bool(coverage.damage)
     if not coverage.damage:
-        assert (fingerprints(threaded), its_coverage) == (fingerprints(frames), coverage)
+        assert (fingerprints(threaded), its_coverage) == (whole, coverage)
 
 
 @pytest.mark.parametrize("seed", range(20))
