@@ -1,4 +1,4 @@
-"""Encoding and fine-tuning from stored JPEGs, beside the same network on tensors already there.
+"""Times encoding and fine-tuning from stored JPEGs, against tensors already on the device.
 
     python -m benchmarks.gpu [--models vit_base_patch16_siglip_224 resnet50] [--frames 4096]
 
@@ -34,7 +34,7 @@ class Scaled(torch.nn.Module):
 
 
 def stored_jpegs(count: int) -> list[bytes]:
-    """Of the size that a scan stores, and about as many bytes."""
+    """Random JPEGs with the dimensions that a scan stores, and about as many bytes."""
     rng, jpegs = np.random.default_rng(0), []
     for _ in range(min(count, 64)):
         coarse = Image.fromarray(rng.integers(0, 256, (40, 72, 3), np.uint8))
@@ -48,7 +48,10 @@ def in_batches(jpegs: list[bytes], size: int) -> list[list[bytes]]:
 
 
 def compare(what: str, frames: int, stored: Callable[[], Any], resident: Callable[[], Any]) -> None:
-    """By turns, and the best of each, since the first runs choose kernels."""
+    """Time both functions in turn, and print each one's best rate.
+
+    The best run is taken because the first runs spend time choosing kernels.
+    """
     seconds = np.zeros((RUNS, 2))
     for run, side in np.ndindex(seconds.shape):
         started = time.perf_counter()
@@ -63,7 +66,7 @@ def compare(what: str, frames: int, stored: Callable[[], Any], resident: Callabl
 
 
 def encoding(network: torch.nn.Module, jpegs: list[bytes], batch_size: int) -> None:
-    """A chunk at a time, as in a scan."""
+    """Time encoding, one chunk at a time as in a scan."""
     options: Any = SimpleNamespace(
         precision="auto", gpu_batch_size=batch_size, clip_frames=lambda: 1
     )
@@ -78,7 +81,7 @@ def encoding(network: torch.nn.Module, jpegs: list[bytes], batch_size: int) -> N
 
 
 def fine_tuning(network: torch.nn.Module, jpegs: list[bytes], batch_size: int) -> None:
-    """With the training loop's own decoding and augmentation, around a plain step."""
+    """Time a plain training step, fed by the training loop's own decoding and augmentation."""
     optimiser, rng = torch.optim.AdamW(network.train().parameters()), np.random.default_rng(0)
     dtype, batches = devices.autocast_dtype(DEVICE.type, "auto"), in_batches(jpegs, batch_size)
     decode = partial(from_jpegs, side=SIDE, device=DEVICE)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tests.support.own_encoders import ClipMeans, Colours
 from tests.support.scenes import backdrop
 from vad.detectors.novelty.detector import by_cell
-from vad.encoders.clips import deal, encode_runs
+from vad.encoders.clips import encode_runs, split_into_clips
 from vad.encoders.cuboids import Flow, Gradients
 from vad.errors import VadError
 
@@ -15,19 +15,19 @@ from vad.errors import VadError
 def test_every_frame_belongs_to_one_whole_clip_within_its_run(sizes, length, data):
     edges = np.cumsum([0, *sizes]).tolist()
     runs = list(map(range, edges, edges[1:]))
-    clips = list(deal(runs, length, hop := data.draw(st.integers(1, length))))
+    clips = list(split_into_clips(runs, length, hop := data.draw(st.integers(1, length))))
     assert [frame for clip in clips for frame in clip.own] == list(range(edges[-1]))
     for clip in clips:
-        assert len(clip.seen) == length and set(clip.own) <= set(clip.seen)
-        assert any(set(clip.seen) <= set(run) for run in runs)
-        assert hop < length or max(clip.seen) == clip.own[-1]
+        assert len(clip.inputs) == length and set(clip.own) <= set(clip.inputs)
+        assert any(set(clip.inputs) <= set(run) for run in runs)
+        assert hop < length or max(clip.inputs) == clip.own[-1]
 
 
 def numbered(count):
     return (np.full((8, 8, 3), number, np.uint8) for number in range(count))
 
 
-def test_a_tail_borrows_earlier_frames_and_a_short_video_repeats_its_last():
+def test_a_last_clip_reaches_back_and_a_short_video_repeats_its_last_frame():
     encoder, runs = ClipMeans(name="mine"), [range(6), range(6, 8)]
     vectors = encode_runs(encoder, encoder, numbered(8), runs, sum_of=15)[1]
     assert np.rint(vectors[:, ::4] * 255).tolist() == [[0, 1, 2, 3], [2, 3, 4, 5], [6, 7, 7, 7]]

@@ -18,7 +18,7 @@ without_gpu = pytest.mark.skipif(
 
 @pytest.fixture
 def old_card(monkeypatch):
-    """Torch counts it, and cannot run on it."""
+    """A GPU that torch counts, and cannot run on."""
     monkeypatch.setattr("vad.encoders.base.GPU_DRIVERS", [__file__])
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
 
@@ -27,7 +27,7 @@ def test_the_cpu_can_be_chosen_over_any_gpu(old_card, tiny_model, monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     with using_gpu(False):
         assert RESNET.tower().device.type == "cpu"
-        assert type(Siglip(model=str(tiny_model)).tower()).__name__ == "Int8Pictures"
+        assert type(Siglip(model=str(tiny_model)).tower()).__name__ == "SiglipInt8Tower"
     assert not CrewRequest(gpus=0).on_this_machine().has_gpus
 
 

@@ -1,5 +1,6 @@
 import sys
 import time
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from subprocess import PIPE
@@ -22,13 +23,6 @@ def decoder():
 
 
 @pytest.fixture
-def impatient():
-    decoder = DecoderProcess(patience_s=2)
-    yield decoder
-    decoder.close()
-
-
-@pytest.fixture
 def info(tmp_path):
     return LocalStorage().stat(str(clip(tmp_path / "a.mp4")))
 
@@ -42,7 +36,7 @@ def test_a_crash_is_the_files_fault_and_the_next_file_is_read(decoder):
 
 
 @pytest.mark.parametrize(
-    ("task", "told"),
+    ("task", "message"),
     [
         (faulty_tasks.pass_an_unknown_argument, "in pass_an_unknown_argument.*TypeError"),
         (faulty_tasks.misuse_an_encoder, "in misuse_an_encoder.*av.error"),
@@ -54,8 +48,8 @@ def test_a_crash_is_the_files_fault_and_the_next_file_is_read(decoder):
         (faulty_tasks.leave_without_a_word, "exit code 1"),
     ],
 )
-def test_our_own_error_comes_with_its_traceback_and_blames_no_file(task, told, decoder):
-    with pytest.raises(DecoderBug, match=f"(?s){told}") as bug:
+def test_our_own_error_comes_with_its_traceback_and_blames_no_file(task, message, decoder):
+    with pytest.raises(DecoderBug, match=f"(?s){message}") as bug:
         decoder.run(task)
     assert not isinstance(bug.value, VadError)
 
@@ -73,14 +67,16 @@ def test_one_chance_death_condemns_no_file(decoder, tmp_path):
     assert decoder.run(partial(faulty_tasks.crash_once, tmp_path / "marker")) == "done"
 
 
-def test_a_hang_is_ended(impatient, info):
-    for task in (partial(faulty_tasks.hang, info), faulty_tasks.hang_holding_the_interpreter):
-        with pytest.raises(UnreadableVideo, match="hangs the decoder"):
-            impatient.run(task)
+def test_a_hang_is_ended(info):
+    with closing(DecoderProcess(timeout_s=0.5)) as decoder:
+        for task in (partial(faulty_tasks.hang, info), faulty_tasks.hang_holding_the_interpreter):
+            with pytest.raises(UnreadableVideo, match="hangs the decoder"):
+                decoder.run(task)
 
 
-def test_slow_progress_is_no_hang(impatient, info):
-    assert impatient.run(partial(faulty_tasks.plod, info)) == "done"
+def test_slow_progress_is_no_hang(info):
+    with closing(DecoderProcess(timeout_s=2)) as decoder:
+        assert decoder.run(partial(faulty_tasks.plod, info)) == "done"
 
 
 def test_suspending_the_machine_is_no_hang(info):
@@ -89,7 +85,7 @@ from functools import partial
 from tests.support import faulty_tasks
 from vad.video.decoder_process import DecoderProcess
 from vad.fs.base import FileInfo
-decoder = DecoderProcess(patience_s=2)
+decoder = DecoderProcess(timeout_s=2)
 print(decoder.run(faulty_tasks.process_id), flush=True)
 print(decoder.run(partial(faulty_tasks.plod, {info!r})))"""
     root = Path(__file__).parents[2]

@@ -23,26 +23,26 @@ def header_of(data):
     return read_header(io.BytesIO(data), len(data), None)
 
 
-def noisy(form):
+@pytest.fixture(scope="module")
+def noisy_pictures():
     rng = np.random.default_rng(0)
-    pictures = (p // 2 + rng.integers(0, 24, p.shape, np.uint8) for p in crossing(20))
-    return encode(pictures, form, options=H264 | {"b": "2M"})
+    return [p // 2 + rng.integers(0, 24, p.shape, np.uint8) for p in crossing(20)]
 
 
 @pytest.mark.parametrize("name", READABLE)
-def test_a_glance_tells_what_a_long_look_does(name, monkeypatch):
-    monkeypatch.setattr("vad.video.header.LEAST_GLANCE_BYTES", 2000)  # These files are tiny.
-    glanced = header_of(data := recorder_file(name))
-    monkeypatch.setattr("vad.video.header.LEAST_GLANCE_BYTES", FULL_PROBE_BYTES)
+def test_a_short_probe_gives_the_header_that_a_full_one_does(name, monkeypatch):
+    monkeypatch.setattr("vad.video.header.MIN_PROBE_BYTES", 2000)  # These files are tiny.
+    short = header_of(data := recorder_file(name))
+    monkeypatch.setattr("vad.video.header.MIN_PROBE_BYTES", FULL_PROBE_BYTES)
     whole = header_of(data)
-    assert glanced.duration_s == pytest.approx(whole.duration_s, abs=1.01 / FPS)
-    assert bool(glanced.guessed_s) == bool(whole.guessed_s)
-    assert replace(glanced, duration_s=whole.duration_s, guessed_s=whole.guessed_s) == whole
+    assert short.duration_s == pytest.approx(whole.duration_s, abs=1.01 / FPS)
+    assert bool(short.guessed_s) == bool(whole.guessed_s)
+    assert replace(short, duration_s=whole.duration_s, guessed_s=whole.guessed_s) == whole
 
 
 @pytest.mark.parametrize("form", ["mpegts", "vob", "avi", "flv", "h264"])
-def test_little_of_a_short_clip_is_read_before_it_is_decoded(form):
-    file = Counted(data := noisy(form))
+def test_little_of_a_short_clip_is_read_before_it_is_decoded(form, noisy_pictures):
+    file = Counted(data := encode(noisy_pictures, form, options=H264 | {"b": "2M"}))
     header = read_header(file, len(data), None)
     assert file.bytes_read < 0.15 * len(data)
     assert Plan.in_one_piece(header, len(data), chunk_s=240)

@@ -29,7 +29,7 @@ SIDE = 10_048
 
 
 def huge_jpegs():
-    """Only their headers say so, as a small file's can."""
+    """Small JPEGs whose headers claim a huge picture."""
     data = bytearray(encode(crossing(1), "mjpeg", "mjpeg", {}, pix_fmt="yuvj420p"))
     at = -1
     while (at := data.find(b"\xff\xc0\x00\x11", at + 1)) >= 0:

@@ -1,1 +1,1 @@
-"""Samples to vectors."""
+"""Encoders, which turn pictures and clips into embeddings."""

@@ -1,10 +1,10 @@
-"""A timm network without its classifier, averaged over the picture."""
+"""A timm network without its classifier, with its features averaged over the picture."""
 
 import logging
 import sys
 import tempfile
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
 import timm
@@ -18,22 +18,30 @@ from vad.encoders.weights import PRETRAINED, TimmOptions
 from vad.errors import InputError, first_line
 from vad.fs.weights_file import WeightsFile
 
+T = TypeVar("T", bound=TimmOptions)
+
 HUB_PREFIX = "hf-hub:"
 WEIGHTS_NAMES = ("model.safetensors", "pytorch_model.bin")  # In the order that timm tries them.
 
 
-class Backbone(nn.Module):
-    """Takes pictures as `device_pictures` makes them, and gives a vector for each."""
+class Backbone(nn.Module, Generic[T]):
+    """Maps pictures of shape (batch, RGB, side, side), in 0 to 255, to (batch, width).
+
+    `encoder` holds its options, with the size, mean and std that were left to the model filled in.
+    """
 
     mean: torch.Tensor
     std: torch.Tensor
 
-    def __init__(self, encoder: TimmOptions) -> None:
+    def __init__(self, encoder: T) -> None:
         super().__init__()
         self.network: Any = _build(encoder)
-        known: Any = self.network.pretrained_cfg
-        self.side: int = encoder.size or known["input_size"][-1]
-        mean, std = tuple(encoder.mean or known["mean"]), tuple(encoder.std or known["std"])
+        pretrained_cfg: Any = self.network.pretrained_cfg
+        self.side: int = encoder.size or pretrained_cfg["input_size"][-1]
+        mean, std = (
+            tuple(encoder.mean or pretrained_cfg["mean"]),
+            tuple(encoder.std or pretrained_cfg["std"]),
+        )
         self.encoder = encoder.model_copy(update={"size": self.side, "mean": mean, "std": std})
         for name, values in (("mean", mean), ("std", std)):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
@@ -57,14 +65,17 @@ class Backbone(nn.Module):
         return features
 
     def layers(self) -> list[list[nn.Parameter]]:
-        """From the input up, as timm groups them: the stem, then each stage or block."""
+        """The parameters in timm's groups, from the input up: the stem, then each stage."""
         matcher = self.network.group_matcher(coarse=True)
         groups = timm.models.group_parameters(self.network, matcher)
         parameters = dict(self.network.named_parameters())
         return [[parameters[name] for name in groups[number]] for number in sorted(groups)]
 
     def _drop_unused_layers(self) -> int:
-        """VGG's dense layers are most of its size, and DDP would wait for their gradients."""
+        """Remove the layers that the output does not depend on, and return the output's width.
+
+        VGG's dense layers are most of its size, and DDP would wait for their gradients.
+        """
         parameters = [p for p in self.network.parameters() if p.requires_grad]
         with torch.enable_grad():
             vectors = self(torch.zeros(1, 3, self.side, self.side))
@@ -84,7 +95,7 @@ def backbone_tower(encoder: TimmOptions) -> AutocastTower:
 
 
 def copy_pretrained(encoder: TimmOptions, cache: Path) -> bool:
-    """Have timm download the weights, and copy them. Return False if they are in a folder."""
+    """Download the weights and copy them into `cache`. Return False for a local folder."""
     source: Any = _build(encoder).pretrained_cfg
     if file := _cached_weights(encoder.model):
         copy_snapshot(file.parent, cache, _hub_source(encoder.model)[1])
@@ -100,8 +111,8 @@ def _hub_source(model: str) -> tuple[str | None, str | None]:
     if model.startswith(HUB_PREFIX):
         name, _, revision = model.removeprefix(HUB_PREFIX).partition("@")
         return name, revision or None
-    known = timm.get_pretrained_cfg(model, allow_unregistered=True)
-    return known.hf_hub_id if known else None, None
+    pretrained_cfg = timm.get_pretrained_cfg(model, allow_unregistered=True)
+    return pretrained_cfg.hf_hub_id if pretrained_cfg else None, None
 
 
 def _cached_weights(model: str) -> Path | None:
@@ -116,11 +127,11 @@ def _build(encoder: TimmOptions) -> nn.Module:
     for library in ("timm", "huggingface_hub"):
         logging.getLogger(library).setLevel(logging.ERROR)
     try:
-        known = timm.get_pretrained_cfg(encoder.model, allow_unregistered=True)
-        is_resized = encoder.size and known and known.fixed_input_size
+        pretrained_cfg = timm.get_pretrained_cfg(encoder.model, allow_unregistered=True)
+        is_resized = encoder.size and pretrained_cfg and pretrained_cfg.fixed_input_size
         options: dict[str, Any] = {"img_size": encoder.size} if is_resized else {}
         model, pretrained = encoder.model, encoder.weights == PRETRAINED
-        # Left to itself, timm asks the hub at every load.
+        # Point timm at the cached file, or it would contact the hub at every load.
         if file := _cached_weights(model):
             if not model.startswith(HUB_PREFIX):
                 options["pretrained_cfg_overlay"] = {"file": str(file), "custom_load": False}
@@ -143,8 +154,9 @@ def _load(network: nn.Module, file: WeightsFile, model: str) -> None:
         try:
             state = timm.models.load_state_dict(str(copy), weights_only=True)
             convert = getattr(sys.modules[type(network).__module__], "checkpoint_filter_fn", None)
-            if convert and devices.misfits(network, state):  # Another size, or other names.
+            # timm can adapt weights that have another input size, or other layer names.
+            if convert and devices.mismatched_weights(network, state):
                 state = convert(state, network)
         except Exception as error:
             raise InputError(f"{file.uri}: not a file of weights: {first_line(error)}") from error
-    devices.load_whole(network, state, file.uri, model)
+    devices.load_all_weights(network, state, file.uri, model)

@@ -1,4 +1,4 @@
-"""What every encoder offers. Nothing here imports torch."""
+"""The base classes of encoders and of their loaded networks. Nothing here imports torch."""
 
 import hashlib
 import inspect
@@ -19,21 +19,25 @@ GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA's, that of WS
 
 
 class Tower(Protocol):
+    """An encoder's loaded network for pictures or clips."""
+
     def encode(self, samples: Sequence[np.ndarray], /) -> np.ndarray:
-        """A vector for each picture (height, width, RGB), or for each clip (a stack of them)."""
+        """One vector for each picture (height, width, RGB) or clip (frames, height, width, RGB)."""
 
 
 class LoadedTower:
     """A tower with the settings that a worker uses. Built-in towers subclass it."""
 
     reads_jpegs = False  # If true, pictures that were stored as JPEGs come as their bytes.
-    threads = 1  # How many cores it may use for now.
+    threads = 1  # How many cores it may use. A worker sets it for each chunk.
 
     def encode(self, samples: Sequence[Any], /) -> np.ndarray:
         raise NotImplementedError
 
 
 class _PlainTower(LoadedTower):
+    """Wraps a user's tower, which need have nothing but `encode`."""
+
     def __init__(self, tower: Tower) -> None:
         self._tower = tower
 
@@ -42,63 +46,78 @@ class _PlainTower(LoadedTower):
 
 
 class TextTower(Protocol):
+    """An encoder's loaded network for sentences."""
+
     def encode(self, sentences: Sequence[str], /) -> np.ndarray: ...
 
 
 class Encoder(Options):
-    """A subclass needs only `tower`. Its fields are its options."""
+    """The options of a model that turns pictures or clips into embeddings.
+
+    Its fields are its options. A subclass needs to define only `tower`.
+    """
 
     reads_text: ClassVar[bool] = False
-    reads_close_ups: ClassVar[bool] = False  # Whether a vector is of the frame and its close-up.
+    reads_close_ups: ClassVar[bool] = False  # Whether a frame's close-up adds to its embedding.
     seconds_per_frame: ClassVar[float] = 0.3  # On one core, for estimates.
 
     name: str
-    precision: Literal["auto", "float32"] = "auto"  # Auto is fewer bits where that is faster.
+    precision: Literal["auto", "float32"] = "auto"  # `auto` uses fewer bits if that is faster.
     gpu_batch_size: PositiveInt = 128  # In frames.
 
     def tower(self) -> Tower:
-        """Load the network. Each worker does it once."""
+        """Load the network and return it. Each worker calls this once."""
         raise NotImplementedError
 
     def load(self) -> LoadedTower:
-        """Its `tower`, which may be any object with an `encode` method, ready for a worker."""
+        """Call `tower`, and return the result as a `LoadedTower`."""
         tower = self.tower()
         return tower if isinstance(tower, LoadedTower) else _PlainTower(tower)
 
     def text_tower(self) -> TextTower:
-        """If it `reads_text`: unit vectors in the same space as the pictures'."""
+        """Load the network for sentences. Only an encoder that `reads_text` has one.
+
+        It gives unit vectors in the same space as the pictures' embeddings.
+        """
         raise NotImplementedError
 
     def sentence_vectors(self, sentences: Sequence[str]) -> np.ndarray:
         return self.text_tower().encode(sentences)
 
     def clip_frames(self) -> int:
-        """How many frames it looks at together. With 1, it is given pictures."""
+        """How many frames make one clip. If it is 1, the tower is given single pictures."""
         return 1
 
     def hop_frames(self) -> int:
-        """From one clip to the next; fewer makes them overlap."""
+        """The stride between clips, in frames. Clips overlap if it is under `clip_frames`."""
         return self.clip_frames()
 
     def borrows_frames(self) -> bool:
-        """Whether a frame with a close-up may take the vector of a like one before it."""
+        """Whether a frame with a close-up may reuse the embedding of a similar earlier frame."""
         return False
 
     def grids(self) -> list[Grid]:
-        """If a vector is really a row of descriptors, one for each cell: the cells, by scale."""
+        """The rows and columns of the grid of cells at each scale.
+
+        A vector is the descriptors of all those cells, end to end. By default the whole picture is
+        one cell.
+        """
         return [(1, 1)]
 
     def identity(self) -> str:
-        """What decides the vectors: by default the options, and the file that holds the class."""
+        """A digest of all that decides the embeddings.
+
+        By default it covers the options and the source file that holds the class.
+        """
         source = Path(inspect.getfile(type(self)))
         return digest(self.model_dump(mode="json", exclude={"gpu_batch_size"}), sha256_of(source))
 
     def anchored(self, base: Path) -> Self:
-        """With its paths made absolute, since workers have their own working directory."""
+        """A copy whose paths are absolute, since workers have their own working directory."""
         return self
 
     def can_use_gpu(self) -> bool:
-        """Whether its tower runs on a GPU if given one. If not, it has a worker on each core."""
+        """Whether its tower runs on a GPU if given one. If not, each core gets a worker."""
         return True
 
     def copy_weights(self, cache: Path) -> bool:
@@ -112,9 +131,9 @@ class Encoder(Options):
 
 
 def gpu_kind() -> str | None:
-    """`cuda` or `mps` if networks go on a GPU, or else None.
+    """The kind of GPU that networks will run on, `cuda` or `mps`, or None for the CPU.
 
-    Torch takes seconds to import, so it is not asked where Linux shows no driver.
+    Torch takes seconds to import, so it is not imported where Linux shows no GPU driver.
     """
     may_have_gpu = sys.platform != "linux" or any(Path(path).exists() for path in GPU_DRIVERS)
     if uses_gpu.get() is False or (uses_gpu.get() is None and not may_have_gpu):

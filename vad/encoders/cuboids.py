@@ -1,4 +1,4 @@
-"""Encoders that describe each small block of space and time, at several scales, with no weights."""
+"""Encoders without weights, which describe cuboids: small blocks of space and time."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -11,28 +11,32 @@ from pydantic import AfterValidator, Field
 from vad.encoders.base import Encoder, Grid
 from vad.options import digest
 
-WIDTH, HEIGHT = 360, 240  # Every picture is squashed to this.
+WIDTH, HEIGHT = 360, 240  # Every picture is resized to this.
 BLOCK = 4  # Flow is measured in blocks of this many pixels.
-LEAST_CHANGE = 4.0  # Grey levels in a block, over a clip. Less is noise.
-LEAST_SPEED = 0.1  # Pixels a frame.
-LEAST_MOVING_SHARE = 0.02
+MIN_CHANGE = 4.0  # A block's range of grey levels over a clip. Anything less is noise.
+MIN_SPEED = 0.1  # Pixels a frame.
+MIN_MOVING_SHARE = 0.02
 SPATIAL_BINS, TEMPORAL_BINS = 8, 4
-FLOW_MARGIN = 8  # Blocks around what changed.
+FLOW_MARGIN = 8  # Flow is computed this many blocks around what changed.
 
 
-def _tiling(sides: tuple[int, ...]) -> tuple[int, ...]:
+def _checked_sides(sides: tuple[int, ...]) -> tuple[int, ...]:
     if any(side not in (16, 24, 40, 48, 80, 120) for side in sides):
         raise ValueError("each should be 16, 24, 40, 48, 80 or 120")
     return tuple(sorted(set(sides)))
 
 
-# In pixels of the squashed picture. Each cuboid overlaps half of the next.
-Sides = Annotated[tuple[int, ...], Field(min_length=1, max_length=4), AfterValidator(_tiling)]
+# The cuboids' sides, in pixels of the resized picture. Each cuboid overlaps half of the next.
+Sides = Annotated[
+    tuple[int, ...], Field(min_length=1, max_length=4), AfterValidator(_checked_sides)
+]
 
 
 class Cuboids(Encoder):
-    """A vector is the descriptors of every cuboid, by scale, row and column. One in which nothing
-    moves is all zero."""
+    """An encoder whose vector is every cuboid's descriptor, in order of scale, row and column.
+
+    The descriptor of a cuboid in which nothing moves is all zeros.
+    """
 
     seconds_per_frame = 0.004
 
@@ -58,15 +62,18 @@ class Cuboids(Encoder):
         for clip in clips:
             lumas = np.stack([_luma(picture) for picture in clip])
             vectors.append(np.concatenate([d.ravel() for d in self._describe(lumas)]))
-        return np.round(np.array(vectors, np.float32) * 256) / 256  # So that they store small.
+        return np.round(np.array(vectors, np.float32) * 256) / 256  # Rounding aids compression.
 
     def _describe(self, lumas: np.ndarray) -> list[np.ndarray]:
+        """The descriptors at each scale, from a grey clip of shape (frames, HEIGHT, WIDTH)."""
         raise NotImplementedError
 
 
 class Flow(Cuboids):
-    """The fastest that anything in the cuboid moves: at all, and right, left, down and up.
-    Speeds are squared, so that a runner is further from a walker than a walker is from nobody."""
+    """Describes a cuboid by its peak optical flow: overall, and to the right, left, down and up.
+
+    Speeds are squared, so that a runner is further from a walker than a walker is from nobody.
+    """
 
     name: Literal["flow"] = "flow"
     sides: Sides = (24, 48)
@@ -83,14 +90,16 @@ class Flow(Cuboids):
             flow *= has_changed[..., None]
         across, down = (cv2.medianBlur(flow[..., axis], 3) for axis in (0, 1))
         speed = np.hypot(across, down)
-        ways = np.maximum([across, -across, down, -down], 0) / 2
-        planes = np.dstack([speed, *ways]) * (speed * (speed > LEAST_SPEED))[..., None]
+        directions = np.maximum([across, -across, down, -down], 0) / 2
+        planes = np.dstack([speed, *directions]) * (speed * (speed > MIN_SPEED))[..., None]
         return [_peaks(planes, side // BLOCK) for side in self.sides]
 
 
 class Gradients(Cuboids):
-    """In each quarter of the cuboid, histograms of the direction of the gradient in space and in
-    time, weighted by its size (Bertini, Del Bimbo and Seidenari 2012)."""
+    """Describes each quarter of a cuboid by histograms of its gradients in space and in time.
+
+    Each gradient's direction is weighted by its size (Bertini, Del Bimbo and Seidenari 2012).
+    """
 
     name: Literal["gradients"] = "gradients"
     sides: Sides = (40, 80)
@@ -118,9 +127,7 @@ class Gradients(Cuboids):
             sums = _quarters(planes, side // BLOCK).sum(axis=(3, 5))
             shares = sums / np.maximum(sums.sum(axis=(2, 3, 4), keepdims=True), 1e-9)
             moving = _quarters(has_changed, side // BLOCK).mean(axis=(2, 3, 4, 5, 6))
-            descriptors.append(
-                np.sqrt(shares) * (moving > LEAST_MOVING_SHARE)[..., None, None, None]
-            )
+            descriptors.append(np.sqrt(shares) * (moving > MIN_MOVING_SHARE)[..., None, None, None])
         return descriptors
 
 
@@ -138,7 +145,7 @@ def _around(places: np.ndarray) -> slice:
 
 
 def _mean_flow(lumas: np.ndarray, apart: int) -> np.ndarray:
-    """By block, in pixels a frame."""
+    """The mean flow of each block in pixels a frame, from pictures `apart` frames apart."""
     method: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     method.setFinestScale(1)
     method.setGradientDescentIterations(8)
@@ -147,9 +154,9 @@ def _mean_flow(lumas: np.ndarray, apart: int) -> np.ndarray:
 
 
 def _changed_blocks(lumas: np.ndarray) -> np.ndarray:
-    """Where the picture changed by more than its noise, which most of the picture shows."""
-    spread = _blocks(np.ptp(lumas, axis=0))
-    return spread > LEAST_CHANGE + 1.5 * min(np.median(spread), 2 * LEAST_CHANGE)
+    """A mask of the blocks that changed by more than noise, which the median block measures."""
+    level_range = _blocks(np.ptp(lumas, axis=0))
+    return level_range > MIN_CHANGE + 1.5 * min(np.median(level_range), 2 * MIN_CHANGE)
 
 
 def _peaks(planes: np.ndarray, side: int) -> np.ndarray:
@@ -159,7 +166,7 @@ def _peaks(planes: np.ndarray, side: int) -> np.ndarray:
 
 
 def _quarters(planes: np.ndarray, side: int) -> np.ndarray:
-    """Overlapping squares, as (row, column, half, y, half, x, plane)."""
+    """Overlapping squares cut into quarters, with shape (row, column, 2, y, 2, x, plane)."""
     half = side // 2
     windows = np.lib.stride_tricks.sliding_window_view(planes, (side, side), axis=(0, 1))
     squares = np.moveaxis(windows[::half, ::half], 2, -1)

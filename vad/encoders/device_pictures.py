@@ -1,4 +1,4 @@
-"""Brings pictures to a network as square batches of bytes. A GPU decodes and resizes them."""
+"""Decodes and resizes pictures into uint8 batches for a network, on its GPU if it has one."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,32 +13,41 @@ from torchvision.io import ImageReadMode, decode_jpeg
 T = TypeVar("T")
 
 BATCHES_AHEAD = 2
-PIXELS_AT_ONCE = 2**25  # A GPU resizes them as floats.
+PIXELS_AT_ONCE = 2**25  # It limits memory, since a GPU resizes pixels as floats.
 
 
 def from_jpegs(jpegs: Sequence[bytes], side: int, device: torch.device) -> torch.Tensor:
+    """A uint8 batch of shape (pictures, RGB, side, side) on the device."""
     data = [torch.frombuffer(bytearray(jpeg), dtype=torch.uint8) for jpeg in jpegs]
     pictures = decode_jpeg(data, ImageReadMode.RGB, device if device.type == "cuda" else "cpu")
-    return _squashed(pictures, side, device)
+    return _square_batch(pictures, side, device)
 
 
 def from_arrays(arrays: Iterable[np.ndarray], side: int, device: torch.device) -> torch.Tensor:
-    return _squashed([torch.from_numpy(array).permute(2, 0, 1) for array in arrays], side, device)
+    """The same batch as `from_jpegs` gives, from arrays of shape (height, width, RGB)."""
+    return _square_batch(
+        [torch.from_numpy(array).permute(2, 0, 1) for array in arrays], side, device
+    )
 
 
-def _squashed(pictures: Sequence[torch.Tensor], side: int, device: torch.device) -> torch.Tensor:
-    """A crop would drop a wide picture's sides."""
-    by_shape, squashed = defaultdict(list), dict[int, torch.Tensor]()
+def _square_batch(
+    pictures: Sequence[torch.Tensor], side: int, device: torch.device
+) -> torch.Tensor:
+    """Resize each picture to a square, since a crop would drop a wide picture's sides."""
+    by_shape, squares = defaultdict(list), dict[int, torch.Tensor]()
     for number, picture in enumerate(pictures):
         by_shape[picture.shape].append(number)
     for (_, height, width), numbers in by_shape.items():
-        for first in range(0, len(numbers), most := max(1, PIXELS_AT_ONCE // (height * width))):
-            pixels = torch.stack([pictures[n] for n in numbers[first : first + most]])
-            if device.type == "cuda":  # It cannot resize bytes.
+        group_size = max(1, PIXELS_AT_ONCE // (height * width))
+        for first in range(0, len(numbers), group_size):
+            pixels = torch.stack([pictures[n] for n in numbers[first : first + group_size]])
+            if device.type == "cuda":  # CUDA cannot resize uint8.
                 pixels = pixels if pixels.is_cuda else pixels.pin_memory()
                 pixels = pixels.to(device, non_blocking=True).float()
-            squashed.update(zip(numbers[first : first + most], resized(pixels, side), strict=True))
-    return torch.stack([squashed[number] for number in range(len(pictures))]).to(device)
+            squares.update(
+                zip(numbers[first : first + group_size], resized(pixels, side), strict=True)
+            )
+    return torch.stack([squares[number] for number in range(len(pictures))]).to(device)
 
 
 def resized(pixels: torch.Tensor, side: int) -> torch.Tensor:
@@ -49,8 +58,10 @@ def resized(pixels: torch.Tensor, side: int) -> torch.Tensor:
 def ahead(
     batches: Iterable[T], prepare: Callable[[T], torch.Tensor], device: torch.device
 ) -> Iterator[torch.Tensor]:
-    """The next batches are prepared, in a thread and on a stream of their own, while the network
-    runs on this one."""
+    """Yield `prepare(batch)` for each batch, preparing the next few while the network runs.
+
+    They are prepared in another thread and, on a GPU, on a CUDA stream of their own.
+    """
     stream = _side_stream(device) if device.type == "cuda" else None
 
     def prepared(batch: T) -> torch.Tensor:
@@ -63,7 +74,8 @@ def ahead(
 
     def taken(future: Future[torch.Tensor]) -> torch.Tensor:
         pixels = future.result()
-        if stream is not None:  # Or its memory could be dealt out again while the network reads it.
+        if stream is not None:
+            # Otherwise torch could reuse the batch's memory while the network still reads it.
             pixels.record_stream(torch.cuda.current_stream(device))
         return pixels
 
@@ -79,5 +91,5 @@ def ahead(
 
 @cache
 def _side_stream(device: torch.device) -> torch.cuda.Stream:
-    """Always the same, since torch keeps freed memory apart for each."""
+    """The one stream for preparing batches. Torch pools freed memory for each stream apart."""
     return torch.cuda.Stream(device)

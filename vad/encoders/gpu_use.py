@@ -6,9 +6,9 @@ from contextvars import ContextVar
 
 from vad.errors import VadError
 
-# For networks that choose their own device. On Windows an empty value would unset it.
+# Hides GPUs from networks that choose their own device. On Windows an empty value would unset it.
 HIDDEN_GPUS = {"CUDA_VISIBLE_DEVICES": "-1"}
-# Not an argument of `tower`, since users' encoders define that with none.
+# This is not an argument of `tower`, because users' encoders define that method with no arguments.
 uses_gpu: ContextVar[bool | None] = ContextVar("uses_gpu", default=None)
 
 
@@ -18,7 +18,10 @@ class UnusableGpu(VadError):
 
 @contextmanager
 def using_gpu(wanted: bool) -> Iterator[None]:
-    """Load networks on a GPU without fail, or on the CPU. Outside it they take any GPU there is."""
+    """Make the networks that are loaded inside it use a GPU, or else the CPU.
+
+    If a GPU is wanted and none works, loading fails. Outside it, networks take any GPU there is.
+    """
     token = uses_gpu.set(wanted)
     try:
         yield

@@ -20,8 +20,8 @@ from vad.options import digest
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 HUB_FILES = ["*.json", "*.safetensors", "*.model"]
-# What these names mean where a recipe gives no revision. Stores know such a model by its name
-# alone, so never change an entry: to move to another revision, set it in the recipe.
+# The revision of each model when a recipe gives none. A store's keys then hold only the model's
+# name, so never change an entry. To move to another revision, set it in the recipe.
 PINNED = {
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     "microsoft/xclip-base-patch32": "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963",
@@ -35,7 +35,9 @@ def _commit(revision: str) -> str:
 
 
 class HubEncoder(Encoder):
-    family: ClassVar[str]
+    """An encoder that loads a model from Hugging Face, or from a folder in the same layout."""
+
+    family: ClassVar[str]  # For messages, with its article.
     needed_files: ClassVar[tuple[str, ...]] = ("config.json", "*.safetensors")
 
     model: str  # A Hugging Face name or a folder.
@@ -51,11 +53,11 @@ class HubEncoder(Encoder):
 
     @property
     def commit(self) -> str | None:
-        """The revision to load. None is whichever `main` was when this machine downloaded it."""
+        """The revision to load. None means `main` as it was when this machine downloaded it."""
         return self.revision or PINNED.get(self.model)
 
     def identity(self) -> str:
-        """Weights on disk are known by content, wherever they lie."""
+        """A digest of the model's name and revision or, for a folder, of its weights' content."""
         if self.is_folder:
             files = sorted(Path(self.model).expanduser().glob("*.safetensors"))
             return digest(self.name, [sha256_of(file) for file in files])
@@ -77,11 +79,11 @@ class HubEncoder(Encoder):
         return self.model_copy(update={"model": str(folder.resolve())})
 
     def fetch(self) -> Path:
-        """The model's folder. The hub is asked only if this machine has no whole copy."""
+        """The model's folder. It is downloaded only if this machine has no complete copy."""
         if (folder := Path(self.model).expanduser()).is_dir():
-            if lacking := self._lacking(folder):
+            if missing := self._missing_file(folder):
                 raise InputError(
-                    f"{self.model}: not {self.family} model folder: it has no {lacking}"
+                    f"{self.model}: not {self.family} model folder: it has no {missing}"
                 )
             return folder
         if not HUB_NAME.fullmatch(self.model):
@@ -93,7 +95,7 @@ class HubEncoder(Encoder):
 
         name = self.model
         folder = cached_snapshot(name, self.commit, HUB_FILES)
-        if folder and not self._lacking(folder):
+        if folder and not self._missing_file(folder):
             return folder
         title = f"{name} at revision {self.commit}" if self.commit else name
         try:
@@ -103,18 +105,19 @@ class HubEncoder(Encoder):
                 f"encoder.model: {title} is not on this machine, and Hugging Face did not give "
                 f"it: {first_line(error.__cause__ or error).rstrip('.')}; {OFFLINE_ADVICE}"
             ) from error
-        if lacking := self._lacking(folder):
+        if missing := self._missing_file(folder):
             raise InputError(
-                f"encoder.model: {name} is not {self.family} model: it has no {lacking}"
+                f"encoder.model: {name} is not {self.family} model: it has no {missing}"
             )
         return folder
 
-    def _lacking(self, folder: Path) -> str | None:
+    def _missing_file(self, folder: Path) -> str | None:
+        """The first of the needed files that the folder does not have."""
         return next((name for name in self.needed_files if not any(folder.glob(name))), None)
 
 
 class Siglip(HubEncoder):
-    """Puts pictures and sentences in one space, where nearness means a match."""
+    """SigLIP, which embeds pictures and sentences in one space, where nearness means a match."""
 
     family = "a SigLIP"
     needed_files = ("config.json", "tokenizer_config.json", "*.safetensors")
@@ -124,7 +127,7 @@ class Siglip(HubEncoder):
 
     name: Literal["siglip"] = "siglip"
     model: str = "google/siglip-base-patch16-224"
-    whole_frames: Literal["new", "all"] = "new"
+    whole_frames: Literal["new", "all"] = "new"  # With `new`, similar frames share an embedding.
 
     def borrows_frames(self) -> bool:
         return self.whole_frames == "new"
@@ -132,21 +135,24 @@ class Siglip(HubEncoder):
     def tower(self) -> Tower:
         folder = self.fetch()
         if self.precision == "auto" and not gpu_kind():
-            from vad.encoders.networks.siglip_int8 import Int8Pictures
+            from vad.encoders.networks.siglip_int8 import SiglipInt8Tower
 
-            return Int8Pictures(folder)
-        from vad.encoders.networks.hub_towers import SiglipPictures
+            return SiglipInt8Tower(folder)
+        from vad.encoders.networks.hub_towers import SiglipTower
 
-        return SiglipPictures(folder, self)
+        return SiglipTower(folder, self)
 
     def text_tower(self) -> TextTower:
         folder = self.fetch()
-        from vad.encoders.networks.hub_towers import SiglipSentences
+        from vad.encoders.networks.hub_towers import SiglipTextTower
 
-        return SiglipSentences(folder)
+        return SiglipTextTower(folder)
 
     def sentence_vectors(self, sentences: Sequence[str]) -> np.ndarray:
-        """They are kept beside the models, as they take longer than all else in a short run."""
+        """The sentences' embeddings, with shape (sentences, width).
+
+        They are cached beside the models, since they take longer than all else in a short run.
+        """
         from huggingface_hub.constants import HF_ASSETS_CACHE
 
         # A model from the hub lies in a folder that is named after its revision.
@@ -155,7 +161,7 @@ class Siglip(HubEncoder):
         with suppress(OSError, ValueError, EOFError):
             return np.load(path)
         vectors = super().sentence_vectors(sentences)
-        with suppress(OSError):  # An image's cache may be read-only.
+        with suppress(OSError):  # In a container, the cache may be read-only.
             path.parent.mkdir(parents=True, exist_ok=True)
             np.save(path, vectors)
         return vectors
@@ -172,9 +178,9 @@ class Xclip(HubEncoder):
 
     def tower(self) -> Tower:
         folder = self.fetch()
-        from vad.encoders.networks.hub_towers import XclipClips
+        from vad.encoders.networks.hub_towers import XclipTower
 
-        return XclipClips(folder, self)
+        return XclipTower(folder, self)
 
     def clip_frames(self) -> int:
         return _clip_frames(self)

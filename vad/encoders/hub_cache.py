@@ -22,7 +22,7 @@ def cached_snapshot(name: str, revision: str | None, patterns: list[str]) -> Pat
 
 
 def copy_snapshot(snapshot: Path, cache: Path, revision: str | None) -> None:
-    """Copy a model into another cache, as plain files: links would not survive a memory stick."""
+    """Copy a model into another cache as plain files, since a memory stick may not hold links."""
     model = cache / snapshot.parents[1].name
     for file in snapshot.iterdir():
         if file.is_file():
@@ -33,7 +33,7 @@ def copy_snapshot(snapshot: Path, cache: Path, revision: str | None) -> None:
 
 
 def copy_file(file: Path, folder: Path) -> None:
-    """Copy it under another name first, so that a copy cut short is never taken for a whole one."""
+    """Copy a file into a folder atomically, so that a partial copy never has the final name."""
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(file, partial := folder / f"{file.name}.partial")
     partial.replace(folder / file.name)

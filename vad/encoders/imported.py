@@ -1,4 +1,4 @@
-"""Stands for vectors that were made elsewhere and brought in with `vad import`."""
+"""The encoder that stands for embeddings made elsewhere and brought in with `vad import`."""
 
 from typing import Literal
 
@@ -19,7 +19,7 @@ class Imported(Encoder):
 
     @property
     def key(self) -> str:
-        """What they are stored under, whatever the recipe's sampler."""
+        """The key that the embeddings are stored under, whatever the recipe's sampler."""
         return f"imported-{digest(self.model, length=8)}"
 
     def identity(self) -> str:

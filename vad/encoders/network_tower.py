@@ -13,10 +13,12 @@ from vad.encoders.base import Encoder, LoadedTower
 from vad.encoders.device_pictures import ahead, from_arrays, from_jpegs
 
 # With one batch for a whole chunk, the network would wait while all of it is decoded.
-FEWEST_BATCHES, SMALLEST_BATCH = 4, 32
+MIN_BATCHES, MIN_BATCH_SIZE = 4, 32
 
 
 class NetworkTower(LoadedTower):
+    """A tower that handles batches and devices, so that a subclass needs only `forward`."""
+
     reads_jpegs = True
 
     def __init__(self, encoder: Encoder, side: int) -> None:
@@ -26,14 +28,17 @@ class NetworkTower(LoadedTower):
         self._batch_size = max(1, frames // encoder.clip_frames())
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        """From bytes: (batch, RGB, side, side), or for clips (batch, frames, RGB, side, side)."""
+        """The embeddings of one uint8 batch, with shape (batch, width).
+
+        `pixels` has shape (batch, RGB, side, side), or (batch, frames, RGB, side, side) for clips.
+        """
         raise NotImplementedError
 
     @torch.inference_mode()
     def encode(self, samples: Sequence[np.ndarray] | Sequence[bytes]) -> np.ndarray:
-        size = min(self._batch_size, max(SMALLEST_BATCH, -(-len(samples) // FEWEST_BATCHES)))
+        size = min(self._batch_size, max(MIN_BATCH_SIZE, -(-len(samples) // MIN_BATCHES)))
         batches = (samples[first : first + size] for first in range(0, len(samples), size))
-        # They stay on the device to the end, since each copy back would wait for it.
+        # The vectors are copied back only at the end, since each copy waits for the device.
         vectors = [self.forward(pixels) for pixels in ahead(batches, self._pixels, self.device)]
         return torch.cat(vectors).float().cpu().numpy()
 
@@ -46,7 +51,7 @@ class NetworkTower(LoadedTower):
 
 
 class AutocastTower(NetworkTower):
-    """For a network whose weights stay in 32 bits."""
+    """Runs a network whose weights stay in float32, under mixed precision."""
 
     def __init__(self, encoder: Encoder, side: int, network: torch.nn.Module) -> None:
         super().__init__(encoder, side)

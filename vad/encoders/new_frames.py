@@ -1,7 +1,7 @@
-"""Which whole frames are worth encoding, once the motion in each has been, in its close-up.
+"""Embedding reuse: which whole frames need no encoding, once their close-ups are encoded.
 
-A fixed camera's frames differ mostly in who passes. One whose close-up is like an earlier one, and
-which has changed no more than is usual, borrows the vector of the most similar.
+A fixed camera's frames differ mostly in who passes. If a frame's close-up is like an earlier one,
+and the frame has changed no more than usual, it reuses the embedding of the most similar frame.
 """
 
 from collections.abc import Sequence
@@ -11,19 +11,22 @@ import numpy as np
 
 THUMBNAIL = (64, 36)
 CHANGED_LEVELS = 12  # Of 255, in any colour.
-ALWAYS_FIRST = 3  # They show what is usual.
-TIMES_USUAL, MOST_CHANGED = 1.5, 0.25  # The second is a share of the picture.
-FAMILIAR = 0.93  # In cosine similarity. Any lower lost incidents.
-LONGEST_LOAN_S = 10.0
+WARM_UP_FRAMES = 3  # So many frames are always encoded. They show how much change is usual.
+# A frame is encoded if more of it changed than this multiple of the median, or than this share.
+MAX_CHANGE_RATIO, MAX_CHANGED_SHARE = 1.5, 0.25
+MIN_SIMILARITY = 0.93  # The cosine similarity of close-ups. Lower values miss incidents.
+MAX_REUSE_S = 10.0
 
 
 def reused_embeddings(
     jpegs: Sequence[bytes], times_s: Sequence[float], close_ups: np.ndarray
 ) -> list[int]:
-    """For each frame, the one whose vector it takes: itself or an earlier one. `close_ups` are
-    unit vectors, or zero for a frame that has none."""
+    """For each frame, the index of the frame whose embedding it takes: itself or an earlier one.
+
+    `close_ups` has a row for each frame: its close-up's unit vector, or zeros if it has none.
+    """
     thumbnails = [_thumbnail(jpeg) for jpeg in jpegs]
-    is_familiar = np.tril(close_ups @ close_ups.T, -1).max(axis=1) >= FAMILIAR
+    has_similar_close_up = np.tril(close_ups @ close_ups.T, -1).max(axis=1) >= MIN_SIMILARITY
     encoded: list[int] = []
     chosen: list[int] = []
     changes: list[float] = []
@@ -33,13 +36,15 @@ def reused_embeddings(
             default=(1.0, number),
         )
         is_new = (
-            not is_familiar[number]
-            or len(encoded) < ALWAYS_FIRST
-            or times_s[number] - times_s[encoded[-1]] >= LONGEST_LOAN_S
-            or change > min(MOST_CHANGED, TIMES_USUAL * float(np.median(changes)))
+            not has_similar_close_up[number]
+            or len(encoded) < WARM_UP_FRAMES
+            or times_s[number] - times_s[encoded[-1]] >= MAX_REUSE_S
+            or change > min(MAX_CHANGED_SHARE, MAX_CHANGE_RATIO * float(np.median(changes)))
         )
-        changes += [change] * bool(encoded)
-        encoded += [number] * bool(is_new)
+        if encoded:
+            changes.append(change)
+        if is_new:
+            encoded.append(number)
         chosen.append(number if is_new else nearest)
     return chosen
 

@@ -1,4 +1,4 @@
-"""The options of any picture network that timm can build. Nothing here imports torch."""
+"""The encoder for any picture network that timm can build. Nothing here imports torch."""
 
 from pathlib import Path
 from typing import Literal

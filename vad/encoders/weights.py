@@ -28,6 +28,7 @@ class WeightedEncoder(Encoder):
         return self.model_copy(update={"weights": file})
 
     def check_weights(self) -> None:
+        """Raise InputError if `weights` is a path at which `anchored` found no file."""
         if isinstance(self.weights, str) and self.weights not in (PRETRAINED, RANDOM):
             raise InputError(
                 f"encoder.weights: {self.weights}: no such file; give a file, "

@@ -1,4 +1,4 @@
-"""The options of X3D-S, a small network for clips. Nothing here imports torch."""
+"""The encoder for X3D-S, a small network for clips. Nothing here imports torch."""
 
 from pathlib import Path
 from typing import Literal
@@ -28,7 +28,7 @@ class X3d(WeightedEncoder):
         return x3d_tower(self, self.url)
 
     def copy_weights(self, cache: Path) -> bool:
-        self.tower()  # What was downloaded may be no weights at all.
+        self.tower()  # It downloads the file, and checks that the file really holds the weights.
         if self.weights != PRETRAINED:
             return False
         from vad.encoders.networks.x3d import downloaded

@@ -16,8 +16,9 @@ def storage_for(uri: str) -> Storage:
 
 
 def new_folder(out: str) -> str:
+    """Resolve an output folder, and raise InputError unless it is empty or does not exist."""
     storage = storage_for(out)
     folder = storage.resolve(out)
-    if storage.stat(folder) or storage.children(folder):  # So no source can be written over.
+    if storage.stat(folder) or storage.children(folder):  # No source may be overwritten.
         raise InputError(f"{out}: is not empty; give a new folder")
     return folder

@@ -1,4 +1,4 @@
-"""What a storage offers, and how its failures are retried."""
+"""The interface of a storage, and how its failures are retried."""
 
 import errno
 import time
@@ -14,7 +14,7 @@ T = TypeVar("T")
 RETRY_DELAYS_S: tuple[float, ...] = (0.5, 1, 2, 4, 8, 15, 15)
 ARCHIVED = "it is in an archive class such as Glacier; restore it, and the next run scans it"
 FORBIDDEN = "access denied"
-LASTING_ERRORS = {
+PERMANENT_ERRORS = {
     errno.ENOSPC,
     errno.EDQUOT,
     errno.EROFS,
@@ -31,12 +31,12 @@ class FileInfo:
     size: int
     version: str  # The ETag or the modification time.
     modified: float | None = field(default=None, compare=False)
-    is_folder: bool = False  # Of numbered pictures; its size and version are theirs together.
+    is_folder: bool = False  # A folder of numbered pictures. Size and version cover them all.
 
 
 @dataclass(frozen=True)
 class Unlisted:
-    """Something under a folder that could not be looked at."""
+    """A file or a subfolder that could not be listed, and why."""
 
     uri: str
     cause: str
@@ -44,13 +44,16 @@ class Unlisted:
 
 class Storage(Protocol):
     def resolve(self, location: str) -> str:
-        """Return the one spelling of what the user typed, or raise InputError."""
+        """Return the canonical URI of what the user typed, or raise InputError."""
 
     def walk(
         self, folder: str, enter: Callable[[str], bool], by_folder: bool
     ) -> Iterator[FileInfo | Unlisted]:
-        """Yield the files at any depth, in the subfolders that `enter` accepts. `by_folder`
-        is worth a request for each folder, because `enter` will turn many down."""
+        """Yield the files at any depth, in the subfolders that `enter` accepts.
+
+        With `by_folder`, a bucket is listed with a request for each folder. That is faster if
+        `enter` rejects many.
+        """
 
     def children(self, folder: str) -> list[str]:
         """Return the names directly inside a folder; none if it does not exist."""
@@ -64,7 +67,7 @@ class Storage(Protocol):
     def read(self, uri: str) -> bytes: ...
 
     def write(self, uri: str, data: bytes, scratch: str) -> None:
-        """Write a file whole or not at all, by way of the `scratch` folder if need be."""
+        """Write a file atomically, by way of the `scratch` folder if need be."""
 
     def take_over(self, file: Path, uri: str) -> None:
         """Move a local file here, without holding it in memory."""
@@ -72,12 +75,17 @@ class Storage(Protocol):
     def delete(self, uri: str) -> None: ...
 
     def keeps_deleted(self, uri: str) -> bool | None:
-        """Return whether a file deleted here still takes its room, as in a versioned bucket;
-        None if the server will not say."""
+        """Return whether a deleted file still takes up space, as it does in a versioned bucket.
+
+        Return None if the server will not say.
+        """
 
 
 def with_retries(uri: str, action: Callable[[], T]) -> T:
-    """Run a storage call, waiting out a passing failure. A missing file is not a failure."""
+    """Run a storage call, and retry it after a transient failure.
+
+    FileNotFoundError is raised as it is. Any other failure ends as a StorageError.
+    """
     delays = iter(RETRY_DELAYS_S)
     while True:
         try:
@@ -86,12 +94,10 @@ def with_retries(uri: str, action: Callable[[], T]) -> T:
             raise
         except Exception as error:  # The S3 clients' network errors share no narrower base.
             if isinstance(error, PermissionError):
-                # s3fs gives this for both, and keeps the server's code in the cause.
+                # s3fs raises this for archived objects too. The cause has the server's code.
                 is_archived = "InvalidObjectState" in str(error.__cause__)
                 raise Inaccessible(f"{uri}: {ARCHIVED if is_archived else FORBIDDEN}") from error
-            if (
-                getattr(error, "errno", 0) in LASTING_ERRORS
-                or (delay := next(delays, None)) is None
-            ):
+            delay = next(delays, None)
+            if delay is None or getattr(error, "errno", 0) in PERMANENT_ERRORS:
                 raise StorageError(f"{uri}: {first_line(error)}") from error
         time.sleep(delay)

@@ -14,12 +14,16 @@ class Checksum:
     """
 
     start: int
-    # (end, the CRC from `start` to there). An early one shows other footage without a full read.
+    # Each is (end, the CRC from `start` to there). The first covers only a little, so that a
+    # replaced file can be told without reading it all.
     marks: list[tuple[int, int]]
 
 
 class RunningChecksum:
-    """Is given a file's bytes in any order, and sums those that carry on from the last."""
+    """Computes a `Checksum` from reads that come in any order.
+
+    Only bytes that continue from `position` are added. Those further on are ignored.
+    """
 
     def __init__(self, start: int) -> None:
         self.position, self._crc = start, 0

@@ -15,8 +15,8 @@ from vad.fs.base import FileInfo
 from vad.fs.source_file import PEEK_BLOCK_BYTES, SourceFile
 
 NUMBERED = re.compile(r"(?!\._)(.*?)(?<!\d)(\d{1,9})\.(jpe?g|png|bmp|tiff?|webp|pgm|ppm)", re.I)
-# Fewer, or with wider gaps in their numbers, they are more likely a camera's snapshots.
-FEWEST_PICTURES, LEAST_DENSITY = 8, 0.8
+# Pictures that are fewer, or have more gaps in their numbers, are probably a camera's snapshots.
+MIN_PICTURES, MIN_DENSITY = 8, 0.8
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,14 @@ class ImageFolder:
 
     @classmethod
     def among(cls, folder: str, files: Iterable[FileInfo]) -> Self | None:
-        """The longest run of these files whose names differ only in their last number."""
+        """The largest series of these files whose names differ only in their last number.
+
+        Return None if the series is too short or has too many gaps to be a video.
+        """
         matches = [(m, f) for f in files if (m := NUMBERED.fullmatch(f.uri.rpartition("/")[2]))]
         kinds = Counter((m[1].lower(), m[3].lower()) for m, _ in matches).most_common(1)
         run = {int(m[2]): f for m, f in matches if (m[1].lower(), m[3].lower()) == kinds[0][0]}
-        if len(run) < FEWEST_PICTURES or len(run) < LEAST_DENSITY * (max(run) - min(run) + 1):
+        if len(run) < MIN_PICTURES or len(run) < MIN_DENSITY * (max(run) - min(run) + 1):
             return None
         first = min(run)
         pictures = {number - first: run[number] for number in sorted(run)}

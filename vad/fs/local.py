@@ -20,7 +20,10 @@ WINDOWS_REFUSALS = (5, 32)  # ERROR_ACCESS_DENIED from a rename, ERROR_SHARING_V
 
 
 def to_uri(path: Path) -> str:
-    """A plain path, unless its bytes are not Unicode, which Parquet and JSON cannot hold."""
+    """The path as plain text, or as a file:// URI if its bytes are not Unicode.
+
+    Parquet and JSON cannot hold such bytes.
+    """
     text = path.as_posix()
     return text if text == text.encode(errors="replace").decode() else path.as_uri()
 
@@ -33,7 +36,7 @@ def to_path(uri: str) -> Path:
 
 @contextmanager
 def _busy_if_held_open() -> Iterator[None]:
-    """Make it a failure to retry when Windows will not replace or delete a file being read."""
+    """Turn Windows' refusal to replace or delete an open file into an error that is retried."""
     try:
         yield
     except PermissionError as error:
@@ -99,20 +102,20 @@ class LocalStorage:
         return with_retries(uri, to_path(uri).read_bytes)
 
     def write(self, uri: str, data: bytes, scratch: str) -> None:
-        target, draft = to_path(uri), to_path(scratch) / uuid.uuid4().hex
+        target, temporary = to_path(uri), to_path(scratch) / uuid.uuid4().hex
 
         def attempt() -> None:
-            draft.parent.mkdir(parents=True, exist_ok=True)
+            temporary.parent.mkdir(parents=True, exist_ok=True)
             target.parent.mkdir(parents=True, exist_ok=True)
             try:
-                with draft.open("wb") as file:
+                with temporary.open("wb") as file:
                     file.write(data)
                     file.flush()
                     os.fsync(file.fileno())
                 with _busy_if_held_open():
-                    draft.replace(target)
+                    temporary.replace(target)
             finally:
-                draft.unlink(missing_ok=True)
+                temporary.unlink(missing_ok=True)
 
         with_retries(uri, attempt)
 

@@ -23,7 +23,7 @@ from vad.fs.base import FileInfo, Unlisted, with_retries
 from vad.fs.local import LocalStorage
 
 CACHED_BLOCKS = 6
-READ_AHEAD_FROM_BYTES = 2**19  # Smaller blocks are for a glance, after which the next is wasted.
+READ_AHEAD_FROM_BYTES = 2**19  # Smaller blocks are for probes, which would waste a read-ahead.
 OWN_SETTINGS = {
     "ENDPOINT_URL": "endpoint_url",
     "REGION": "region_name",
@@ -60,7 +60,7 @@ class BucketSettings:
 
 
 def _own_settings(bucket: str) -> BucketSettings:
-    """A bucket's own settings, as from VAD_S3_MY_BUCKET_ENDPOINT_URL."""
+    """A bucket's own settings, from variables such as VAD_S3_MY_BUCKET_ENDPOINT_URL."""
     prefix = f"VAD_S3_{re.sub(r'[^A-Z0-9]', '_', bucket.upper())}_"
     given = {
         name: value for key, name in OWN_SETTINGS.items() if (value := os.getenv(prefix + key))
@@ -87,7 +87,7 @@ def _endpoint_of(profile: str) -> dict[str, str]:
 
 
 class _FileSystem(s3fs.S3FileSystem):
-    """s3fs that looks for credentials again if it found none, and says why it was refused."""
+    """An s3fs client that retries a failed search for credentials, and explains refusals."""
 
     async def _call_s3(self, method: str, *defaults: Any, **request: Any) -> Any:
         try:
@@ -114,7 +114,7 @@ class _FileSystem(s3fs.S3FileSystem):
                 raise StorageError(f"{uri}: {MACHINE_REFUSALS[code]}") from error
             if method != "head_object" or code not in ("400", "403"):
                 raise
-        # The answer to a HEAD has no body to give the reason in. That to a GET has.
+        # The response to a HEAD has no body to give the reason in, so ask again with a GET.
         first_byte = await self._call_once("get_object", *defaults, **request, Range="bytes=0-0")
         first_byte["Body"].close()
         return await super()._call_s3(method, *defaults, **request)
@@ -129,12 +129,12 @@ def filesystem(uri: str) -> s3fs.S3FileSystem:
         anon=own.is_anonymous,
         requester_pays=own.requester_pays,
         use_listings_cache=False,  # A cached listing would hide what other workers have written.
-        max_concurrency=1,  # Or each whole read starts with a HEAD, to see if it should be split.
+        max_concurrency=1,  # With more, each whole read starts with a HEAD for the size.
     )
 
 
 def _list_one(bucket: str, prefix: str) -> None:
-    """List one object with the bucket's settings, without waiting out a failure."""
+    """List one object with the bucket's settings, with short timeouts and only one retry."""
     own = _own_settings(bucket)
     config = Config(connect_timeout=3, read_timeout=10, retries={"total_max_attempts": 2})
     if own.is_anonymous:
@@ -158,10 +158,13 @@ class S3Storage:
         return filesystem(self._uri)
 
     def resolve(self, location: str) -> str:
-        """Make one impatient request, so that a wrong setting fails now and not after retries."""
+        """Return the canonical URI, after one quick request that checks the settings.
+
+        A wrong setting then fails at once, and not after all the retries.
+        """
         uri = location.rstrip("/")
         bucket, _, prefix = uri.removeprefix("s3://").partition("/")
-        if re.match(r"s3://[^/]*[:@]", uri):  # It is not repeated, since it may hold a secret.
+        if re.match(r"s3://[^/]*[:@]", uri):  # The message omits it, as it may hold a secret.
             raise InputError(
                 "an s3:// address starts with a bucket; keys come from the environment"
             )

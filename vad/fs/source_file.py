@@ -13,12 +13,16 @@ from vad.fs.checksum import HEADER_BYTES, Checksum, RunningChecksum
 STREAM_BLOCK_BYTES = 4 * 2**20
 PEEK_BLOCK_BYTES = 64 * 2**10
 DIGEST_BYTES = 32 * 2**10
-FILLED_SKIP_BYTES = 2**18  # A demuxer steps over other tracks, which the checksum needs too.
+# A demuxer seeks over other tracks. Gaps up to this size are read anyway, for the checksum.
+MAX_FILLED_GAP_BYTES = 2**18
 
 
 class SourceFile:
-    """Retries a failed read on a fresh handle. On exit it raises if the bytes were not to be
-    trusted, whatever the decoder made of them."""
+    """A seekable reader that retries a failed read on a new handle.
+
+    Use it as a context manager. On exit it raises if a read failed or the file changed, whatever
+    the decoder made of the bytes.
+    """
 
     def __init__(self, info: FileInfo, block_bytes: int = STREAM_BLOCK_BYTES) -> None:
         self.info = info
@@ -28,15 +32,18 @@ class SourceFile:
         self._handle: BinaryIO | None = None
         self._position = 0
         self._failure: VadError | None = None
-        self._sum: RunningChecksum | None = None
+        self._checksum: RunningChecksum | None = None
 
     def read(self, size: int = -1) -> bytes:
-        if not self._sum:
+        if not self._checksum:
             return self._read(size)
         position = self._position
-        if 0 < (skipped := position - self._sum.position) <= FILLED_SKIP_BYTES:
-            self._sum.add(self.seek(self._sum.position), self._read(skipped))
-        self._sum.add(self.seek(position), data := self._read(size))
+        skipped = position - self._checksum.position
+        if 0 < skipped <= MAX_FILLED_GAP_BYTES:
+            self._checksum.add(self.seek(self._checksum.position), self._read(skipped))
+        self.seek(position)
+        data = self._read(size)
+        self._checksum.add(position, data)
         return data
 
     def _read(self, size: int) -> bytes:
@@ -56,7 +63,7 @@ class SourceFile:
             return data
         finally:
             self.is_waiting = False
-        return b""  # Ends the decode; raising through FFmpeg's callbacks can be swallowed.
+        return b""  # This ends the decode. FFmpeg's callbacks could swallow an exception.
 
     def _read_once(self, size: int) -> bytes:
         try:
@@ -85,18 +92,18 @@ class SourceFile:
         return digest.hexdigest()[:24]
 
     def start_checksum(self, start: int | None = None) -> None:
-        """Sum what is read from now on, so that decoding and summing share one pass."""
+        """Checksum what is read from now on, so that one pass serves decoding and the checksum."""
         past_header = min(HEADER_BYTES, self.info.size // 4)
-        self._sum = RunningChecksum(past_header if start is None else start)
+        self._checksum = RunningChecksum(past_header if start is None else start)
 
     def checksum(self, end: int | None = None) -> Checksum:
         """The checksum up to `end`, or of the whole file. It reads what has not been summed."""
-        assert self._sum
+        assert self._checksum
         end = self.info.size if end is None else end
-        self.seek(self._sum.position)
+        self.seek(self._checksum.position)
         while self._position < end and self.read(min(end - self._position, self._block_bytes)):
             pass
-        return self._sum.checksum
+        return self._checksum.checksum
 
     def _close(self) -> None:
         if self._handle:

@@ -1,4 +1,4 @@
-"""A file of weights, known by its content wherever it lies."""
+"""A file of weights, identified by its content so that it can be moved."""
 
 import hashlib
 

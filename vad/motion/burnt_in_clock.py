@@ -1,7 +1,7 @@
-"""Takes a burnt-in clock out of the changes, wherever in the picture it is.
+"""Removes a burnt-in clock's digits from the changes, wherever in the picture the clock is.
 
-A digit is a short blob that keeps coming back to the same spot: once a second, or all the time
-if it shows fractions of a second. A figure travels, or is taller, or does not come back.
+A digit is a short blob that keeps coming back to the same spot: once a second, or all the time if
+it shows fractions of a second. A person travels, or is taller, or does not come back.
 """
 
 from collections import deque
@@ -13,15 +13,15 @@ import numpy as np
 from vad.motion.change import Blob, Change
 from vad.motion.pairs import HEIGHT
 
-CONTEXT_S = 2.5  # Long enough for two more ticks on either side.
+CONTEXT_S = 2.5  # Long enough to see the clock change twice more on either side.
 MIN_RECURRENCE_S = 1.5
-TICKING_HEIGHT = HEIGHT // 8
+TICKING_HEIGHT = HEIGHT // 8  # The tallest digit that changes once a second.
 # What changes without pause could be a distant walker, so it must be smaller, and at an edge.
 RUNNING_HEIGHT = HEIGHT // 12
-# Small print shows only some of its ticks, so the tiniest blinks at an edge need not recur.
+# Not every change of small print is detected, so the tiniest blobs at an edge need not recur.
 BLINKING_HEIGHT = HEIGHT // 16
 EDGE_BAND = HEIGHT // 6
-SLACK = 3
+SLACK = 3  # In pixels.
 
 
 def without_clock(changes: Iterable[Change]) -> Iterator[Change]:
@@ -46,14 +46,17 @@ def without_clock(changes: Iterable[Change]) -> Iterator[Change]:
 
 
 def is_running_digit(blob: Blob, earlier: Iterable[list[Blob]]) -> bool:
-    """For frames a second or more apart, between which a clock never rests. `earlier` are the
-    blobs of the last few changes."""
+    """Whether a blob between two frames that are a second or more apart is a clock's digit.
+
+    A clock changes between any two such frames. `earlier` has the blobs of the last few changes.
+    """
     is_at_edge = blob.bottom <= EDGE_BAND or blob.top >= HEIGHT - EDGE_BAND
-    times = sum(_touching(blob, np.array(blobs, int).reshape(-1, 4)).any() for blobs in earlier)
-    return is_at_edge and blob.height <= (TICKING_HEIGHT if times >= 2 else BLINKING_HEIGHT)
+    repeats = sum(_touching(blob, np.array(blobs, int).reshape(-1, 4)).any() for blobs in earlier)
+    return is_at_edge and blob.height <= (TICKING_HEIGHT if repeats >= 2 else BLINKING_HEIGHT)
 
 
 def _touching(blob: Blob, others: np.ndarray) -> np.ndarray:
+    """Which of the boxes in `others`, of shape (boxes, 4), lie within `SLACK` of the blob."""
     left, top, right, bottom = others.T
     is_across = (left < blob.right + SLACK) & (right > blob.left - SLACK)
     return is_across & (top < blob.bottom + SLACK) & (bottom > blob.top - SLACK)
@@ -83,17 +86,21 @@ def _erase_digits(change: Change, context: Sequence[tuple[float, np.ndarray]]) -
 def _line_of(
     blob: Blob, others: np.ndarray, owners: np.ndarray, times: np.ndarray, now: int
 ) -> tuple[int, int] | None:
-    """The rows of the line of text that a blob belongs to; None if it is no digit."""
+    """The top and bottom rows of the line of text that a blob is a digit of, or None.
+
+    `others` are the blobs of the nearby changes, and `owners` gives the change that each is from.
+    `times` has the time of each change, and `now` is the index of the blob's own.
+    """
     touching, (_, top, _, bottom) = _touching(blob, others), others.T
     seen = np.unique(owners[touching])
     line_top, line_bottom = int(top[touching].min()), int(bottom[touching].max())
     recurs = len(seen) >= 3 and times[seen[-1]] - times[seen[0]] >= MIN_RECURRENCE_S
-    rests_between_ticks = now - 1 not in seen and now + 1 not in seen
+    is_intermittent = now - 1 not in seen and now + 1 not in seen
     is_at_edge = line_bottom <= EDGE_BAND or line_top >= HEIGHT - EDGE_BAND
     height = line_bottom - line_top
     is_digit = (
-        (recurs and rests_between_ticks and height <= TICKING_HEIGHT)
+        (recurs and is_intermittent and height <= TICKING_HEIGHT)
         or (recurs and is_at_edge and height <= RUNNING_HEIGHT)
-        or (rests_between_ticks and is_at_edge and height <= BLINKING_HEIGHT)
+        or (is_intermittent and is_at_edge and height <= BLINKING_HEIGHT)
     )
     return (line_top - SLACK, line_bottom + SLACK) if is_digit else None

@@ -11,7 +11,7 @@ import numpy as np
 
 from vad.motion.burnt_in_clock import CONTEXT_S, without_clock
 from vad.motion.change import Change, change_between, subject_has_left
-from vad.motion.pairs import Look, frame_pairs
+from vad.motion.pairs import LumaFrame, frame_pairs
 
 if TYPE_CHECKING:
     from vad.video.frame import Frame
@@ -22,15 +22,19 @@ TRACKED_POINTS = 200
 
 @dataclass(frozen=True)
 class ScoredPair:
+    """A pair of frames with the amount of motion between them."""
+
     change: Change
     motion: float  # Zero below the threshold.
-    look: Look  # The frame of the two that shows what moved.
+    look: LumaFrame  # The frame of the two that shows what moved.
 
 
 @dataclass(frozen=True)
 class Differencing:
-    stride_s: float = 0.2  # Between pairs.
-    dilation_s: float = 0.2  # Within a pair.
+    """Which pairs of frames are compared, and how their motion is measured."""
+
+    stride_s: float = 0.2  # From one pair of frames to the next.
+    dilation_s: float = 0.2  # Between a pair's two frames.
     method: Literal["absdiff", "lucas-kanade"] = "absdiff"
     threshold: float | None = None
 
@@ -42,12 +46,12 @@ class Differencing:
     def scored_pairs(
         self, frames: Iterable[Frame], device: str | None = None
     ) -> Iterator[ScoredPair]:
-        """Each pair with its motion. Differences are taken on the torch `device`, if given."""
+        """Yield each pair with its motion. With a torch `device`, differences are taken on it."""
         threshold = DEFAULT_THRESHOLDS[self.method] if self.threshold is None else self.threshold
         measure = _summed_difference if self.method == "absdiff" else _sparse_flow
         pairs = frame_pairs(frames, self.stride_s, self.dilation_s)
         for change in without_clock(_changes(pairs, device)):
-            # All that differs across a skipped stretch is a clock.
+            # A stretch is skipped only if nothing but a clock differs across it.
             motion = (
                 measure(change) if change.blobs and not change.later.frame.follows_skip else 0.0
             )
@@ -56,14 +60,17 @@ class Differencing:
             else:
                 yield ScoredPair(change, motion, self._showing_the_subject(change))
 
-    def _showing_the_subject(self, change: Change) -> Look:
-        """Vanishing is a large change too, and the frame after it is empty."""
+    def _showing_the_subject(self, change: Change) -> LumaFrame:
+        """The frame of the pair that shows what moved.
+
+        That is the later one, unless the subject has just left and the later frame is empty.
+        """
         apart_s = change.later.time_s - change.earlier.time_s
         stays_in_order = self.dilation_s <= self.stride_s and apart_s <= 2 * self.dilation_s
         return change.earlier if stays_in_order and subject_has_left(change) else change.later
 
 
-def _changes(pairs: Iterable[tuple[Look, Look]], device: str | None) -> Iterator[Change]:
+def _changes(pairs: Iterable[tuple[LumaFrame, LumaFrame]], device: str | None) -> Iterator[Change]:
     if device:
         from vad.motion.device_change import changes_on
 
@@ -76,6 +83,7 @@ def _summed_difference(change: Change) -> float:
 
 
 def _sparse_flow(change: Change) -> float:
+    """The mean travel of the picture's pixels, by Lucas-Kanade flow on those that changed."""
     moved = np.argwhere(change.mask)[:, ::-1]
     if not len(moved):
         return 0.0

@@ -4,34 +4,37 @@ import cv2
 import numpy as np
 
 from vad.motion.grid import Box
-from vad.motion.pairs import HEIGHT, WIDTH, Look, tick
+from vad.motion.pairs import HEIGHT, WIDTH, LumaFrame, tick
 
 WARM_UP_S = 2.5
-REMEMBERED_LOOKS = 100
-SPECK = np.ones((2, 2), np.uint8)
-NEAR = np.ones((9, 9), np.uint8)  # Regions this close, in the shrunken picture, are one.
+HISTORY_FRAMES = 100
+SPECK_KERNEL = np.ones((2, 2), np.uint8)
+MERGE_KERNEL = np.ones((9, 9), np.uint8)  # Regions that are this close are merged.
 
 
 class Foreground:
-    """Each period has a background of its own, learnt from just before it, so a file can be cut
-    between periods."""
+    """Finds the box of the largest foreground region in each step.
+
+    Each period has its own background model, which warms up on the frames just before the period.
+    So a file can be cut between periods.
+    """
 
     def __init__(self, step_s: float, period_s: float) -> None:
         self._step_s, self._period_s = step_s, period_s
         self._backgrounds: dict[int, cv2.BackgroundSubtractorMOG2] = {}
         self._largest: dict[int, tuple[int, Box]] = {}
 
-    def add(self, look: Look) -> None:
-        now, soon = (tick(look.time_s + ahead, self._period_s) for ahead in (0, WARM_UP_S))
-        is_blank = now not in self._backgrounds
+    def add(self, frame: LumaFrame) -> None:
+        now, soon = (tick(frame.time_s + ahead, self._period_s) for ahead in (0, WARM_UP_S))
+        is_new_model = now not in self._backgrounds
         self._backgrounds = {
             period: self._backgrounds.get(period)
-            or cv2.createBackgroundSubtractorMOG2(REMEMBERED_LOOKS, detectShadows=False)
+            or cv2.createBackgroundSubtractorMOG2(HISTORY_FRAMES, detectShadows=False)
             for period in range(now, soon + 1)
         }
-        masks = [background.apply(look.luma) for background in self._backgrounds.values()]
-        if not is_blank and (region := _largest_region(masks[0])):
-            step = tick(look.time_s, self._step_s)
+        masks = [background.apply(frame.luma) for background in self._backgrounds.values()]
+        if not is_new_model and (region := _largest_region(masks[0])):
+            step = tick(frame.time_s, self._step_s)
             self._largest[step] = max(region, self._largest.get(step, region))
 
     def box_at(self, time_s: float) -> Box | None:
@@ -40,8 +43,9 @@ class Foreground:
 
 
 def _largest_region(mask: np.ndarray) -> tuple[int, Box] | None:
-    cleaned = cv2.morphologyEx(mask, cv2.MORPH_OPEN, SPECK)
-    count, labels = cv2.connectedComponents(cv2.dilate(cleaned, NEAR))
+    """The area in pixels and the box of the mask's largest region, or None if it is empty."""
+    cleaned = cv2.morphologyEx(mask, cv2.MORPH_OPEN, SPECK_KERNEL)
+    count, labels = cv2.connectedComponents(cv2.dilate(cleaned, MERGE_KERNEL))
     if count < 2:
         return None
     areas = np.bincount(labels[cleaned > 0])

@@ -1,4 +1,4 @@
-"""A glimpse of each step: enough to tell what the camera is pointed at, and whether it is live."""
+"""Frame statistics for each step, which show what the camera sees and whether it is live."""
 
 from dataclasses import dataclass, replace
 
@@ -12,22 +12,26 @@ from vad.motion.pairs import tick
 THUMBNAIL = (48, 27)
 # A new thumbnail is kept when this share of the last has changed by so many grey levels.
 CHANGED_SHARE, CHANGED_LEVELS = 0.1, 4
-GRAINY_SHARE = 0.02  # Of a cell's pixels.
+GRAINY_SHARE = 0.02  # A cell differs if more than this share of its pixels do.
 
 
 @dataclass(frozen=True, slots=True)
 class FrameStats:
     step: int
     grain: float  # The share of the cells that differed at all, in the step's calmest pair.
-    colour: float
-    thumbnail: np.ndarray | None  # None while the last one still holds.
+    colour: float  # The spread of the chroma, in levels of 255.
+    thumbnail: np.ndarray | None  # None if the picture still looks like the last thumbnail.
 
     def repeated(self) -> "FrameStats":
+        """A copy without the thumbnail, for a step in which the picture has not changed."""
         return replace(self, thumbnail=None)
 
 
 class FrameStatsCollector:
-    """Each period starts with a thumbnail, so a file can be cut there."""
+    """Gathers `FrameStats` from scored pairs.
+
+    The first step of each period always has a thumbnail, so a file can be cut there.
+    """
 
     def __init__(self, step_s: float, period_s: float) -> None:
         self._step_s, self._period_s = step_s, period_s
@@ -56,6 +60,7 @@ def _differ(one: np.ndarray, other: np.ndarray) -> bool:
 
 
 def _grain(pair: ScoredPair) -> float:
+    """The share of cells in which the two frames differ at all. Sensor noise makes it high."""
     differs = cv2.compare(pair.change.earlier.luma, pair.change.later.luma, cv2.CMP_NE)
     cells = cv2.resize(differs, (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
     return round(float((cells > 255 * GRAINY_SHARE).mean()), 2)

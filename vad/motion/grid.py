@@ -1,8 +1,7 @@
 """Where in the picture things moved in each step of time, and how fast."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -14,14 +13,16 @@ from vad.motion.pairs import HEIGHT, WIDTH, tick
 
 CELL_PIXELS = 16
 ROWS, COLUMNS = HEIGHT // CELL_PIXELS, WIDTH // CELL_PIXELS
-SLOW = 0.02  # Picture heights a second.
-STRAY_COVER = 0.1
+SLOW = 0.02  # The unit of speed in `summary`, in picture heights a second.
+STRAY_COVER = 0.1  # A cell in which a smaller share moved does not count towards a peak.
 
 Box = tuple[float, float, float, float]  # Left, top, right, bottom, as shares of the picture.
 
 
 @dataclass(frozen=True)
 class MotionStep:
+    """One step's motion, in arrays of shape (ROWS, COLUMNS). `drift` is (2, ROWS, COLUMNS)."""
+
     start_s: float
     end_s: float
     cover: np.ndarray  # Per cell: the largest share of its pixels that moved.
@@ -34,10 +35,10 @@ class MotionStep:
 
 @dataclass(frozen=True)
 class Motion:
-    """Many steps with motion, in order, as arrays."""
+    """The steps that have motion, in order. All but `step` have shape (steps, ROWS, COLUMNS)."""
 
     step: np.ndarray
-    cover: np.ndarray  # Of lasting motion alone.
+    cover: np.ndarray  # The `lasting` of `MotionStep`.
     speed: np.ndarray
     reversal: np.ndarray
     right: np.ndarray
@@ -47,11 +48,6 @@ class Motion:
     def none(cls) -> Self:
         return cls(np.zeros(0, int), *np.zeros((5, 0, ROWS, COLUMNS), np.float32))
 
-    @classmethod
-    def joined(cls, parts: Iterable[Self]) -> Self:
-        columns = zip(*map(astuple, [cls.none(), *parts]), strict=True)
-        return cls(*map(np.concatenate, columns))
-
     def between(self, first: int, end: int) -> Self:
         rows = slice(*np.searchsorted(self.step, [first, end]))
         return type(self)(*(column[rows] for column in vars(self).values()))
@@ -60,20 +56,23 @@ class Motion:
         return replace(self, step=self.step + steps)
 
     def summary(self, step_count: int) -> np.ndarray:
-        """For every step, on a log scale and whatever the place: how much moved, and the mean and
-        the peak of its speed and of its reversal. All are zero where nothing moved."""
+        """Five motion features for every step, on a log scale, with shape (step_count, 5).
+
+        They are the area that moved, the mean and the peak of its speed, and the mean and the peak
+        of its reversal. All are zero in a step in which nothing moved.
+        """
         area, cells = self.cover.sum(axis=(1, 2)), (1, 2)
         columns = [area]
-        for pace in (self.speed / SLOW, self.reversal / SLOW):
-            columns.append((pace * self.cover).sum(axis=cells) / np.maximum(area, 1e-9))
-            columns.append((pace * (self.cover > STRAY_COVER)).max(axis=cells))
+        for speeds in (self.speed / SLOW, self.reversal / SLOW):
+            columns.append((speeds * self.cover).sum(axis=cells) / np.maximum(area, 1e-9))
+            columns.append((speeds * (self.cover > STRAY_COVER)).max(axis=cells))
         summary = np.zeros((step_count, len(columns)), np.float32)
         summary[self.step] = np.log1p(columns).T
         return summary
 
 
 @dataclass
-class _Sums:
+class _StepSums:
     shares: list[np.ndarray]
     weighted_speed: np.ndarray
     weighted_reversal: np.ndarray
@@ -82,41 +81,44 @@ class _Sums:
 
 
 @dataclass(frozen=True)
-class _Before:
-    period: int  # Nothing is carried into the next, so a file can be cut there.
+class _PreviousFlow:
+    period: int  # No flow is carried into the next period, so a file can be cut there.
     flow: np.ndarray
 
 
 class MotionGrid:
-    """Is fed pairs one at a time, so that it can share a decode with the picker."""
+    """Gathers a `MotionStep` for each step with motion.
+
+    It takes one pair at a time, so that it can share a decode with the sampler.
+    """
 
     def __init__(self, step_s: float, period_s: float) -> None:
         self._step_s, self._period_s = step_s, period_s
-        self._sums: dict[int, _Sums] = {}
+        self._sums: dict[int, _StepSums] = {}
         self._pair_counts: Counter[int] = Counter()
-        self._before: _Before | None = None
+        self._previous: _PreviousFlow | None = None
         self._flow = OpticalFlow()
 
     def add(self, pair: ScoredPair) -> None:
         step = tick(pair.look.time_s, self._step_s)
         self._pair_counts[step] += 1
-        before, self._before = self._before, None
+        previous, self._previous = self._previous, None
         if not pair.motion:
             return
         earlier, later, mask = pair.change.earlier, pair.change.later, pair.change.mask
         period = tick(pair.look.time_s, self._period_s)
-        before = before if before and before.period == period else None
-        travel = self._flow.within(pair.change, follows_the_last=bool(before))
+        previous = previous if previous and previous.period == period else None
+        travel = self._flow.of_pair(pair.change, is_consecutive=bool(previous))
         flow = travel / (HEIGHT * (later.time_s - earlier.time_s))
-        self._before = _Before(period, flow)
+        self._previous = _PreviousFlow(period, flow)
         speed, reversal = np.zeros((2, ROWS, COLUMNS), np.float32)
         drift = np.zeros((2, ROWS, COLUMNS), np.float32)
-        sums = self._sums.setdefault(step, _Sums([], speed, reversal, drift, []))
+        sums = self._sums.setdefault(step, _StepSums([], speed, reversal, drift, []))
         sums.weighted_drift += [_per_cell(flow[..., axis] * mask) for axis in (0, 1)]
         sums.shares.append(_per_cell(mask))
         sums.weighted_speed += _per_cell(cv2.magnitude(*cv2.split(flow)) * mask)
-        if before:
-            against = -(flow[..., 0] * before.flow[..., 0] + flow[..., 1] * before.flow[..., 1])
+        if previous:
+            against = -(flow[..., 0] * previous.flow[..., 0] + flow[..., 1] * previous.flow[..., 1])
             sums.weighted_reversal += _per_cell(np.sqrt(np.maximum(against, 0)) * mask)
         x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
         sums.corners += [(x / WIDTH, y / HEIGHT), ((x + width) / WIDTH, (y + height) / HEIGHT)]
@@ -126,7 +128,7 @@ class MotionGrid:
         for step, sums in sorted(self._sums.items()):
             xs, ys = zip(*sums.corners, strict=True)
             shares = np.sort([np.zeros((ROWS, COLUMNS), np.float32), *sums.shares], axis=0)
-            # A step of the exposure or a keyframe's pulse shows in one pair; a mover in two.
+            # A change of exposure or a keyframe shows in one pair only, and real motion in more.
             lasting = shares[-2 if self._pair_counts[step] > 2 else -1]
             moved = np.maximum(shares.sum(axis=0), 1e-9)
             steps.append(

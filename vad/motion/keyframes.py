@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from vad.motion.burnt_in_clock import is_running_digit
 from vad.motion.change import Blob, change_between
-from vad.motion.pairs import HEIGHT, WIDTH, Look
+from vad.motion.pairs import HEIGHT, WIDTH, LumaFrame
 
 if TYPE_CHECKING:
     from vad.video.frame import Frame
@@ -16,12 +16,14 @@ REMEMBERED_CHANGES = 3
 
 
 class KeyframeWatch:
+    """Compares each keyframe that it is given with the one before."""
+
     def __init__(self) -> None:
-        self._last: Look | None = None
+        self._last: LumaFrame | None = None
         self._earlier: deque[list[Blob]] = deque(maxlen=REMEMBERED_CHANGES)
 
     def differs(self, frame: Frame) -> bool:
-        last, self._last = self._last, Look(frame, frame.luma(WIDTH, HEIGHT))
+        last, self._last = self._last, LumaFrame(frame, frame.luma(WIDTH, HEIGHT))
         if not last or last.frame.size != frame.size:
             return True
         blobs = change_between(last, self._last).blobs

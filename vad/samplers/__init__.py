@@ -1,1 +1,1 @@
-"""Timed frames to samples."""
+"""Samplers, which choose the decoded frames that are stored for encoding."""

@@ -1,4 +1,4 @@
-"""What every sampler offers."""
+"""The base class of samplers, and the types that it takes and returns."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ Why = Literal["motion", "drift", "stillness", "copy"]
 
 
 class ChunkFrames(Protocol):
-    """A chunk's frames as they are decoded. Go through either the frames or the pairs, once."""
+    """A chunk's frames as they are decoded. Iterate over either the frames or the pairs, once."""
 
     def __iter__(self) -> Iterator[Frame]: ...
 
@@ -32,12 +32,14 @@ class ChunkFrames(Protocol):
 
 @dataclass(frozen=True)
 class KeptFrame:
+    """A frame that a sampler chose to store, compressed."""
+
     time_s: float
-    window: tuple[float, float]  # The time that it stands for.
+    window: tuple[float, float]  # The span of time that it stands for, in seconds.
     motion: float | None
     why: Why
     jpeg: bytes | None = None
-    packet: bytes | None = None  # Of video, in place of a JPEG.
+    packet: bytes | None = None  # A video packet, which is stored instead of a JPEG.
     close_up: bytes | None = None  # A JPEG of what moved.
 
 
@@ -57,11 +59,11 @@ class Sampler(Options):
 
     @property
     def period_s(self) -> float:
-        """Nothing is remembered across a multiple of this, so a file can be cut there."""
+        """The interval at which its state is reset. A file can be cut at any multiple of it."""
         raise NotImplementedError
 
     def sample(self, frames: ChunkFrames) -> Iterator[KeptFrame]:
-        """The frames to store of one chunk, in order."""
+        """Yield the frames of one chunk that should be stored, in order."""
         raise NotImplementedError
 
     def pictures_per_frame(self) -> int:
@@ -69,14 +71,15 @@ class Sampler(Options):
         return 1
 
     def frames_per_s(self) -> tuple[float, float]:
-        """About how many it keeps if nothing moves, and if something always does."""
+        """About how many frames it keeps a second, in a still scene and in a busy one."""
         raise NotImplementedError
 
     def bytes_per_frame(self) -> float:
+        """About how many bytes one kept frame takes in the store."""
         raise NotImplementedError
 
     def pictures(self, stored: Iterable[bytes]) -> Iterator[np.ndarray]:
-        """A chunk's kept frames, back in RGB."""
+        """Decode a chunk's stored frames into arrays of shape (height, width, RGB)."""
         raise NotImplementedError
 
     def enhanced(self, picture: np.ndarray) -> np.ndarray:

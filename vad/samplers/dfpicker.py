@@ -29,8 +29,8 @@ class DFPicker(Sampler):
 
     name: Literal["dfpicker"] = "dfpicker"
     window_s: Seconds = 2.0
-    stride_s: Seconds = 0.2  # Between pairs.
-    dilation_s: Annotated[float, Field(ge=0.01, le=5)] = 0.2  # Within a pair.
+    stride_s: Seconds = 0.2  # From one pair of frames to the next.
+    dilation_s: Annotated[float, Field(ge=0.01, le=5)] = 0.2  # Between a pair's two frames.
     keep: PositiveInt = 1
     method: Literal["absdiff", "lucas-kanade"] = "absdiff"
     # A mean over the picture: of grey levels for absdiff, of pixels travelled for Lucas-Kanade.
@@ -38,8 +38,8 @@ class DFPicker(Sampler):
     drift_every_s: Seconds = 6.0
     still_every_s: Seconds = 60.0
     longest_side: Side = 448
-    close_ups: bool = True  # Of the motion, beside each frame that is kept for it.
-    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 95  # Lower sways SigLIP's scores.
+    close_ups: bool = True  # Also store a crop of the motion, for each frame kept for motion.
+    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 95  # Less changes SigLIP's scores.
 
     @property
     def differencing(self) -> Differencing:
@@ -63,17 +63,26 @@ class DFPicker(Sampler):
         return 1 / self.period_s, self.keep / self.window_s
 
     def bytes_per_frame(self) -> float:
-        return (self.longest_side**2 * 9 / 16 + self.close_ups * SIDE**2) * JPEG_BYTES_PER_PIXEL
+        pixels = self.longest_side**2 * 9 / 16
+        if self.close_ups:
+            pixels += SIDE**2
+        return pixels * JPEG_BYTES_PER_PIXEL
 
     def pictures(self, stored: Iterable[bytes]) -> Iterator[np.ndarray]:
         return map(from_jpeg, stored)
 
     def pick(self, pairs: Iterable[ScoredPair]) -> Iterator[KeptFrame]:
-        period, last_kept = None, None
-        for window, its_pairs in groupby(pairs, lambda p: tick(p.look.time_s, self.window_s)):
-            if period != (period := window // self._windows_per_period):
-                last_kept = None
-            best, last = self._best(its_pairs)
+        """Yield the frames to keep of each window, from the scored pairs in order.
+
+        A window without motion yields a frame if it is the first of its period, or if the picture
+        has slowly changed since the last frame that was kept.
+        """
+        last_period, last_kept = None, None
+        for window, window_pairs in groupby(pairs, lambda p: tick(p.look.time_s, self.window_s)):
+            period = window // self._windows_per_period
+            if period != last_period:
+                last_period, last_kept = period, None
+            best, last = self._best(window_pairs)
             why: Why
             if best:
                 why = "motion"
@@ -93,14 +102,16 @@ class DFPicker(Sampler):
                 last_kept = pair.look
 
     def _jpeg(self, frame: Frame) -> bytes:
-        return self._compressed(_shrunk(frame, self.longest_side / max(frame.size)))
+        return self._compressed(_downscaled(frame, self.longest_side / max(frame.size)))
 
     def _close_up(self, pair: ScoredPair) -> bytes:
         frame = pair.look.frame
         square = square_around(pair.change.difference, frame.upright_size)
         scale = min(1.0, SIDE / square[2])
         left, top, side = (int(length * scale) for length in square)
-        return self._compressed(_shrunk(frame, scale)[top : top + side + 1, left : left + side + 1])
+        return self._compressed(
+            _downscaled(frame, scale)[top : top + side + 1, left : left + side + 1]
+        )
 
     def _compressed(self, picture: np.ndarray) -> bytes:
         pixels = cv2.cvtColor(self.enhanced(picture), cv2.COLOR_RGB2BGR)
@@ -108,7 +119,10 @@ class DFPicker(Sampler):
         return cv2.imencode(".jpg", pixels, quality)[1].tobytes()
 
     def _best(self, pairs: Iterable[ScoredPair]) -> tuple[list[ScoredPair], ScoredPair]:
-        """The top pairs and the last pair, holding no more full-size frames than that."""
+        """A window's `keep` pairs with most motion, and its last pair.
+
+        No other pairs are held, since each holds full-size frames.
+        """
         best: dict[float, ScoredPair] = {}
         for pair in pairs:
             rival = best.get(pair.look.time_s)
@@ -123,5 +137,5 @@ def from_jpeg(jpeg: bytes) -> np.ndarray:
     return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))
 
 
-def _shrunk(frame: Frame, scale: float) -> np.ndarray:
+def _downscaled(frame: Frame, scale: float) -> np.ndarray:
     return frame.rgb(*(max(1, round(side * min(1.0, scale))) for side in frame.upright_size))

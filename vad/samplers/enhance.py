@@ -24,7 +24,7 @@ class Clahe(Options):
 
 
 class Gamma(Options):
-    """Over 1 it darkens, and under 1 it lifts the shadows."""
+    """Gamma correction. A gamma over 1 darkens the picture, and one under 1 lifts the shadows."""
 
     name: Literal["gamma"] = "gamma"
     gamma: Annotated[float, Field(ge=0.1, le=10)] = 1.5
@@ -34,8 +34,8 @@ class Gamma(Options):
         return cv2.LUT(picture, table)
 
 
-def _in_full(steps: object) -> object:
-    """A step with its default options may be given by name alone."""
+def _expand_names(steps: object) -> object:
+    """Expand each step that is given by its name alone into a mapping of options."""
     if isinstance(steps, str):
         steps = [name.strip() for name in steps.split(",")]
     if not isinstance(steps, list | tuple):
@@ -44,5 +44,6 @@ def _in_full(steps: object) -> object:
 
 
 Steps = Annotated[
-    tuple[Annotated[Clahe | Gamma, Field(discriminator="name")], ...], BeforeValidator(_in_full)
+    tuple[Annotated[Clahe | Gamma, Field(discriminator="name")], ...],
+    BeforeValidator(_expand_names),
 ]

@@ -20,21 +20,21 @@ Scene = Callable[[float], np.ndarray]
 
 
 def render_archive(folder: Path) -> None:
-    """Files that are already there are left as they are."""
+    """Write the demo's videos into the folder, except for those that are already there."""
     rng = np.random.default_rng(7)
     for camera, scene in (("gate", _gate(rng)), ("yard", _yard(rng))):
         for part in range(FILES):
             start = STARTED + timedelta(seconds=part * FILE_S)
             path = folder / camera / f"{start:%Y%m%d_%H%M%S}.mp4"
             if not path.exists():
-                write_video(path, _film(scene, part * FILE_S), FPS)
+                write_video(path, _render_frames(scene, part * FILE_S), FPS)
 
 
-def _film(scene: Scene, start_s: int) -> Iterator[np.ndarray]:
+def _render_frames(scene: Scene, start_s: int) -> Iterator[np.ndarray]:
     rng = np.random.default_rng(start_s)
-    grain = rng.normal(0, 3, (8, HEIGHT, WIDTH, 3)).astype(np.int16)
+    sensor_noise = rng.normal(0, 3, (8, HEIGHT, WIDTH, 3)).astype(np.int16)
     for number in range(start_s * FPS, (start_s + FILE_S) * FPS):
-        picture = cv2.add(scene(number / FPS), grain[rng.integers(8)], dtype=cv2.CV_8U)
+        picture = cv2.add(scene(number / FPS), sensor_noise[rng.integers(8)], dtype=cv2.CV_8U)
         draw_clock(picture, STARTED + timedelta(seconds=number / FPS), 0.4, (8, 16))
         yield picture
 

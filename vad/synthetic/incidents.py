@@ -1,4 +1,4 @@
-"""People, and what befalls a scene or its camera. Each makes an effect for one background."""
+"""People, incidents and camera faults. Each function makes an `Effect` for one background."""
 
 import cv2
 import numpy as np
@@ -6,8 +6,8 @@ import numpy as np
 from vad.synthetic.drawing import Colour, Fire, draw_walker, texture
 from vad.synthetic.nuisances import Effect
 
-PATH = (0.8, 0.92)  # Where passers-by tread, as shares of the picture's height.
-STATURE = 0.24
+PATH = (0.8, 0.92)  # Where passers-by walk, as shares of the picture's height.
+STATURE = 0.24  # A person's height, as a share of the picture's.
 WALKING = 0.8  # In a person's own heights a second.
 
 
@@ -29,7 +29,7 @@ def runner(background: np.ndarray, rng: np.random.Generator) -> Effect:
 
 
 def trespasser(background: np.ndarray, rng: np.random.Generator) -> Effect:
-    """Small and far from the path: comes in, loiters and goes back."""
+    """A small figure, far from the path, comes in, loiters and goes back."""
     height, width = background.shape[:2]
     feet_y, tall = rng.uniform(0.3, 0.45) * height, rng.uniform(0.13, 0.18) * height
     coat, is_leftward = _coat(rng), rng.random() < 0.5
@@ -43,7 +43,7 @@ def trespasser(background: np.ndarray, rng: np.random.Generator) -> Effect:
 
 
 def fight(background: np.ndarray, rng: np.random.Generator) -> Effect:
-    """Two meet on the path, and lunge at each other."""
+    """Two people meet on the path, and lunge at each other."""
     height, width = background.shape[:2]
     feet_y, tall, coats = np.mean(PATH) * height, STATURE * height, [_coat(rng), _coat(rng)]
     lunges = rng.normal(0, 0.16 * tall, (2, 400))
@@ -100,7 +100,8 @@ def frozen(background: np.ndarray, rng: np.random.Generator) -> Effect:
     held: list[np.ndarray] = []
 
     def effect(picture: np.ndarray, age_s: float) -> np.ndarray:
-        held[:] = held or [picture.copy()]
+        if not held:
+            held.append(picture.copy())
         return held[0].copy()
 
     return effect

@@ -1,4 +1,4 @@
-"""What changes a picture and is no event. Each makes an effect for one background."""
+"""Changes to a picture that are no event. Each function makes an `Effect` for one background."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -8,9 +8,9 @@ import numpy as np
 
 from vad.synthetic.drawing import draw_clock, texture
 
-# From a BGR picture, which it may draw on, and the seconds since the effect began.
+# Takes a BGR picture, which it may draw on, and the seconds since it began. Returns a picture.
 Effect = Callable[[np.ndarray, float], np.ndarray]
-Maker = Callable[[np.ndarray, np.random.Generator], Effect]
+EffectFactory = Callable[[np.ndarray, np.random.Generator], Effect]
 
 
 def rain(background: np.ndarray, rng: np.random.Generator) -> Effect:
@@ -82,7 +82,7 @@ def exposure_steps(background: np.ndarray, rng: np.random.Generator) -> Effect:
 
 
 def lights(background: np.ndarray, rng: np.random.Generator) -> Effect:
-    """They go out, but for one lamp."""
+    """The lights go out, except for one lamp."""
     height, width = background.shape[:2]
     y, x = np.mgrid[:height, :width].astype(np.float32)
     lamp = np.exp(-((x / width - rng.random()) ** 2 + (y / height - rng.random()) ** 2) / 0.08)
@@ -91,7 +91,7 @@ def lights(background: np.ndarray, rng: np.random.Generator) -> Effect:
 
 
 def infrared(background: np.ndarray, rng: np.random.Generator) -> Effect:
-    """After a second of darkness: grey, with bright foliage, lit from the camera."""
+    """After a second of darkness the picture is grey, lit from the camera, with bright foliage."""
     height, width = background.shape[:2]
     y, x = np.mgrid[:height, :width].astype(np.float32)
     beam = 0.35 + 0.8 * np.exp(-((x / width - 0.5) ** 2 + (y / height - 0.7) ** 2) / 0.15)
@@ -116,7 +116,7 @@ def clock(background: np.ndarray, rng: np.random.Generator) -> Effect:
 
 
 def restart(background: np.ndarray, rng: np.random.Generator) -> Effect:
-    """As when a recorder opens a new file: the picture comes back shifted and brighter."""
+    """The picture comes back shifted and brighter, as when a recorder opens a new file."""
     return lambda picture, _: cv2.convertScaleAbs(np.roll(picture, 2, axis=1), alpha=1.15)
 
 

@@ -1,1 +1,1 @@
-"""Bytes to timed frames."""
+"""Reads video files into frames with true times, and writes excerpts and copies."""

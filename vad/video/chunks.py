@@ -1,4 +1,4 @@
-"""Splits a long file into spans that can be decoded apart, and finds the way back into each."""
+"""Splits a long file into chunks that can be decoded separately, and seeks to a chunk's start."""
 
 import math
 from collections import deque
@@ -9,9 +9,9 @@ from itertools import chain, islice
 
 import av
 
-from vad.video.clock import SECOND, Clock
-from vad.video.container import PLAINLY, Decoding, Seekable, Tail, VideoStream
-from vad.video.limits import refuse_if_endless, refuse_if_frantic
+from vad.video.clock import SECOND, PacketClock
+from vad.video.container import DEFAULT_DECODING, Decoding, OffsetFile, Seekable, VideoStream
+from vad.video.limits import check_duration, check_frame_rate
 from vad.video.spans import Chunk, Keyframe, Plan
 
 
@@ -35,22 +35,23 @@ def plan_chunks(
 def _survey(
     video: VideoStream, chunk_s: float, warm_up_s: float, on_packet: Callable[[], None]
 ) -> tuple[list[Chunk], float]:
-    clock = Clock(video)
+    """The chunks, with their ends not yet set, and the file's duration in seconds."""
+    clock = PacketClock(video)
     chunks = [Chunk()]
     recent: deque[Keyframe] = deque(maxlen=3)
     next_cut_s, end_s, all_exact = chunk_s, 0.0, True
     for number, packet in enumerate(video.packets()):
         on_packet()
         before = clock.snapshot() if packet.is_keyframe else None
-        stamp = _stamp(packet)
+        stamp = _timestamp(packet)
         timed = clock.time(packet)
-        time_s = timed.shown_at / SECOND
-        refuse_if_endless(time_s)
-        refuse_if_frantic(number, end_s)
+        time_s = timed.presentation_time / SECOND
+        check_duration(time_s)
+        check_frame_rate(number, end_s)
         end_s = max(end_s, time_s + clock.interval / SECOND)
         all_exact &= timed.is_exact
         if time_s > next_cut_s - warm_up_s:
-            # Times dealt out by order are only sure from the second keyframe on.
+            # Times that are inferred from packet order are right only from the second keyframe on.
             usable = list(recent) if all_exact else list(recent)[:-1]
             # With no keyframe since the last cut, a cut here would decode that stretch again.
             if len(usable) > 1 and usable[-1].time_s >= chunks[-1].start_s:
@@ -62,25 +63,34 @@ def _survey(
 
 
 @contextmanager
-def enter(
+def open_at_chunk(
     file: Seekable,
     chunk: Chunk,
     fps: float | None,
     on_packet: Callable[[], None],
     with_sound: bool = False,
-    decoding: Decoding = PLAINLY,
+    decoding: Decoding = DEFAULT_DECODING,
 ) -> Iterator[tuple[VideoStream, Iterator[av.Packet]]]:
-    """Open a file with its packets starting at the chunk's entry."""
+    """Open the file, and yield it with its packets from the chunk's entry keyframe on.
+
+    If seeking fails, the file is read from the top and the earlier packets are dropped.
+    """
     entry, approach = chunk.entry, chunk.approach
     if entry and approach and entry.position is not None and approach.position is not None:
         with VideoStream(file, fps, with_sound, decoding) as video:
             is_dahua = video.format == "dhav"
-            if not is_dahua and _seek(video, approach) and (found := _find(video, entry, 0)):
+            if (
+                not is_dahua
+                and _seek(video, approach)
+                and (found := _packets_from(video, entry, 0))
+            ):
                 yield video, found
                 return
         if is_dahua:  # Its demuxer cannot seek by byte, but can start at any keyframe.
-            with VideoStream(Tail(file, approach.position), fps, with_sound, decoding) as video:
-                if found := _find(video, entry, approach.position):
+            with VideoStream(
+                OffsetFile(file, approach.position), fps, with_sound, decoding
+            ) as video:
+                if found := _packets_from(video, entry, approach.position):
                     yield video, found
                     return
     with VideoStream(file, fps, with_sound, decoding) as video:
@@ -101,18 +111,21 @@ def _seek(video: VideoStream, target: Keyframe) -> bool:
     return True
 
 
-def _find(video: VideoStream, entry: Keyframe, origin: int) -> Iterator[av.Packet] | None:
-    """Read on to the very packet that the survey saw; seeks alone often land elsewhere."""
+def _packets_from(video: VideoStream, entry: Keyframe, origin: int) -> Iterator[av.Packet] | None:
+    """The packets from exactly the `entry` keyframe on, or None if it is not found.
+
+    A seek alone often lands elsewhere. `origin` is the byte at which the file was opened.
+    """
     packets = video.packets()
     for packet in packets:
         if packet.pos is None or entry.position is None or packet.pos + origin < entry.position:
             continue
         if packet.pos + origin > entry.position:
             return None
-        if packet.size == entry.size and (video.is_raw or _stamp(packet) == entry.stamp):
+        if packet.size == entry.size and (video.is_raw or _timestamp(packet) == entry.stamp):
             return chain([packet], packets)
     return None
 
 
-def _stamp(packet: av.Packet) -> int | None:
+def _timestamp(packet: av.Packet) -> int | None:
     return packet.pts if packet.pts is not None else packet.dts

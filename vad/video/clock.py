@@ -11,24 +11,33 @@ from vad.video.limits import MAX_FPS
 from vad.video.spans import ClockState
 
 SECOND = 10**9
-LONGEST_STEP = 10 * SECOND
-LONGEST_STEP_BACK = SECOND
-SHORTEST_FRAME = SECOND // MAX_FPS  # FFmpeg gives one tick where it knows no rate.
+MAX_STEP = 10 * SECOND
+MAX_STEP_BACK = SECOND
+MIN_FRAME_DURATION = SECOND // MAX_FPS  # With no known rate, FFmpeg gives a tiny duration.
 
 
 class PacketTime(NamedTuple):
-    shown_at: int
+    """A packet's presentation time, and what the clock noticed at it. Times are in nanoseconds."""
+
+    presentation_time: int
     is_exact: bool  # False if the file gave only the decoding order, which B-frames shuffle.
-    follows_loss: bool  # The demuxer passed over bytes that held the time before this packet.
-    jump: int  # How far the recorder's clock leapt just before this packet.
+    follows_loss: bool  # The demuxer skipped unreadable footage just before this packet.
+    jump: int  # How far the recorder's clock jumped just before this packet.
 
 
-class Clock:
+class PacketClock:
+    """Times a stream's packets in stored order, and removes jumps of the recorder's clock.
+
+    A `snapshot` of its state lets another clock resume in the middle of the file.
+    """
+
     def __init__(self, video: VideoStream, state: ClockState | None = None) -> None:
         self._video = video
         self._frame_time = round(SECOND / video.fps)
-        tick = video.stream.time_base
-        self._tick = (tick.numerator * SECOND, tick.denominator) if tick else None
+        time_base = video.stream.time_base
+        self._time_base_ns = (
+            (time_base.numerator * SECOND, time_base.denominator) if time_base else None
+        )
         self._state = replace(state) if state else ClockState(interval=self._frame_time)
 
     def snapshot(self) -> ClockState:
@@ -36,11 +45,11 @@ class Clock:
 
     @property
     def interval(self) -> int:
-        """The latest time between two frames."""
+        """The most recent interval between two frames, in nanoseconds."""
         return self._state.interval
 
     def sound_time_s(self, packet: av.Packet) -> float | None:
-        """By the picture's clock as it stands."""
+        """An audio packet's playback time by the video's current offset, or None if unknown."""
         if packet.pts is None or not packet.time_base or self._state.offset is None:
             return None
         return float(packet.pts * packet.time_base) + self._state.offset / SECOND
@@ -67,14 +76,14 @@ class Clock:
             if state.last is not None:
                 step = decoded_at - state.last
                 follows_loss = self._skipped_footage(packet, step)
-                leapt = video.clock_may_jump and step > LONGEST_STEP and not follows_loss
-                if leapt or step < -LONGEST_STEP_BACK:
+                has_jumped = video.clock_may_jump and step > MAX_STEP and not follows_loss
+                if has_jumped or step < -MAX_STEP_BACK:
                     jump = step - min(state.interval, max(SECOND, self._frame_time))
                     state.offset -= jump
                     decoded_at -= jump
                 elif step > 0:
                     state.interval = step
-        # A reordered stream can open with shown times alone, which say nothing of the order.
+        # A stream with B-frames may start with a pts and no dts, which says nothing of the order.
         if order is not None or pts is None or state.last is not None:
             state.last = decoded_at
         if packet.pos is not None:
@@ -84,18 +93,24 @@ class Clock:
         return PacketTime(pts + state.offset, True, follows_loss, jump)
 
     def _raw_time(self, packet: av.Packet) -> PacketTime:
-        """There are no timestamps, and any keyframe may state a new rate."""
+        """Time a packet of a raw stream, which has no timestamps, by counting frames.
+
+        Any keyframe may state a new frame rate.
+        """
         state = self._state
         state.last = 0 if state.last is None else state.last + state.interval
-        lasts = self._nanoseconds(packet.duration) or 0
-        if math.isclose(lasts, self._frame_time, rel_tol=1e-4):
+        duration = self._nanoseconds(packet.duration) or 0
+        if math.isclose(duration, self._frame_time, rel_tol=1e-4):
             state.interval, state.knows_rate = self._frame_time, not self._video.states_no_rate
-        elif state.knows_rate and lasts >= SHORTEST_FRAME:
-            state.interval = lasts
+        elif state.knows_rate and duration >= MIN_FRAME_DURATION:
+            state.interval = duration
         return PacketTime(state.last, not self._video.reorders, follows_loss=False, jump=0)
 
     def _skipped_footage(self, packet: av.Packet, step: int) -> bool:
-        """A pause leaves no bytes behind; a wiped stretch leaves about its usual share."""
+        """Whether a gap of `step` nanoseconds before this packet is lost footage and not a pause.
+
+        A pause leaves no bytes behind, while a damaged stretch leaves about as many as usual.
+        """
         state = self._state
         if packet.pos is None or not state.last or step < max(SECOND // 2, 3 * state.interval):
             return False
@@ -103,6 +118,6 @@ class Clock:
         return packet.pos - state.last_byte > usual_bytes / 4
 
     def _nanoseconds(self, ticks: int | None) -> int | None:
-        if ticks is None or not self._tick:
+        if ticks is None or not self._time_base_ns:
             return None
-        return ticks * self._tick[0] // self._tick[1]
+        return ticks * self._time_base_ns[0] // self._time_base_ns[1]

@@ -1,4 +1,4 @@
-"""Opens a file's video stream, and nothing that the file points to."""
+"""Opens a file's video stream, without following any reference to another file or host."""
 
 import os
 import re
@@ -15,25 +15,25 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from vad.errors import UnreadableVideo, VadError, first_line
-from vad.video.limits import MAX_PIXELS, refuse_if_huge
+from vad.video.limits import MAX_PIXELS, check_picture_size
 
 # Without both allow-lists FFmpeg follows a playlist named .mp4 to other files and hosts.
 FORMATS = "mov,matroska,avi,mpegts,mpeg,dhav,hxvs,h264,hevc,m4v,mpegvideo,mjpeg,asf,flv,mxf,ogg,ifv"
 OPTIONS = {"fflags": "-genpts", "format_whitelist": FORMATS, "protocol_whitelist": "none"}
-LIMITED = {"max_pixels": str(MAX_PIXELS)}  # Opening decodes a little, and the size may change.
+PIXEL_LIMIT = {"max_pixels": str(MAX_PIXELS)}  # Probing decodes too, and the size may change later.
 # Recorders write titles in their own code pages. PyAV 19 always escapes those, and has no option.
 ANY_METADATA: dict[str, Any] = (
     {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 )
 RAW_FORMATS = {"h264", "hevc", "m4v", "mpegvideo", "mjpeg"}
-JUMPY_FORMATS = {"mpegts", "mpeg", "dhav"}  # They carry the recorder's own clock.
-PLAYLIST_OPENINGS = (b"ffconcat", b"#EXTM3U", b"[playlist]", b"v=0")
+RECORDER_CLOCK_FORMATS = {"mpegts", "mpeg", "dhav"}  # They carry the recorder's own clock.
+PLAYLIST_PREFIXES = (b"ffconcat", b"#EXTM3U", b"[playlist]", b"v=0")
 DURATION_TAG = re.compile(r"(\d{1,6}):(\d\d?):(\d\d?(?:\.\d*)?)")
 ASSUMED_FPS = 25.0
 FULL_PROBE_BYTES = 5_000_000  # FFmpeg's default.
-HEAD_BYTES, LONGEST_PROBE_BYTES = 64, 64 * 2**20
+HEAD_BYTES, MAX_PROBE_BYTES = 64, 64 * 2**20
 MAX_ERRORS_IN_A_ROW = 100
-MOST_SOUND_PACKETS = 5000
+MAX_SOUND_PACKETS = 5000
 
 
 class Seekable(Protocol):
@@ -43,8 +43,8 @@ class Seekable(Protocol):
 
 
 @dataclass
-class Tail:
-    """A file from some byte onwards."""
+class OffsetFile:
+    """A view of a file that starts at byte `origin`."""
 
     file: Seekable
     origin: int
@@ -62,30 +62,35 @@ class Tail:
 
 @dataclass(frozen=True)
 class Decoding:
+    """The settings of FFmpeg's decoder."""
+
     nvdec: bool = False
     threads: int = 1  # There is usually one worker to a core.
 
 
-PLAINLY = Decoding()
+DEFAULT_DECODING = Decoding()
 
 
 class VideoStream:
-    """The first real video stream of a file. `fps` serves only if the file states no rate."""
+    """An open file and its first video stream that is not cover art.
+
+    `fps` is used only if the file states no frame rate.
+    """
 
     def __init__(
         self,
         file: Seekable,
         fps: float | None = None,
         with_sound: bool = False,
-        decoding: Decoding = PLAINLY,
+        decoding: Decoding = DEFAULT_DECODING,
         probe_bytes: int = FULL_PROBE_BYTES,
     ) -> None:
         hwaccel = HWAccel("cuda") if decoding.nvdec else None
         self.container = _open(file, hwaccel, probesize=probe_bytes)
         if _lacks_parameters(self.container):
             with self.container:
-                reach = _bytes_to_parameters(self.container)
-            self.container = _open(file, hwaccel, probesize=reach, analyzeduration=2**50)
+                needed_bytes = _bytes_to_parameters(self.container)
+            self.container = _open(file, hwaccel, probesize=needed_bytes, analyzeduration=2**50)
         stream = picture_stream(self.container)
         if stream is None or stream.codec_context is None:
             self.container.close()
@@ -93,12 +98,12 @@ class VideoStream:
             raise UnreadableVideo(cause)
         self.stream = stream
         self.decoder = stream.codec_context
-        refuse_if_huge(self.decoder.width, self.decoder.height)
-        self.decoder.options = dict(LIMITED)
+        check_picture_size(self.decoder.width, self.decoder.height)
+        self.decoder.options = dict(PIXEL_LIMIT)
         self.decoder.thread_count, self.decoder.thread_type = decoding.threads, "FRAME"
         self.format = self.container.format.name.partition(",")[0]
         self.is_raw = self.format in RAW_FORMATS
-        self.clock_may_jump = self.format in JUMPY_FORMATS
+        self.clock_may_jump = self.format in RECORDER_CLOCK_FORMATS
         self.reorders = bool(self.decoder.has_b_frames)
         # A raw stream's average rate is FFmpeg's default, whatever the stream says.
         stated = self.decoder.framerate or (None if self.is_raw else stream.average_rate)
@@ -108,12 +113,12 @@ class VideoStream:
         self.fps = float(stated or fps or ASSUMED_FPS)
         self.demux_error: str | None = None
         self.sound = sound_stream(self.container) if with_sound else None
-        # Those that `packets` has passed on its way.
-        self.sound_packets: deque[av.Packet] = deque(maxlen=MOST_SOUND_PACKETS)
+        # The audio packets that `packets` has read past, for the caller to take.
+        self.sound_packets: deque[av.Packet] = deque(maxlen=MAX_SOUND_PACKETS)
 
     @property
     def declared_duration_s(self) -> float | None:
-        """How long the header says that the video is; None where FFmpeg only estimates it."""
+        """The duration that the header states, or None where FFmpeg could only estimate it."""
         stream = self.stream
         if self.is_raw or self.clock_may_jump or not stream.time_base:
             return None
@@ -130,7 +135,7 @@ class VideoStream:
         return None
 
     def packets(self) -> Iterator[av.Packet]:
-        """Yield coded pictures in stored order, stepping over what cannot be parsed."""
+        """Yield the video packets in stored order, skipping what cannot be parsed."""
         errors_in_a_row = 0
         while errors_in_a_row < MAX_ERRORS_IN_A_ROW:
             try:
@@ -161,14 +166,17 @@ def picture_stream(container: InputContainer) -> av.VideoStream | None:
 
 
 def sound_stream(container: InputContainer) -> av.AudioStream | None:
-    """A recorder with no microphone may still announce a stream, which then has no rate."""
+    """The first audio stream that has a sample rate.
+
+    A recorder with no microphone may still announce a stream, which then has none.
+    """
     streams = container.streams.audio
     return next((s for s in streams if s.codec_context and s.codec_context.sample_rate), None)
 
 
 @cache
 def check_nvdec() -> None:
-    """Opening a file without it would fail as if the file were at fault."""
+    """Raise VadError if NVDEC does not work here, so that no file is blamed for it later."""
     try:
         av.CodecContext.create("h264", "r", HWAccel("cuda"))
     except (av.FFmpegError, RuntimeError, ValueError) as error:
@@ -178,20 +186,26 @@ def check_nvdec() -> None:
 
 
 def _lacks_parameters(container: InputContainer) -> bool:
-    """A raw stream that was cut long before a keyframe tells its size and rate only there."""
+    """Whether it is a raw stream whose picture size was not found by probing.
+
+    Only keyframes state the size and the rate, and the stream may start long before its first.
+    """
     is_raw = container.format.name in RAW_FORMATS
     return is_raw and not container.streams.video[0].codec_context.width
 
 
 def _bytes_to_parameters(container: InputContainer) -> int:
-    """To the second keyframe, since the cut may have parted the first from them."""
-    reach = keyframes = 0
+    """How many bytes must be probed to reach the stream's second keyframe.
+
+    The stream may have been cut between the first keyframe and its parameter sets.
+    """
+    needed_bytes = keyframes = 0
     with suppress(av.FFmpegError):
         for packet in container.demux():
-            reach, keyframes = reach + packet.size, keyframes + packet.is_keyframe
-            if keyframes == 2 or reach > LONGEST_PROBE_BYTES:
+            needed_bytes, keyframes = needed_bytes + packet.size, keyframes + packet.is_keyframe
+            if keyframes == 2 or needed_bytes > MAX_PROBE_BYTES:
                 break
-    return max(reach, HEAD_BYTES)
+    return max(needed_bytes, HEAD_BYTES)
 
 
 def _open(file: Seekable, hwaccel: HWAccel | None, **probing: int) -> InputContainer:
@@ -199,16 +213,17 @@ def _open(file: Seekable, hwaccel: HWAccel | None, **probing: int) -> InputConta
     head = file.read(HEAD_BYTES)
     if not head:
         raise UnreadableVideo("the file is empty")
-    # FFmpeg takes a raw stream that was cut inside a start code only without the rest of it.
+    # If a raw stream was cut inside a start code, FFmpeg opens it only once that stub is skipped.
     stub = next((len(rest) for rest in (b"\0\1", b"\1") if head.startswith(rest)), 0)
     for origin in sorted({0, stub}):
-        nameless: Any = Tail(file, origin)  # FFmpeg would trust an extension over the content.
+        # The view also hides the file's name, since FFmpeg trusts an extension over the content.
+        nameless: Any = OffsetFile(file, origin)
         nameless.seek(0)
         with suppress(av.FFmpegError):
             return av.open(
                 nameless,
                 "r",
-                options=LIMITED,
+                options=PIXEL_LIMIT,
                 container_options=OPTIONS | {name: str(value) for name, value in probing.items()},
                 hwaccel=hwaccel,
                 **ANY_METADATA,
@@ -217,7 +232,7 @@ def _open(file: Seekable, hwaccel: HWAccel | None, **probing: int) -> InputConta
 
 
 def _why_unopenable(head: bytes) -> str:
-    if head.startswith(PLAYLIST_OPENINGS):
+    if head.startswith(PLAYLIST_PREFIXES):
         return "it is a playlist, not a video; playlists are not followed"
     if head[4:8] == b"ftyp":
         return "its MP4 index is missing or damaged; the recording may have stopped early"

@@ -1,7 +1,7 @@
 """Runs decoding in a child process that must keep making progress.
 
-FFmpeg can crash or spin on a bad file, and Ray would retry a crashed worker for ever. Only that,
-and `UnreadableVideo`, count against a file. Any other exception is raised as `DecoderBug`.
+FFmpeg can crash or hang on a bad file, and Ray would retry a crashed worker for ever. Only a crash,
+a hang or `UnreadableVideo` counts against a file. Unexpected exceptions are raised as `DecoderBug`.
 """
 
 import os
@@ -25,9 +25,9 @@ from vad.video.limits import MAX_PIXELS
 
 T = TypeVar("T")
 
-BEAT_S = 0.5
-PATIENCE_S = 60.0
-STORAGE_PATIENCE_S = 900.0
+HEARTBEAT_S = 0.5
+TIMEOUT_S = 60.0
+STORAGE_TIMEOUT_S = 900.0
 CRASH_SIGNALS = {"SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE", "SIGILL", "SIGTRAP"}
 WINDOWS_CRASH_CODES = range(0xC000_0000, 0xD000_0000)
 
@@ -38,7 +38,7 @@ class DecoderBug(Exception):
 
 @dataclass
 class Heartbeat:
-    """How a task in the child shows that it is alive."""
+    """A task's progress, which the child reports regularly so that the parent can detect a hang."""
 
     packets: int = 0
     file: SourceFile | None = None
@@ -56,38 +56,42 @@ class Heartbeat:
         self.packets += 1
 
 
-class _Failed(Exception):
-    """With the error to raise if it happens again."""
+class _AttemptFailed(Exception):
+    """An attempt failed. Its argument is the error to raise if the second attempt fails too."""
 
 
 class DecoderProcess:
-    """The child lives on between tasks, and is replaced when it dies."""
+    """Runs tasks in a child process, which lives on between them and is replaced if it dies."""
 
-    def __init__(self, patience_s: float = PATIENCE_S) -> None:
-        self._patience_s = patience_s
+    def __init__(self, timeout_s: float = TIMEOUT_S) -> None:
+        self._timeout_s = timeout_s
         self._child: subprocess.Popen[bytes] | None = None
         self._messages: queue.Queue[Any] = queue.Queue()
 
     def run(self, task: Callable[[Heartbeat], T]) -> T:
-        """Raise UnreadableVideo if the task crashes or hangs twice: once may be chance."""
-        with suppress(_Failed):
+        """Run the task in the child, and return its result.
+
+        Raise UnreadableVideo if it crashes or hangs twice, since once may be chance.
+        """
+        with suppress(_AttemptFailed):
             return self._attempt(task)
         try:
             return self._attempt(task)
-        except _Failed as failure:
+        except _AttemptFailed as failure:
             raise failure.args[0] from None
 
     def _attempt(self, task: Callable[[Heartbeat], T]) -> T:
         child = self._child if self._child and self._child.poll() is None else self._start()
         with suppress(BrokenPipeError):
             _send(child.stdin, task)
-        # Time is counted in waits and not by the clock, which leaps when a laptop wakes.
+        # Time is counted in timeouts and not by the clock, which jumps when a laptop wakes.
         progress, stalled_s, is_waiting = None, 0.0, False
-        while stalled_s < (STORAGE_PATIENCE_S if is_waiting else self._patience_s):
+        while stalled_s < (STORAGE_TIMEOUT_S if is_waiting else self._timeout_s):
             try:
-                kind, value = self._messages.get(timeout=2 * BEAT_S)
+                kind, value = self._messages.get(timeout=2 * HEARTBEAT_S)
             except queue.Empty:
-                stalled_s, is_waiting = stalled_s + 2 * BEAT_S, False  # Waiting, it still beats.
+                # A child that only waits for storage would still send heartbeats.
+                stalled_s, is_waiting = stalled_s + 2 * HEARTBEAT_S, False
                 continue
             if kind == "result":
                 return value
@@ -96,14 +100,14 @@ class DecoderProcess:
             if kind == "bug":
                 self._raise_bug(value)
             if kind == "gone":
-                raise _Failed(_cause_of(self.close()))
-            stalled_s = stalled_s + BEAT_S if value == progress else 0.0
+                raise _AttemptFailed(_error_for_exit(self.close()))
+            stalled_s = stalled_s + HEARTBEAT_S if value == progress else 0.0
             progress, is_waiting = value, value[-1]
         self.close()
         if is_waiting:
-            raise StorageError(f"its storage gave no answer for {STORAGE_PATIENCE_S:.0f} s")
-        cause = f"it hangs the decoder (no progress for {self._patience_s:.0f} s)"
-        raise _Failed(UnreadableVideo(cause))
+            raise StorageError(f"its storage gave no answer for {STORAGE_TIMEOUT_S:.0f} s")
+        cause = f"it hangs the decoder (no progress for {self._timeout_s:.0f} s)"
+        raise _AttemptFailed(UnreadableVideo(cause))
 
     def _start(self) -> subprocess.Popen[bytes]:
         self.close()
@@ -121,44 +125,48 @@ class DecoderProcess:
         threading.Thread(target=relay, daemon=True).start()
         # A child that cannot even start says nothing about any file.
         with suppress(queue.Empty):
-            kind, value = messages.get(timeout=PATIENCE_S)
+            kind, value = messages.get(timeout=TIMEOUT_S)
             if kind == "ready":
                 return child
             if kind == "bug":
                 self._raise_bug(value)
-        raise _Failed(VadError(f"the decoder did not start ({_describe_exit(self.close())})"))
+        raise _AttemptFailed(
+            VadError(f"the decoder did not start ({_describe_exit(self.close())})")
+        )
 
     def _raise_bug(self, traceback_text: str) -> NoReturn:
         self.close()
         raise DecoderBug(f"in the decoder's process:\n{traceback_text.rstrip()}")
 
     def close(self) -> int:
+        """End the child, and return its exit code."""
         if not (child := self._child):
             return 0
         self._child = None
-        with suppress(OSError):  # A child that is well then leaves by itself.
-            child.stdin and child.stdin.close()
+        if child.stdin:
+            with suppress(OSError):
+                child.stdin.close()  # A healthy child then exits by itself.
         with suppress(subprocess.TimeoutExpired):
             child.wait(0.2)
         child.kill()
         return child.wait()
 
 
-class _OfThread(threading.local):
+class _PerThread(threading.local):
     def __init__(self) -> None:
         self.decoder = DecoderProcess()
 
 
-_of_thread = _OfThread()
+_per_thread = _PerThread()
 
 
 def thread_decoder() -> DecoderProcess:
     """The calling thread's own decoder, since one serves a single task at a time."""
-    return _of_thread.decoder
+    return _per_thread.decoder
 
 
 def start_child(module: str) -> subprocess.Popen[bytes]:
-    """A Python that runs the module's `serve`, with pipes to it and from it."""
+    """Start a Python process that runs the module's `serve`, with pipes to it and from it."""
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
     return subprocess.Popen(
         [sys.executable, "-P", "-c", f"from {module} import serve; serve()"],
@@ -172,7 +180,7 @@ def start_child(module: str) -> subprocess.Popen[bytes]:
 
 
 def serve() -> None:
-    """The child's side."""
+    """The child's main loop: run tasks from stdin, and send results and heartbeats to stdout."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not land among the replies.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -202,12 +210,12 @@ def serve() -> None:
 
     def beat() -> None:
         while True:
-            time.sleep(BEAT_S)
+            time.sleep(HEARTBEAT_S)
             if (current := heartbeat) and (file := current.file):
                 reply("beat", (current.packets, file.tell(), file.is_waiting))
 
-    for duty in (listen, beat):
-        threading.Thread(target=duty, daemon=True).start()
+    for loop in (listen, beat):
+        threading.Thread(target=loop, daemon=True).start()
     reply("ready", None)
     while True:
         task = tasks.get()
@@ -218,14 +226,14 @@ def serve() -> None:
             reply("error", error)
         except MemoryError:
             reply("error", VadError("the machine ran out of memory"))
-        except SystemExit as error:  # It would not reach the hook.
+        except SystemExit as error:  # It would not reach `sys.excepthook`.
             die(None, error, None)
         heartbeat = None
 
 
 def _send(pipe: IO[bytes] | None, message: object) -> None:
     assert pipe
-    pipe.write(pickle.dumps(message))  # Whole or not at all, should it fail to pickle.
+    pipe.write(pickle.dumps(message))  # Pickle first, so that a failure writes nothing.
     pipe.flush()
 
 
@@ -236,12 +244,12 @@ def _receive_all(pipe: IO[bytes] | None, messages: queue.Queue[Any]) -> None:
             messages.put(pickle.load(pipe))
 
 
-def _cause_of(code: int) -> Exception:
-    """The error for a child that ended in a task with this exit code, and without a word."""
+def _error_for_exit(code: int) -> Exception:
+    """The error to raise for a child that ended during a task with this exit code and no reply."""
     is_crash = any(code == -number for number in signal.Signals if number.name in CRASH_SIGNALS)
     if is_crash or code in WINDOWS_CRASH_CODES:
         return UnreadableVideo(f"it crashes the decoder ({_describe_exit(code)})")
-    if code < 0:  # No file sends the other signals.
+    if code < 0:  # A bad file cannot cause any other signal.
         return VadError("the decoder was killed; the machine may be short of memory")
     return DecoderBug(f"the decoder's process ended in a task, with exit code {code}")
 

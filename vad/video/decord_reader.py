@@ -1,4 +1,4 @@
-"""Decodes with decord, in order, and only the files for which its times are right."""
+"""Decodes a whole file in order with decord, and refuses files whose times decord gets wrong."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -9,22 +9,24 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from vad.errors import VadError
-from vad.video.clock import SECOND, Clock
+from vad.video.clock import SECOND, PacketClock
 from vad.video.container import Seekable, VideoStream
 from vad.video.frame import Frame
 from vad.video.reader import LONGEST_HELD_FRAME_S, SHORTFALL_S
 from vad.video.spans import Coverage
 
 FORMATS = {"mov", "matroska"}
-LONGEST_S = 6 * 3600  # Each file is one piece of work.
+MAX_FILE_S = 6 * 3600  # A file cannot be split into chunks, so one worker decodes all of it.
 SLACK_S = 0.002
 # decord decodes ahead without limit, so it is handed a few keyframes' worth at a time.
-PIECE_BYTES, LARGEST_PIECE_BYTES = 2**27, 2**31
+PIECE_BYTES, MAX_PIECE_BYTES = 2**27, 2**31
 
 
 class DecordReader:
-    """Like `ChunkReader`, for a whole file. The packets are timed first, without decoding, and
-    decord must agree with them."""
+    """Iterates over a whole file's frames, with the same interface as `ChunkReader`.
+
+    The packets are timed first, without decoding, and decord's times must agree with theirs.
+    """
 
     def __init__(self, file: Seekable, on_packet: Callable[[], None] = lambda: None) -> None:
         self.coverage = Coverage()
@@ -43,22 +45,28 @@ class DecordReader:
                     yield Frame(time_s, av.VideoFrame.from_ndarray(pixels, "rgb24"), reformatter)
 
     def _survey(self) -> tuple[np.ndarray, list[int]]:
-        """When each packet is shown, and which are keyframes."""
+        """Each packet's presentation time in seconds, and the indices of the keyframes."""
         with VideoStream(self._file) as video:
             if video.format not in FORMATS:
                 raise refusal("it times only MP4, MOV, MKV and WebM rightly")
-            clock, times_s, keyframes = Clock(video), list[float](), []
+            clock, times_s, keyframes = PacketClock(video), list[float](), []
             for packet in video.packets():
                 self._on_packet()
                 timed = clock.time(packet)
                 if packet.is_corrupt or timed.follows_loss:
                     raise refusal("the file is damaged")
-                if timed.jump or not timed.is_exact or packet.is_discard or timed.shown_at < 0:
+                if (
+                    timed.jump
+                    or not timed.is_exact
+                    or packet.is_discard
+                    or timed.presentation_time < 0
+                ):
                     raise refusal("the file's timestamps need repair")
-                keyframes += [len(times_s)] * packet.is_keyframe
-                times_s.append(timed.shown_at / SECOND)
-                if times_s[-1] > LONGEST_S:
-                    raise refusal(f"it takes files of up to {LONGEST_S // 3600} hours")
+                if packet.is_keyframe:
+                    keyframes.append(len(times_s))
+                times_s.append(timed.presentation_time / SECOND)
+                if times_s[-1] > MAX_FILE_S:
+                    raise refusal(f"it takes files of up to {MAX_FILE_S // 3600} hours")
             self.coverage.end_s = max(times_s, default=0) + clock.interval / SECOND
             shortfall_s = (video.declared_duration_s or 0) - self.coverage.end_s
             if keyframes[:1] != [0] or video.demux_error or shortfall_s > SHORTFALL_S:
@@ -70,14 +78,18 @@ class DecordReader:
 
 
 def _pieces(times_s: np.ndarray, keyframes: list[int], frame_bytes: int) -> list[tuple[int, int]]:
-    """A keyframe can open a piece if no frame after it is shown before it."""
+    """The (first, end) packet indices of the pieces that decord is given one at a time.
+
+    A piece can start at a keyframe only if no frame stored after it is shown before it.
+    """
     earliest_after = np.minimum.accumulate(times_s[::-1])[::-1]
     cuts = [0]
     for keyframe in keyframes:
         is_full = (keyframe - cuts[-1]) * frame_bytes >= PIECE_BYTES
-        cuts += [keyframe] * int(is_full and earliest_after[keyframe] == times_s[keyframe])
+        if is_full and earliest_after[keyframe] == times_s[keyframe]:
+            cuts.append(keyframe)
     pieces = list(pairwise([*cuts, len(times_s)]))
-    if max(end - first for first, end in pieces) * frame_bytes > LARGEST_PIECE_BYTES:
+    if max(end - first for first, end in pieces) * frame_bytes > MAX_PIECE_BYTES:
         raise refusal("the file has too few clean keyframes, and it would fill the memory")
     return pieces
 
@@ -113,5 +125,8 @@ def _decoded(piece: io.BytesIO, times_s: np.ndarray) -> Iterator[tuple[float, np
 
 
 def refusal(cause: str) -> VadError:
-    """Not `UnreadableVideo`: the file stays due, for the other decoder."""
+    """The error for a file that decord cannot handle.
+
+    It is not `UnreadableVideo`, so that a scan with the other decoder still tries the file.
+    """
     return VadError(f"decord was not used, since {cause}; scan it with --set decoder=pyav")

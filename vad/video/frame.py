@@ -10,7 +10,7 @@ from av.video.reformatter import VideoReformatter
 
 from vad.errors import UnreadableVideo, first_line
 
-INTERLEAVED_CHROMA = {"nv12", "nv21"}  # As NVDEC gives.
+INTERLEAVED_CHROMA = {"nv12", "nv21"}  # NVDEC gives these.
 # Formats whose first plane is 8-bit luma, which can be read in place.
 PLAIN_LUMA = {"gray", *INTERLEAVED_CHROMA} | {
     f"yuv{full_range}{chroma}p" for full_range in ("", "j") for chroma in (411, 420, 422, 444)
@@ -37,7 +37,7 @@ class Frame:
         return round(self.picture.rotation / 90) % 4
 
     def luma(self, width: int, height: int) -> np.ndarray:
-        """The upright brightness plane, averaged down to the given size."""
+        """The upright brightness plane, averaged down to a uint8 array of shape (height, width)."""
         picture, turns = self.picture, self._quarter_turns
         if picture.format.name not in PLAIN_LUMA:
             picture = self._converted(picture, format="yuv420p", threads=1)
@@ -53,7 +53,10 @@ class Frame:
         return np.ascontiguousarray(np.rot90(pixels, turns))
 
     def colour(self) -> float:
-        """The spread of its chroma, in levels of 255. An even tint, as of infrared, has none."""
+        """How colourful it is: the standard deviation of its chroma, in levels of 255.
+
+        An even tint, such as that of an infrared picture, gives zero.
+        """
         picture = self.picture
         if picture.format.name not in PLAIN_LUMA or len(picture.planes) == 1:
             picture = self._converted(picture, 64, 36, "yuv444p", threads=1)
@@ -66,8 +69,9 @@ class Frame:
         return float(np.hypot(*(plane[::every, ::every].std() for plane in chroma)))
 
     def rgb(self, width: int, height: int) -> np.ndarray:
-        """The upright colour picture, averaged down to the given size."""
-        if (turns := self._quarter_turns) % 2:
+        """The upright picture, averaged down to a uint8 array of shape (height, width, RGB)."""
+        turns = self._quarter_turns
+        if turns % 2:
             width, height = height, width
         small = self._converted(
             self.picture, width, height, "rgb24", interpolation="AREA", threads=1
@@ -75,14 +79,17 @@ class Frame:
         return np.ascontiguousarray(np.rot90(small.to_ndarray(), turns), np.uint8)
 
     def for_encoding(self, width: int, height: int) -> av.VideoFrame:
-        """The upright picture at the given size, as every player takes it."""
+        """The upright picture at this size, in limited-range yuv420p, which any player takes."""
         picture = self.picture
         if self._quarter_turns:
             picture = av.VideoFrame.from_ndarray(self.rgb(width, height), "rgb24")
         return self._converted(picture, width, height, "yuv420p", dst_color_range="MPEG")
 
     def _converted(self, picture: av.VideoFrame, *target: Any, **options: Any) -> av.VideoFrame:
-        """A damaged header can name a colour space that FFmpeg decodes but cannot convert."""
+        """Reformat the picture, and raise UnreadableVideo if FFmpeg cannot.
+
+        A damaged header can name a colour space that FFmpeg decodes but cannot convert.
+        """
         try:
             return self.reformatter.reformat(picture, *target, **options)
         except av.error.MemoryError:

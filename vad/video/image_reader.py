@@ -28,7 +28,7 @@ def plan_of(folder: ImageFolder, chunk_s: float, fps: float | None) -> Plan:
 
 
 class ImageReader:
-    """Like `ChunkReader`."""
+    """Iterates over one chunk of a folder's pictures, with the same interface as `ChunkReader`."""
 
     def __init__(
         self,
@@ -51,12 +51,13 @@ class ImageReader:
             data = np.frombuffer(self._read(file) if file else b"", np.uint8)
             try:
                 pixels = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB) if len(data) else None
-            except cv2.error as error:  # The decoder's process has given OpenCV the limit.
+            except cv2.error as error:  # `start_child` gives OpenCV the limit on pixels.
                 if "validateInputImageSize" not in str(error):
                     raise
                 raise UnreadableVideo("a picture is over the limit of 100 megapixels") from error
             if pixels is not None:
-                self.coverage.frame_count += chunk.holds(time_s)
+                if chunk.holds(time_s):
+                    self.coverage.frame_count += 1
                 picture = av.VideoFrame.from_ndarray(np.asarray(pixels, np.uint8), "rgb24")
                 yield Frame(time_s, picture, reformatter)
             elif chunk.holds(time_s):

@@ -1,4 +1,4 @@
-"""Pictures to packets of video, one for each, and back."""
+"""Encodes pictures as video, in one packet each, and decodes or muxes those packets."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -13,11 +13,14 @@ from av.video.reformatter import VideoReformatter
 ENCODERS = {"h265": "libx265", "h264": "libx264"}
 DECODERS = {"h265": "hevc", "h264": "h264"}
 NOMINAL_FPS = 25  # It only steers the quality: each packet's time is kept beside it.
-TICKS_PER_S = 90_000
+TIMESCALE = 90_000
 
 
-class Packer:
-    """It looks at no later picture, so what is decoded at any moment owes nothing to the future."""
+class PacketEncoder:
+    """Encodes each RGB picture as one packet.
+
+    It has no look-ahead and no B-frames, so a decoded frame never depends on a later picture.
+    """
 
     def __init__(self, codec: str, crf: int, width: int, height: int) -> None:
         context: Any = av.CodecContext.create(ENCODERS[codec], "w")
@@ -26,12 +29,13 @@ class Packer:
         context.thread_count = 1
         options = {"preset": "superfast", "tune": "zerolatency", "crf": str(crf)}
         if codec == "h265":
-            quiet = "log-level=none:pools=none:info=0:repeat-headers=1:open-gop=0"
-            options["x265-params"] = quiet + ":lossless=1" * (crf == 0)
+            options["x265-params"] = "log-level=none:pools=none:info=0:repeat-headers=1:open-gop=0"
+            if crf == 0:
+                options["x265-params"] += ":lossless=1"
         context.options = options
         self._context, self._reformatter, self._count = context, VideoReformatter(), 0
 
-    def pack(self, picture: np.ndarray) -> bytes:
+    def encode(self, picture: np.ndarray) -> bytes:
         frame = av.VideoFrame.from_ndarray(picture, "rgb24")
         frame = self._reformatter.reformat(frame, format="yuv420p", threads=1)
         frame.pts, self._count = self._count, self._count + 1
@@ -39,7 +43,7 @@ class Packer:
         return bytes(packet)
 
 
-def unpack(packets: Iterable[bytes], codec: str) -> Iterator[np.ndarray]:
+def decode_packets(packets: Iterable[bytes], codec: str) -> Iterator[np.ndarray]:
     context: Any = av.CodecContext.create(DECODERS[codec], "r")
     context.thread_count, reformatter = 1, VideoReformatter()
     for packet in chain(map(av.Packet, packets), [None]):
@@ -48,23 +52,23 @@ def unpack(packets: Iterable[bytes], codec: str) -> Iterator[np.ndarray]:
 
 
 def write_mp4(sink: BinaryIO, frames: Iterable[tuple[float, float, bytes]], codec: str) -> None:
-    """Each frame is its start, its end and its packet. Nothing is coded again."""
+    """Mux frames, each given as (start_s, end_s, packet), into an MP4 without re-encoding them."""
     with av.open(sink, "w", format="mp4") as container:
         stream, last = None, -1
         for start_s, end_s, data in frames:
             if stream is None:
                 with av.open(io.BytesIO(data), "r", format=DECODERS[codec]) as first:
                     stream = container.add_stream_from_template(first.streams.video[0])
-                stream.time_base = Fraction(1, TICKS_PER_S)
+                stream.time_base = Fraction(1, TIMESCALE)
             packet = av.Packet(data)
-            packet.stream, packet.time_base = stream, Fraction(1, TICKS_PER_S)
-            packet.pts = packet.dts = last = max(round(start_s * TICKS_PER_S), last + 1)
-            packet.duration = max(1, round((end_s - start_s) * TICKS_PER_S))
-            packet.is_keyframe = _opens_with_headers(data, codec)
+            packet.stream, packet.time_base = stream, Fraction(1, TIMESCALE)
+            packet.pts = packet.dts = last = max(round(start_s * TIMESCALE), last + 1)
+            packet.duration = max(1, round((end_s - start_s) * TIMESCALE))
+            packet.is_keyframe = _is_keyframe(data, codec)
             container.mux(packet)
 
 
-def _opens_with_headers(data: bytes, codec: str) -> bool:
-    """`Packer` puts them before each keyframe, and nowhere else."""
+def _is_keyframe(data: bytes, codec: str) -> bool:
+    """Whether a packet starts with parameter sets, as only `PacketEncoder`'s keyframes do."""
     kind = data[data.index(b"\0\0\1") + 3]
     return kind >> 1 == 32 if codec == "h265" else kind & 31 == 7

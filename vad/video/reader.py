@@ -8,19 +8,19 @@ import av
 from av.video.reformatter import VideoReformatter
 
 from vad import wording
-from vad.video.chunks import enter
-from vad.video.clock import SECOND, Clock, PacketTime
-from vad.video.container import PLAINLY, Decoding, Seekable, VideoStream
+from vad.video.chunks import open_at_chunk
+from vad.video.clock import SECOND, PacketClock, PacketTime
+from vad.video.container import DEFAULT_DECODING, Decoding, Seekable, VideoStream
 from vad.video.frame import Frame
 from vad.video.frame_times import FrameTimes
-from vad.video.limits import refuse_if_endless, refuse_if_frantic
+from vad.video.limits import check_duration, check_frame_rate
 from vad.video.spans import Chunk, Coverage
 
 # Field pairs and packed B-frames put a packet or two between frames in a healthy stream.
 LOST_PACKETS = 3
 LONGEST_HELD_FRAME_S = 2.0
-SHORTFALL_S = 1.0
-LONGEST_AVERAGE_S = 3.0  # Between frames. One that is longer may be made of gaps.
+SHORTFALL_S = 1.0  # A file that ends this much before its declared duration is truncated.
+LONGEST_AVERAGE_S = 3.0  # A longer average interval between frames may be due to gaps.
 
 
 class TimedPacket(NamedTuple):
@@ -30,7 +30,10 @@ class TimedPacket(NamedTuple):
 
 
 class ChunkReader:
-    """Iterates over a chunk's frames and those just around it; `coverage` is then complete."""
+    """Iterates over a chunk's frames, and over those just before and after it.
+
+    `coverage` is complete once the iteration has ended.
+    """
 
     def __init__(
         self,
@@ -39,7 +42,7 @@ class ChunkReader:
         look_ahead_s: float = 0.0,
         fps: float | None = None,
         on_packet: Callable[[], None] = lambda: None,
-        decoding: Decoding = PLAINLY,
+        decoding: Decoding = DEFAULT_DECODING,
     ) -> None:
         self.coverage = Coverage(end_s=chunk.start_s)
         self._file, self._chunk, self._fps, self._on_packet = file, chunk, fps, on_packet
@@ -50,10 +53,10 @@ class ChunkReader:
         self._interval_s = 0.0
 
     def __iter__(self) -> Iterator[Frame]:
-        entering = enter(
+        opening = open_at_chunk(
             self._file, self._chunk, self._fps, self._on_packet, decoding=self._decoding
         )
-        with entering as (video, packets):
+        with opening as (video, packets):
             self._times = FrameTimes(round(SECOND / video.fps))
             self._interval_s = self._usual_interval_s = _usual_interval_s(video)
             for frame in self._frames(video, self._timed(video, packets)):
@@ -74,13 +77,13 @@ class ChunkReader:
 
     def _timed(self, video: VideoStream, packets: Iterator[av.Packet]) -> Iterator[TimedPacket]:
         entry = self._chunk.entry
-        clock = Clock(video, entry.clock if entry else None)
+        clock = PacketClock(video, entry.clock if entry else None)
         for number, packet in enumerate(packets):
             self._on_packet()
             timed = clock.time(packet)
-            time_s = timed.shown_at / SECOND
-            refuse_if_endless(time_s)
-            refuse_if_frantic(number, self._packets_end_s - (entry.time_s if entry else 0.0))
+            time_s = timed.presentation_time / SECOND
+            check_duration(time_s)
+            check_frame_rate(number, self._packets_end_s - (entry.time_s if entry else 0.0))
             if timed.jump and self._chunk.holds(time_s):
                 self.coverage.clock_jumps.append((time_s, timed.jump / SECOND))
             if packet.is_corrupt:
@@ -97,9 +100,9 @@ class ChunkReader:
         for packet, timed, time_s in packets:
             if timed.follows_loss:
                 self._times.lost += LOST_PACKETS
-                if self._decoding.threads > 1:  # Its frames come too late to tell where.
+                if self._decoding.threads > 1:  # Threads delay frames, which hides where.
                     self.coverage.damage = "frames are lost"
-            # The decoder hands a packet's pts on to its frame, so it can carry the ticket.
+            # The decoder hands a packet's pts on to its frame, so it can carry the packet's id.
             packet.pts = None if packet.is_discard else self._times.expect(timed)
             packet.dts = None
             try:
@@ -113,12 +116,14 @@ class ChunkReader:
 
     @property
     def _longest_hold_s(self) -> float:
+        """The longest interval between two frames that does not count as missing footage."""
         usual_s = self._usual_interval_s
         if usual_s > LONGEST_AVERAGE_S:
             usual_s = max(min(usual_s, self._interval_s), LONGEST_AVERAGE_S)
         return max(LONGEST_HELD_FRAME_S, 3 * usual_s)
 
     def _account_for(self, time_s: float) -> None:
+        """Add a frame to `coverage`, along with any gap before it."""
         step_s = time_s - (self._last_s or 0.0)
         if self._times.lost >= LOST_PACKETS and step_s > 2 * self._interval_s:
             self._note_missing(time_s, is_damage=True)
@@ -128,9 +133,11 @@ class ChunkReader:
             self._interval_s = step_s
         self._times.lost = 0
         self._last_s = max(time_s, self._last_s or 0.0)
-        self.coverage.frame_count += self._chunk.holds(time_s)
+        if self._chunk.holds(time_s):
+            self.coverage.frame_count += 1
 
     def _account_for_end(self, video: VideoStream) -> None:
+        """Complete `coverage` at the end of the file, and note whether the file is truncated."""
         end_s = self._packets_end_s
         if self._last_s is None or self._times.awaited >= LOST_PACKETS:
             self._note_missing(end_s, is_damage=True)

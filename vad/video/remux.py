@@ -1,4 +1,4 @@
-"""Writes packets into a new file as they are."""
+"""Copies packets into a new file without re-encoding them."""
 
 import heapq
 import io
@@ -13,7 +13,7 @@ import av
 from vad.errors import UnreadableVideo
 from vad.video.excerpt import Coded
 
-TICK = Fraction(1, 90_000)
+TIME_BASE = Fraction(1, 90_000)
 LONGEST_FRAME_S = 2.0
 # Many cameras send G.711 sound, which of these only QuickTime and AVI take.
 SUFFIXES = {"matroska": ".mkv", "mov": ".mov", "avi": ".avi", "mp4": ".mp4"}
@@ -21,17 +21,20 @@ SUFFIXES = {"matroska": ".mkv", "mov": ".mov", "avi": ".avi", "mp4": ".mp4"}
 
 @dataclass(frozen=True)
 class Make:
-    """Packets of one make can follow each other in one file."""
+    """The codec parameters of a video stream and of its audio.
+
+    Packets with equal parameters can follow each other in one file.
+    """
 
     picture: tuple[str, str | None, int, int, bytes | None]
     sound: tuple[str, int, int, bytes | None] | None
 
     @classmethod
     def of(cls, picture: av.VideoStream, sound: av.AudioStream | None) -> Self:
-        seen, heard = picture.codec_context, sound.codec_context if sound else None
+        video, audio = picture.codec_context, sound.codec_context if sound else None
         return cls(
-            (seen.name, seen.pix_fmt, seen.width, seen.height, seen.extradata),
-            (heard.name, heard.sample_rate, heard.channels, heard.extradata) if heard else None,
+            (video.name, video.pix_fmt, video.width, video.height, video.extradata),
+            (audio.name, audio.sample_rate, audio.channels, audio.extradata) if audio else None,
         )
 
     @property
@@ -42,7 +45,7 @@ class Make:
 
     @property
     def form(self) -> str:
-        """The first container that holds both codecs, or else the picture's."""
+        """The first container format that can hold both codecs, or failing that the video's."""
         if self.plays_anywhere:
             return "mp4"
         for codecs in ({self.picture[0], *(self.sound or ())[:1]}, {self.picture[0]}):
@@ -65,40 +68,39 @@ class Remuxer:
         self._picture = self._container.add_stream_from_template(picture, opaque=True)
         guessed = picture.guessed_rate or Fraction(25)
         rate = Fraction(guessed.numerator, guessed.denominator)
-        self._picture.time_base = (
-            1 / (4 * rate) if form == "avi" else TICK
-        )  # AVI stores every tick.
-        self._sound, self._unpacks_sound = None, False
+        # AVI stores an entry for every unit of its time base, so a fine one would bloat the file.
+        self._picture.time_base = 1 / (4 * rate) if form == "avi" else TIME_BASE
+        self._sound, self._decodes_sound = None, False
         if sound and sound.codec_context.name in _codecs_of(form):
             self._sound = self._container.add_stream_from_template(sound, opaque=True)
-        elif sound:  # It is decoded, which loses nothing.
-            heard = sound.codec_context
-            layout = "mono" if heard.channels == 1 else "stereo"
-            self._sound = self._container.add_stream("pcm_s16le", heard.sample_rate, layout=layout)
-            self._unpacks_sound = True
-        self._depth = picture.codec_context.reorder_depth
-        self._interval = round(1 / TICK / rate)
+        elif sound:  # The container cannot hold its codec, so it is stored as lossless PCM.
+            audio = sound.codec_context
+            layout = "mono" if audio.channels == 1 else "stereo"
+            self._sound = self._container.add_stream("pcm_s16le", audio.sample_rate, layout=layout)
+            self._decodes_sound = True
+        self._reorder_depth = picture.codec_context.reorder_depth
+        self._interval = round(1 / TIME_BASE / rate)
         self._unused_times: list[int] = []
         self._last_picture: int | None = None
         self._last_sound = -1
-        self.end_s = 0.0  # Of the pictures so far.
+        self.end_s = 0.0  # Where the video that has been written so far ends.
 
     def write(self, item: Coded, time_s: float) -> None:
-        packet, shown = item.packet, round(time_s / TICK)
-        duration = round(item.duration_s / TICK)
+        packet, pts = item.packet, round(time_s / TIME_BASE)
+        duration = round(item.duration_s / TIME_BASE)
         if item.is_sound:
-            if not self._sound or shown <= self._last_sound:
+            if not self._sound or pts <= self._last_sound:
                 return
-            self._last_sound = shown
-            if self._unpacks_sound:
+            self._last_sound = pts
+            if self._decodes_sound:
                 self._write_decoded(self._sound, packet, time_s)
                 return
-            packet.stream, stored = self._sound, shown
+            packet.stream, dts = self._sound, pts
         else:
-            stored = self._place_in_order(shown)
-            packet.stream, shown, duration = self._picture, max(shown, stored), self._interval
-            self.end_s = max(self.end_s, float((shown + duration) * TICK))
-        packet.time_base, packet.pts, packet.dts, packet.duration = TICK, shown, stored, duration
+            dts = self._next_dts(pts)
+            packet.stream, pts, duration = self._picture, max(pts, dts), self._interval
+            self.end_s = max(self.end_s, float((pts + duration) * TIME_BASE))
+        packet.time_base, packet.pts, packet.dts, packet.duration = TIME_BASE, pts, dts, duration
         self._container.mux(packet)
 
     def _write_decoded(self, stream: av.AudioStream, packet: av.Packet, time_s: float) -> None:
@@ -111,17 +113,23 @@ class Remuxer:
                 first += samples.samples
                 self._container.mux(stream.encode(samples))
 
-    def _place_in_order(self, shown: int) -> int:
-        """Decoding times are the shown times in order, late by as many frames as are reordered."""
+    def _next_dts(self, pts: int) -> int:
+        """The dts for a packet with this pts.
+
+        Decoding times are the presentation times in order, delayed by the stream's reorder depth.
+        """
         if self._last_picture is None:
-            self._unused_times = [shown - n * self._interval for n in range(self._depth, 0, -1)]
-        stored = heapq.heappushpop(self._unused_times, shown)
+            self._unused_times = [
+                pts - n * self._interval for n in range(self._reorder_depth, 0, -1)
+            ]
+        dts = heapq.heappushpop(self._unused_times, pts)
         if self._last_picture is not None:
-            if 0 < (step := stored - self._last_picture) <= LONGEST_FRAME_S / TICK:
+            step = dts - self._last_picture
+            if 0 < step <= LONGEST_FRAME_S / TIME_BASE:
                 self._interval = step
-            stored = max(stored, self._last_picture + 1)
-        self._last_picture = stored
-        return stored
+            dts = max(dts, self._last_picture + 1)
+        self._last_picture = dts
+        return dts
 
     def close(self) -> None:
         self._container.close()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 SMALL_FILE_BYTES = 16 * 2**20
-HIGHEST_BYTES_PER_S = 2 * 10**6  # Of the usual cameras.
+MAX_BYTES_PER_S = 2 * 10**6  # The highest bit rate of ordinary cameras.
 
 
 @dataclass(frozen=True)
@@ -16,13 +16,15 @@ class Header:
     assumed_fps: float | None  # Set if the file records no frame rate.
     stream_clock: datetime | None  # The recorder's local time at the first frame.
     created: datetime | None
-    guessed_s: float | None = None  # The length of a raw stream, and of no other. Very rough.
+    guessed_s: float | None = None  # A very rough duration, which only raw streams have.
 
 
 @dataclass
 class ClockState:
+    """The state of a `PacketClock`. Times are in nanoseconds."""
+
     offset: int | None = None  # From the file's timestamps to playback time.
-    last: int | None = None  # The previous packet's place in decoding order.
+    last: int | None = None  # The previous packet's decoding time.
     interval: int = 0
     last_byte: int = 0
     knows_rate: bool = False  # A raw stream has reached the first packet that states it.
@@ -30,10 +32,12 @@ class ClockState:
 
 @dataclass(frozen=True)
 class Keyframe:
-    number: int  # Among the stream's packets.
-    position: int | None
+    """A keyframe's packet, described well enough to find it again and resume timing there."""
+
+    number: int  # Its index among the stream's packets.
+    position: int | None  # In bytes.
     size: int
-    stamp: int | None  # As the file gives it.
+    stamp: int | None  # Its pts, or else its dts, as the file gives it.
     time_s: float
     clock: ClockState  # Just before this packet.
 
@@ -53,14 +57,19 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Plan:
+    """A file's chunks and its expected duration."""
+
     chunks: list[Chunk]
     expected_s: float
 
     @classmethod
     def in_one_piece(cls, header: Header, size: int, chunk_s: float) -> "Plan | None":
-        """A short file needs no survey. Were its header wrong, it would only go unsplit."""
+        """A plan of one chunk if the header shows that the file is short, or else None.
+
+        That saves reading the file through. If the header is wrong, the file merely goes unsplit.
+        """
         duration_s = header.duration_s or header.guessed_s
-        plausible_bytes = max(SMALL_FILE_BYTES, (duration_s or 0) * HIGHEST_BYTES_PER_S)
+        plausible_bytes = max(SMALL_FILE_BYTES, (duration_s or 0) * MAX_BYTES_PER_S)
         is_believed = header.is_duration_sure or size < plausible_bytes
         if duration_s and is_believed and duration_s < 1.5 * chunk_s:
             return cls([Chunk()], duration_s)
@@ -69,17 +78,19 @@ class Plan:
 
 @dataclass
 class Coverage:
-    """What a chunk held."""
+    """What decoding found in a chunk: its frames, its gaps and any damage."""
 
     frame_count: int = 0
     end_s: float = 0.0
     missing: list[tuple[float, float]] = field(default_factory=list)
-    damage: str | None = None  # The first sign of it.
+    damage: str | None = None  # A description of the first damage that was found.
     clock_jumps: list[tuple[float, float]] = field(default_factory=list)  # (at, by), in seconds.
-    skipped: list[tuple[float, float]] = field(default_factory=list)  # But for their keyframes.
+    # The spans in which only the keyframes were decoded.
+    skipped: list[tuple[float, float]] = field(default_factory=list)
     longest_skip_s: float = 0.0  # From one keyframe to the next.
 
     def skip(self, chunk: Chunk, first_s: float, next_s: float) -> None:
+        """Record that the frames between the keyframes at these two times were not decoded."""
         start_s, end_s = max(first_s, chunk.start_s), min(next_s, chunk.end_s or next_s)
         if start_s < end_s:
             self.longest_skip_s = max(self.longest_skip_s, round(next_s - first_s, 6))

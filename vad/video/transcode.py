@@ -10,15 +10,17 @@ from av.video.frame import PictureType
 
 from vad.video.excerpt import INTERLEAVE_S, Sound
 from vad.video.frame import Frame
-from vad.video.remux import LONGEST_FRAME_S, TICK
+from vad.video.remux import LONGEST_FRAME_S, TIME_BASE
 
-RATE = 48_000
+SAMPLE_RATE = 48_000
 SOUND_SLACK_S = 0.1
 AAC_OPTIONS = {"aac_coder": "twoloop"}  # FFmpeg 9's new default can spin for ever on a pure tone.
 
 
 @dataclass(frozen=True)
 class Quality:
+    """The container format and the encoder's settings for one use of a transcoded file."""
+
     form: str
     codec_options: dict[str, str]
     muxer_options: dict[str, str] = field(default_factory=dict)
@@ -27,7 +29,7 @@ class Quality:
 
 COPY = Quality("mp4", {"preset": "veryfast", "crf": "18"}, {"movflags": "faststart"})
 RECORDING = Quality("matroska", {"preset": "veryfast", "crf": "21", "bf": "0", "g": "50"})
-# In fragments, so that a browser plays the first while the rest are made.
+# It is a fragmented MP4, so that a browser plays the start while the rest is being encoded.
 PREVIEW = Quality(
     "mp4",
     {"preset": "ultrafast", "crf": "22", "g": "25", "tune": "zerolatency"},
@@ -41,54 +43,60 @@ class Transcoder:
         self._quality = quality
         self._container = av.open(sink, "w", quality.form, container_options=quality.muxer_options)
         self._picture = self._container.add_stream("libx264", 25, quality.codec_options)
-        self._picture.time_base = self._picture.codec_context.time_base = TICK
+        self._picture.time_base = self._picture.codec_context.time_base = TIME_BASE
         self._sound: av.AudioStream | None = None
         if has_sound:
-            self._sound = self._container.add_stream("aac", RATE, AAC_OPTIONS, layout="mono")
+            self._sound = self._container.add_stream("aac", SAMPLE_RATE, AAC_OPTIONS, layout="mono")
         self._resampler: av.AudioResampler | None = None
-        self._sound_make: object = None
+        self._sound_format: object = None
         self._last: int | None = None
         self._samples = 0
-        self.end_s = 0.0  # Of the pictures so far.
+        self.end_s = 0.0  # Where the video that has been written so far ends.
 
     def write(self, item: Frame | Sound, time_s: float) -> None:
         if isinstance(item, Frame):
-            self._write_picture(item, round(time_s / TICK))
-            self._fill_with_silence(time_s - INTERLEAVE_S)  # A browser waits for both.
-        elif self._last is not None and time_s > self._samples / RATE - SOUND_SLACK_S:
+            self._write_picture(item, round(time_s / TIME_BASE))
+            self._fill_with_silence(time_s - INTERLEAVE_S)  # A browser stalls without audio.
+        elif self._last is not None and time_s > self._samples / SAMPLE_RATE - SOUND_SLACK_S:
             self._fill_with_silence(time_s)
-            make = item.samples.format.name, item.samples.layout.name, item.samples.sample_rate
-            if not self._resampler or make != self._sound_make:
-                self._resampler, self._sound_make = av.AudioResampler("fltp", "mono", RATE), make
+            sound_format = (
+                item.samples.format.name,
+                item.samples.layout.name,
+                item.samples.sample_rate,
+            )
+            if not self._resampler or sound_format != self._sound_format:
+                self._resampler, self._sound_format = (
+                    av.AudioResampler("fltp", "mono", SAMPLE_RATE),
+                    sound_format,
+                )
             item.samples.pts = None
             for samples in self._resampler.resample(item.samples):
                 self._write_sound(samples)
 
-    def _write_picture(self, frame: Frame, shown: int) -> None:
+    def _write_picture(self, frame: Frame, pts: int) -> None:
         stream, codec = self._picture, self._picture.codec_context
         if self._last is None:
             scale = min(1.0, self._quality.longest_side / max(frame.size))
             codec.width, codec.height = (
                 max(2, int(n * scale) // 2 * 2) for n in frame.upright_size
             )
-        elif shown <= self._last:
+        elif pts <= self._last:
             return
         picture = frame.for_encoding(codec.width, codec.height)
-        picture.pts, picture.time_base, picture.pict_type = shown, TICK, PictureType.NONE
+        picture.pts, picture.time_base, picture.pict_type = pts, TIME_BASE, PictureType.NONE
         self._container.mux(stream.encode(picture))
-        interval_s = float((shown - self._last) * TICK) if self._last is not None else 0.04
-        self._last, self.end_s = shown, float(shown * TICK) + min(interval_s, LONGEST_FRAME_S)
+        interval_s = float((pts - self._last) * TIME_BASE) if self._last is not None else 0.04
+        self._last, self.end_s = pts, float(pts * TIME_BASE) + min(interval_s, LONGEST_FRAME_S)
 
     def _fill_with_silence(self, until_s: float) -> None:
-        while (
-            self._sound and (lack := round(until_s * RATE) - self._samples) > SOUND_SLACK_S * RATE
-        ):
-            zeros = np.zeros((1, min(lack, RATE)), np.float32)
+        end = round(until_s * SAMPLE_RATE)
+        while self._sound and end - self._samples > SOUND_SLACK_S * SAMPLE_RATE:
+            zeros = np.zeros((1, min(end - self._samples, SAMPLE_RATE)), np.float32)
             self._write_sound(av.AudioFrame.from_ndarray(zeros, "fltp", "mono"))
 
     def _write_sound(self, samples: av.AudioFrame) -> None:
         if self._sound:
-            samples.sample_rate, samples.time_base = RATE, Fraction(1, RATE)
+            samples.sample_rate, samples.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
             samples.pts = self._samples
             self._samples += samples.samples
             self._container.mux(self._sound.encode(samples))

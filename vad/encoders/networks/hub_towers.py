@@ -1,4 +1,7 @@
-"""The networks of SigLIP and X-CLIP. Those for sentences load apart: workers need none."""
+"""The torch networks of SigLIP and X-CLIP.
+
+SigLIP's text network is loaded separately, since workers never need it.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,17 +30,17 @@ class _HubTower(NetworkTower):
         self._network = network.to(self.device, dtype)
 
 
-class SiglipPictures(_HubTower):
+class SiglipTower(_HubTower):
     def __init__(self, folder: Path, encoder: Encoder) -> None:
         network = _load(transformers.SiglipVisionModel, folder, "siglip")
         super().__init__(network, network.config.image_size, encoder)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         scaled = pixels.contiguous() / 127.5 - 1
-        return _unit(self._network(scaled.to(self._network.dtype)).pooler_output)
+        return _unit_length(self._network(scaled.to(self._network.dtype)).pooler_output)
 
 
-class XclipClips(_HubTower):
+class XclipTower(_HubTower):
     def __init__(self, folder: Path, encoder: Encoder) -> None:
         network = _load(transformers.XCLIPModel, folder, "xclip")
         del network.text_model, network.prompts_generator
@@ -47,10 +50,10 @@ class XclipClips(_HubTower):
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         scaled = ((pixels.contiguous() - self._mean) / self._std).to(self._network.dtype)
-        return _unit(self._network.get_video_features(pixel_values=scaled).pooler_output)
+        return _unit_length(self._network.get_video_features(pixel_values=scaled).pooler_output)
 
 
-class SiglipSentences:
+class SiglipTextTower:
     def __init__(self, folder: Path) -> None:
         self._network = _load(transformers.SiglipTextModel, folder, "siglip")
         with _loading(folder, "siglip"):
@@ -68,7 +71,8 @@ class SiglipSentences:
             return_tensors="pt",
         )["input_ids"]
         batches = tokens.split(SENTENCE_BATCH_SIZE)
-        return torch.cat([_unit(self._network(input_ids=b).pooler_output) for b in batches]).numpy()
+        vectors = [_unit_length(self._network(input_ids=batch).pooler_output) for batch in batches]
+        return torch.cat(vectors).numpy()
 
 
 def _load(tower: Any, folder: Path, family: str) -> Any:
@@ -86,6 +90,7 @@ def _load(tower: Any, folder: Path, family: str) -> Any:
 
 @contextmanager
 def _loading(folder: Path, family: str) -> Iterator[None]:
+    """Silence transformers, and turn any failure inside it into an InputError."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -95,5 +100,5 @@ def _loading(folder: Path, family: str) -> Iterator[None]:
         raise InputError(f"{folder}: {cause}") from error
 
 
-def _unit(vectors: torch.Tensor) -> torch.Tensor:
+def _unit_length(vectors: torch.Tensor) -> torch.Tensor:
     return torch.nn.functional.normalize(vectors.float(), dim=-1)

@@ -1,5 +1,7 @@
-"""X3D-S (Feichtenhofer 2020) without its head. Layers bear the names that pytorchvideo gives
-them, so that its weights load as they are."""
+"""X3D-S (Feichtenhofer 2020) without its head.
+
+The layers have the names that pytorchvideo gives them, so that its weights load as they are.
+"""
 
 import io
 import socket
@@ -20,19 +22,17 @@ from vad.options import digest
 SIDE, MEAN, STD = 182, 0.45, 0.225
 STAGES = [(24, 3), (48, 5), (96, 11), (192, 7)]  # Channels and blocks.
 EXPANSION = 2.25
-PATIENCE_S = 30
+DOWNLOAD_TIMEOUT_S = 30
 
 
 def _named(**layers: nn.Module) -> nn.Sequential:
     return nn.Sequential(OrderedDict(layers))
 
 
-class _Gate(nn.Module):
-    """Squeeze and excitation."""
-
+class _SqueezeExcitation(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        narrow = 8 * -(-width // 128)  # A sixteenth, rounded up to eights.
+        narrow = 8 * -(-width // 128)  # A sixteenth, rounded up to a multiple of 8.
         self.block = nn.Sequential(
             nn.Conv3d(width, narrow, 1), nn.ReLU(), nn.Conv3d(narrow, width, 1), nn.Sigmoid()
         )
@@ -42,24 +42,24 @@ class _Gate(nn.Module):
 
 
 class _Block(nn.Module):
-    def __init__(self, before: int, after: int, number: int) -> None:
+    def __init__(self, in_width: int, out_width: int, number: int) -> None:
         super().__init__()
-        inner, stride = int(after * EXPANSION), (1, 1, 1) if number else (1, 2, 2)
+        inner, stride = int(out_width * EXPANSION), (1, 1, 1) if number else (1, 2, 2)
         self.branch1_conv = (
-            nn.Identity() if number else nn.Conv3d(before, after, 1, stride, bias=False)
+            nn.Identity() if number else nn.Conv3d(in_width, out_width, 1, stride, bias=False)
         )
-        self.branch1_norm = nn.Identity() if before == after else nn.BatchNorm3d(after)
+        self.branch1_norm = nn.Identity() if in_width == out_width else nn.BatchNorm3d(out_width)
         self.branch2 = _named(
-            conv_a=nn.Conv3d(before, inner, 1, bias=False),
+            conv_a=nn.Conv3d(in_width, inner, 1, bias=False),
             norm_a=nn.BatchNorm3d(inner),
             act_a=nn.ReLU(),
             conv_b=nn.Conv3d(inner, inner, 3, stride, 1, groups=inner, bias=False),
             norm_b=nn.Sequential(
-                nn.BatchNorm3d(inner), nn.Identity() if number % 2 else _Gate(inner)
+                nn.BatchNorm3d(inner), nn.Identity() if number % 2 else _SqueezeExcitation(inner)
             ),
             act_b=nn.SiLU(),
-            conv_c=nn.Conv3d(inner, after, 1, bias=False),
-            norm_c=nn.BatchNorm3d(after),
+            conv_c=nn.Conv3d(inner, out_width, 1, bias=False),
+            norm_c=nn.BatchNorm3d(out_width),
         )
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
@@ -67,6 +67,8 @@ class _Block(nn.Module):
 
 
 class X3dNetwork(nn.Module):
+    """Maps uint8 clips of shape (batch, frames, RGB, side, side) to (batch, 192)."""
+
     def __init__(self) -> None:
         super().__init__()
         width = STAGES[0][0]
@@ -79,10 +81,12 @@ class X3dNetwork(nn.Module):
             activation=nn.ReLU(),
         )
         self.blocks = nn.Sequential(stem)
-        for after, count in STAGES:
-            blocks = [_Block(after if number else width, after, number) for number in range(count)]
+        for out_width, count in STAGES:
+            blocks = [
+                _Block(out_width if number else width, out_width, number) for number in range(count)
+            ]
             self.blocks.append(_named(res_blocks=nn.Sequential(*blocks)))
-            width = after
+            width = out_width
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         clips = (pixels.transpose(1, 2) / 255 - MEAN) / STD
@@ -106,12 +110,12 @@ def x3d_tower(encoder: WeightedEncoder, url: str) -> AutocastTower:
 
 
 def downloaded(url: str) -> Path:
-    """The file in torch's cache, which is downloaded if it is not there."""
+    """The path of the weights in torch's cache. They are downloaded if they are not there."""
     path = Path(torch.hub.get_dir(), "checkpoints", f"x3d-s-{digest(url, length=8)}.pyth")
     if not path.exists():
-        patience_s = socket.getdefaulttimeout()
+        previous_timeout_s = socket.getdefaulttimeout()
         try:
-            socket.setdefaulttimeout(PATIENCE_S)  # torch would wait for ever.
+            socket.setdefaulttimeout(DOWNLOAD_TIMEOUT_S)  # torch would wait for ever.
             path.parent.mkdir(parents=True, exist_ok=True)
             torch.hub.download_url_to_file(url, str(path), progress=False)
         except (OSError, ValueError) as error:
@@ -121,7 +125,7 @@ def downloaded(url: str) -> Path:
                 f"{OFFLINE_ADVICE}"
             ) from error
         finally:
-            socket.setdefaulttimeout(patience_s)
+            socket.setdefaulttimeout(previous_timeout_s)
     return path
 
 
@@ -131,4 +135,4 @@ def _load(network: nn.Module, data: bytes, origin: str) -> None:
         state = saved.get("model_state", saved)
     except Exception as error:  # Unpickling fails in many ways.
         raise InputError(f"{origin}: not a file of weights that torch has saved") from error
-    devices.load_whole(network, state, origin, "X3D-S")
+    devices.load_all_weights(network, state, origin, "X3D-S")
