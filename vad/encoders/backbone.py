@@ -38,10 +38,8 @@ class Backbone(nn.Module, Generic[T]):
         self.network: Any = _build(encoder)
         pretrained_cfg: Any = self.network.pretrained_cfg
         self.side: int = encoder.size or pretrained_cfg["input_size"][-1]
-        mean, std = (
-            tuple(encoder.mean or pretrained_cfg["mean"]),
-            tuple(encoder.std or pretrained_cfg["std"]),
-        )
+        mean = tuple(encoder.mean or pretrained_cfg["mean"])
+        std = tuple(encoder.std or pretrained_cfg["std"])
         self.encoder = encoder.model_copy(update={"size": self.side, "mean": mean, "std": std})
         for name, values in (("mean", mean), ("std", std)):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)

@@ -109,9 +109,8 @@ class DFPicker(Sampler):
         square = square_around(pair.change.difference, frame.upright_size)
         scale = min(1.0, SIDE / square[2])
         left, top, side = (int(length * scale) for length in square)
-        return self._compressed(
-            _downscaled(frame, scale)[top : top + side + 1, left : left + side + 1]
-        )
+        picture = _downscaled(frame, scale)
+        return self._compressed(picture[top : top + side + 1, left : left + side + 1])
 
     def _compressed(self, picture: np.ndarray) -> bytes:
         pixels = cv2.cvtColor(self.enhanced(picture), cv2.COLOR_RGB2BGR)

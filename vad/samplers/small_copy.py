@@ -88,11 +88,9 @@ class _PeriodEncoder:
             self.kept[-1] = replace(last, window=(last.time_s, min(end_s, self._end_s)))
             if not is_kept:
                 return
-        interval_s = (
-            (time_s - self.kept[-1].time_s) / self._frames_since_kept
-            if self.kept
-            else 1 / USUAL_FPS
-        )
+        interval_s = 1 / USUAL_FPS
+        if self.kept:
+            interval_s = (time_s - self.kept[-1].time_s) / self._frames_since_kept
         packet = self._encoder.encode(options.enhanced(frame.rgb(*self._size)))
         window = time_s, min(time_s + interval_s, self._end_s)
         self.kept.append(KeptFrame(time_s, window, None, "copy", packet=packet))

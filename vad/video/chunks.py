@@ -79,17 +79,13 @@ def open_at_chunk(
     if entry and approach and entry.position is not None and approach.position is not None:
         with VideoStream(file, fps, with_sound, decoding) as video:
             is_dahua = video.format == "dhav"
-            if (
-                not is_dahua
-                and _seek(video, approach)
-                and (found := _packets_from(video, entry, 0))
-            ):
+            has_seeked = not is_dahua and _seek(video, approach)
+            if has_seeked and (found := _packets_from(video, entry, 0)):
                 yield video, found
                 return
         if is_dahua:  # Its demuxer cannot seek by byte, but can start at any keyframe.
-            with VideoStream(
-                OffsetFile(file, approach.position), fps, with_sound, decoding
-            ) as video:
+            rest = OffsetFile(file, approach.position)
+            with VideoStream(rest, fps, with_sound, decoding) as video:
                 if found := _packets_from(video, entry, approach.position):
                     yield video, found
                     return

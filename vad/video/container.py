@@ -202,7 +202,9 @@ def _bytes_to_parameters(container: InputContainer) -> int:
     needed_bytes = keyframes = 0
     with suppress(av.FFmpegError):
         for packet in container.demux():
-            needed_bytes, keyframes = needed_bytes + packet.size, keyframes + packet.is_keyframe
+            needed_bytes += packet.size
+            if packet.is_keyframe:
+                keyframes += 1
             if keyframes == 2 or needed_bytes > MAX_PROBE_BYTES:
                 break
     return max(needed_bytes, HEAD_BYTES)

@@ -55,12 +55,8 @@ class DecordReader:
                 timed = clock.time(packet)
                 if packet.is_corrupt or timed.follows_loss:
                     raise refusal("the file is damaged")
-                if (
-                    timed.jump
-                    or not timed.is_exact
-                    or packet.is_discard
-                    or timed.presentation_time < 0
-                ):
+                is_before_start = packet.is_discard or timed.presentation_time < 0
+                if timed.jump or not timed.is_exact or is_before_start:
                     raise refusal("the file's timestamps need repair")
                 if packet.is_keyframe:
                     keyframes.append(len(times_s))

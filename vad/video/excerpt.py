@@ -100,10 +100,8 @@ def _near_start(
                 yield video, packets, None
                 return
     entry = excerpt.chunk.entry
-    with open_at_chunk(file, excerpt.chunk, excerpt.fps, on_packet, with_sound=True) as (
-        video,
-        packets,
-    ):
+    opening = open_at_chunk(file, excerpt.chunk, excerpt.fps, on_packet, with_sound=True)
+    with opening as (video, packets):
         yield video, packets, entry.clock if entry else None
 
 

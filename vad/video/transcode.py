@@ -59,18 +59,13 @@ class Transcoder:
             self._fill_with_silence(time_s - INTERLEAVE_S)  # A browser stalls without audio.
         elif self._last is not None and time_s > self._samples / SAMPLE_RATE - SOUND_SLACK_S:
             self._fill_with_silence(time_s)
-            sound_format = (
-                item.samples.format.name,
-                item.samples.layout.name,
-                item.samples.sample_rate,
-            )
+            sound = item.samples
+            sound_format = sound.format.name, sound.layout.name, sound.sample_rate
             if not self._resampler or sound_format != self._sound_format:
-                self._resampler, self._sound_format = (
-                    av.AudioResampler("fltp", "mono", SAMPLE_RATE),
-                    sound_format,
-                )
-            item.samples.pts = None
-            for samples in self._resampler.resample(item.samples):
+                self._resampler = av.AudioResampler("fltp", "mono", SAMPLE_RATE)
+                self._sound_format = sound_format
+            sound.pts = None
+            for samples in self._resampler.resample(sound):
                 self._write_sound(samples)
 
     def _write_picture(self, frame: Frame, pts: int) -> None:
