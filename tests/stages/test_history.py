@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
-from vad.stages.history import MOST_VIDEOS, recent_enough
+from vad.detectors.base import MOST_BASELINE_VIDEOS
+from vad.stages.history import recent_enough
 
 
 def files(count, seconds):
@@ -15,7 +16,7 @@ def test_the_past_reaches_back_so_many_hours():
 
 def test_a_week_of_short_segments_is_thinned_but_keeps_every_day_and_the_latest_hours():
     numbers = [file.n for file in recent_enough(files(7 * 8640, 10), 168)]
-    assert len(numbers) <= MOST_VIDEOS
+    assert len(numbers) <= MOST_BASELINE_VIDEOS
     assert numbers == sorted(set(numbers))
     assert {number // 8640 for number in numbers} == set(range(7))
     assert numbers[-720:] == list(range(7 * 8640 - 720, 7 * 8640))

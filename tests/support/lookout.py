@@ -10,7 +10,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from tests.support.scenes import encode
-from vad.detectors.base import ChunkFeatures, Embeddings, StepScores, VideoInfo
+from vad.detectors.base import ChunkFeatures, Embeddings, StepScores, VideoFeatures
 from vad.detectors.prompts import Prompts
 from vad.detectors.routine.lookout import RoutineLookout
 from vad.motion.frame_stats import FrameStatsCollector
@@ -59,7 +59,7 @@ def filmed(*planted, seconds=20, place=0):
         for pair in DFPicker().differencing.scored_pairs(frames):
             grid.add(pair)
             frame_stats.add(pair)
-    motion, boxes = rows.motion_from(rows.motion_table("v", "s", grid.steps()), 1)
+    motion, boxes = rows.motion_from(rows.motion_table(grid.steps()), 1)
     return ChunkFeatures(
         0,
         np.ones(seconds),
@@ -78,7 +78,9 @@ def pictured(stretch, *margins, is_unchanged=False):
     starts = np.arange(0, len(stretch.watched_s), 2)
     vectors = np.array([[*margins[min(n, len(margins) - 1)], 0] for n in range(len(starts))])
     unchanged = np.full(len(starts), is_unchanged)
-    return replace(stretch, pictures=Embeddings(starts + 1, starts, starts + 2, unchanged, vectors))
+    return replace(
+        stretch, embeddings=Embeddings(starts + 1, starts, starts + 2, unchanged, vectors)
+    )
 
 
 def dated(stretch, hours):
@@ -90,8 +92,8 @@ def watch(*files):
     lookout, scores = RoutineLookout(PROMPTS, SENTENCES, 1.0), []
     for stretch in files:
         count = len(stretch.watched_s)
-        lookout.begin(VideoInfo(count, [], stretch.local_s is not None))
-        scores.append(StepScores.of(lookout.judge(stretch), count))
+        lookout.begin(VideoFeatures(count, [], stretch.local_s is not None))
+        scores.append(StepScores.from_spans(lookout.judge(stretch), count))
     return scores
 
 

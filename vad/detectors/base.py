@@ -1,27 +1,28 @@
-"""What every detector is shown of a video, and what it answers."""
+"""The interface of every detector: it is given a video's `Evidence`, and returns `StepScores`.
 
-from __future__ import annotations
+A step is the unit of time that gets one score, which is a second by default.
+"""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from vad.detectors.findings import NORMAL as NORMAL
-from vad.detectors.findings import UNUSUAL as UNUSUAL
-from vad.detectors.findings import Rarity
+from vad.detectors.spans import UNUSUAL as UNUSUAL
+from vad.detectors.spans import ScoredSpan
 from vad.encoders.base import Encoder
 from vad.motion.frame_stats import FrameStats
 from vad.motion.grid import Box, Motion
 from vad.options import Options
 
+NORMAL = "normal"  # The label of footage with no anomaly.
 BLOCK_ROWS = 2048
+MOST_BASELINE_VIDEOS = 2000  # Bounds what is read when a camera records in very short files.
 
 
 class Rows(Protocol):
-    """An array, or one that is read from the store as it is sliced: a long video's vectors may
-    not fit in memory."""
+    """A 2-D array that is read by slicing, so that it need not all be in memory."""
 
     def __len__(self) -> int: ...
 
@@ -29,156 +30,181 @@ class Rows(Protocol):
 
 
 def in_blocks(rows: Rows) -> Iterator[np.ndarray]:
+    """The rows in order, at most `BLOCK_ROWS` at a time."""
     return (rows[first : first + BLOCK_ROWS] for first in range(0, len(rows), BLOCK_ROWS))
 
 
 @dataclass(frozen=True)
 class Embeddings:
-    """A video's encoded frames or clips, in order. Times are in steps."""
+    """The embeddings of sampled frames or clips, in order. Each field has a row for each one."""
 
-    step: np.ndarray
-    first_step: np.ndarray  # Of the window that each stands for.
+    step: np.ndarray  # The step of the frame, or of the clip's middle frame.
+    # The window of steps that it was sampled from. The end is exclusive.
+    first_step: np.ndarray
     end_step: np.ndarray
-    is_unchanged: np.ndarray  # Kept only because the view had long been still.
+    is_unchanged: np.ndarray  # True if it was sampled only because the view had long been still.
     vectors: Rows
 
     def shifted(self, steps: int) -> Self:
-        moved = {name: getattr(self, name) + steps for name in ("step", "first_step", "end_step")}
-        return replace(self, **moved)
-
-
-@dataclass
-class StepScores:
-    score: np.ndarray
-    label: np.ndarray
-    reason: np.ndarray
-    # The two kinds of evidence alone, where a detector can tell them apart.
-    picture: np.ndarray | None = None
-    motion: np.ndarray | None = None
-    box: dict[int, Box | None] = field(default_factory=dict)  # If better than the motion's.
-    heat: dict[int, np.ndarray | None] = field(default_factory=dict)
-
-    @classmethod
-    def quiet(cls, count: int) -> Self:
-        return cls(np.zeros(count), np.full(count, UNUSUAL, object), np.full(count, None))
-
-    @classmethod
-    def of(cls, rarities: Sequence[Rarity], count: int) -> Self:
-        """Each step takes its strongest finding."""
-        scores = cls.quiet(count)
-        scores.picture, scores.motion = picture, motion = np.zeros((2, count))
-        for rarity in sorted(rarities, key=lambda rarity: rarity.finding.score):
-            finding = rarity.finding
-            for step in range(max(0, rarity.steps.start), min(rarity.steps.stop, count)):
-                (picture if finding.is_pictured else motion)[step] = finding.score
-                scores.score[step], scores.label[step] = finding.score, finding.label
-                scores.reason[step] = finding.reason
-                scores.box[step], scores.heat[step] = finding.box, finding.heat
-        return scores
+        return replace(
+            self,
+            step=self.step + steps,
+            first_step=self.first_step + steps,
+            end_step=self.end_step + steps,
+        )
 
 
 @dataclass(frozen=True)
 class ChunkFeatures:
-    """A chunk of a video. Steps count from its start."""
+    """What was extracted from one chunk of a video. Steps count from the chunk's start."""
 
-    first_step: int
-    watched_s: np.ndarray  # The footage in each step.
+    first_step: int  # Where the chunk starts in the video.
+    watched_s: np.ndarray  # The seconds of footage in each step.
     local_s: np.ndarray | None  # Each step's start by the camera's clock, in seconds from 1970.
     motion: Motion
-    region_mask: np.ndarray  # For each step of the motion, the cells that its zones leave in.
-    boxes: dict[int, Box]  # Around each step's motion.
-    pictures: Embeddings
+    region_mask: np.ndarray  # Shaped like `motion.cover`: the cells that the zones leave in.
+    boxes: dict[int, Box]  # By step, the bounding box of the motion.
+    embeddings: Embeddings
     frame_stats: Sequence[FrameStats]
-    # Those within the detector's `context_s` before and after it, in any chunk or file.
-    nearby_pictures: Sequence[Embeddings] = ()
+    # The embeddings within the detector's `context_s` of the chunk, in any other chunk or file.
+    nearby_embeddings: Sequence[Embeddings] = ()
 
 
 @dataclass(frozen=True)
-class VideoInfo:
-    """What is known of a video before its first step."""
+class VideoFeatures:
+    """A video that is read a chunk at a time, so that its length does not affect memory use."""
 
-    duration_s: float
-    views: Sequence[str]
-    is_dated: bool  # By its recorder.
+    duration_s: float = 0.0
+    views: Sequence[str] = ()  # The view signatures of a few of its frames.
+    is_dated: bool = False  # True if its start time comes from its recorder or from the user.
+    chunks: Callable[[], Iterable[ChunkFeatures]] = tuple  # Each call reads them anew, in order.
 
 
-class OnlineScorer(Protocol):
-    """Is shown a camera's footage in order, and judges each part by what came before it."""
+@dataclass
+class StepScores:
+    """A detector's output for one video. Each array has a value for every step."""
 
-    def begin(self, opening: VideoInfo) -> None: ...
+    score: np.ndarray  # From 0 to 1.
+    label: np.ndarray
+    reason: np.ndarray
+    # The scores from appearance alone and from motion alone, if the detector can tell them apart.
+    picture: np.ndarray | None = None
+    motion: np.ndarray | None = None
+    # By step. A step that has no box here gets the bounding box of its motion.
+    box: dict[int, Box | None] = field(default_factory=dict)
+    heat: dict[int, np.ndarray | None] = field(default_factory=dict)
 
-    def judge(self, stretch: ChunkFeatures) -> list[Rarity]:
-        """And learn."""
+    @classmethod
+    def quiet(cls, count: int) -> Self:
+        """Scores of zero for `count` steps."""
+        return cls(np.zeros(count), np.full(count, UNUSUAL, object), np.full(count, None))
 
-    def learn(self, stretch: ChunkFeatures) -> None: ...
+    @classmethod
+    def from_spans(cls, spans: Iterable[ScoredSpan], count: int) -> Self:
+        """Scores for `count` steps, each taken from the highest-scoring span that covers it."""
+        scores = cls.quiet(count)
+        scores.picture, scores.motion = picture, motion = np.zeros((2, count))
+        for span in sorted(spans, key=lambda span: span.score):
+            score, box, heat = span.score, span.box(), span.heat_map()
+            of_its_kind = picture if span.is_resemblance else motion
+            for step in range(max(0, span.steps.start), min(span.steps.stop, count)):
+                scores.score[step] = of_its_kind[step] = score
+                scores.label[step], scores.reason[step] = span.label, span.reason
+                scores.box[step], scores.heat[step] = box, heat
+        return scores
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """All that a detector is given to score one video. Steps count from the video's start."""
+
     step_count: int
     pictures: Embeddings
-    motion: np.ndarray  # A row of `Motion.summary` for each step.
-    # These are filled only for a detector that asks for them.
-    sentences: Mapping[str, np.ndarray] = field(default_factory=dict)
-    rarities: Sequence[Rarity] = ()
-    opinions: Mapping[str, StepScores] = field(default_factory=dict)
+    # A row of `Motion.summary` for each step. It is empty for a detector that has a baseline,
+    # which reads the full motion from `video`.
+    motion: np.ndarray
+    sentences: Mapping[str, np.ndarray] = field(default_factory=dict)  # Embeddings of `texts()`.
+    opinions: Mapping[str, StepScores] = field(default_factory=dict)  # The scores in `consults()`.
+    video: VideoFeatures = field(default_factory=VideoFeatures)
+    baseline: Any = None  # What `new_baseline` returned, with the camera's earlier videos in it.
 
 
 class Detector(Options):
-    needs_every_frame: ClassVar[bool] = False
-    is_causal: ClassVar[bool] = True  # It looks at most a few seconds ahead.
-    heeds_zones: ClassVar[bool] = False  # If not, it is overruled when only ignored things move.
+    """Scores each step of a video. Its fields are its options.
+
+    Every detector implements `score` and `labels`. One that compares a video with its camera's
+    past also implements `new_baseline`, `learn` and `baseline_hours`. It is then given the
+    camera's videos in order, all with the same baseline: those that need scores go to `score`,
+    and the others go to `learn`.
+    """
+
+    needs_every_frame: ClassVar[bool] = False  # If False, some still frames may not be embedded.
+    is_causal: ClassVar[bool] = True  # It looks at most a few seconds ahead, so it can run live.
+    # It applies the region mask itself. If not, steps where only ignored things move score zero.
+    heeds_zones: ClassVar[bool] = False
 
     name: str
 
     def score(self, evidence: Evidence) -> StepScores:
+        """Score every step of one video, and add the video to `evidence.baseline`, if any."""
         raise NotImplementedError
 
     def labels(self) -> list[str]:
         """The classes that it can give an event."""
         raise NotImplementedError
 
-    def suited_to(self, encoder: Encoder) -> Self:
-        """Raise ValueError if it cannot read that encoder's vectors."""
-        return self
+    def new_baseline(
+        self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]
+    ) -> Any:
+        """The baseline of a camera with no past, or None if the detector keeps none.
 
-    def texts(self) -> list[str]:
-        """The sentences that it needs encoded."""
-        return []
+        It can be any object that `copy.deepcopy` works on. Only this detector looks inside it.
+        """
+        return None
+
+    def learn(self, video: VideoFeatures, baseline: Any) -> None:
+        """Add a video to the baseline exactly as `score` would, without returning scores."""
 
     def baseline_hours(self) -> float:
-        """How much of a camera's past its `lookout` is shown."""
+        """How many hours of a camera's earlier footage `learn` is given before the first score."""
         return 0.0
 
     def context_s(self) -> float:
-        """How far before and after a chunk its `lookout` is shown pictures."""
+        """How many seconds before and after a chunk its `nearby_embeddings` must cover."""
         return 0.0
+
+    def texts(self) -> list[str]:
+        """The sentences whose embeddings it needs in `Evidence.sentences`."""
+        return []
+
+    def consults(self) -> dict[str, str]:
+        """The recipes whose scores it needs in `Evidence.opinions`, each with its timeline key."""
+        return {}
+
+    def suited_to(self, encoder: Encoder) -> Self:
+        """The detector adapted to an encoder. Raises ValueError if it cannot use that encoder."""
+        return self
 
     def at_threshold(self, threshold: float) -> Self:
         """The detector for a run whose events start at this score."""
         return self
 
-    def lookout(
-        self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]
-    ) -> OnlineScorer | None:
-        """One with no past yet, whose findings become the evidence's `rarities`."""
-        return None
-
     def doubt(self, views: Sequence[str], camera_s: float) -> str | None:
-        """Why its scores of a video deserve less trust. `camera_s` is all its camera's footage."""
-        return None
+        """A warning that its scores of a video are less reliable than usual, or None.
 
-    def consults(self) -> dict[str, str]:
-        """The results that it reads, by name, each with the key of its settings."""
-        return {}
+        `views` are the video's view signatures, and `camera_s` is the length of all the footage
+        from its camera.
+        """
+        return None
 
     def identity(self) -> object:
-        """What decides the scores."""
+        """Everything that decides the scores, in a form that can go into a key."""
         return self
 
     def check(self) -> None:
-        """See that its weights load."""
+        """Raise an error if its weights cannot be loaded."""
 
     @property
     def awaits_training(self) -> bool:
+        """Whether it must be trained before it can score."""
         return False

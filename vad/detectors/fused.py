@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from vad.detectors.base import UNUSUAL, Detector, Evidence, OnlineScorer, StepScores
+from vad.detectors.base import UNUSUAL, Detector, Evidence, StepScores, VideoFeatures
 from vad.detectors.prompts import Prompts
 from vad.detectors.routine.lookout import RoutineLookout
 from vad.detectors.routine.picture_cues import CONFIRMED_WITHIN_S
@@ -21,7 +21,15 @@ class Fused(Detector):
     history_hours: Annotated[float, Field(ge=0.1)] = 168.0
 
     def score(self, evidence: Evidence) -> StepScores:
-        return StepScores.of(evidence.rarities, evidence.step_count)
+        scorer, chunks = evidence.baseline, evidence.video.chunks()
+        scorer.begin(evidence.video)
+        spans = [span.shifted(chunk.first_step) for chunk in chunks for span in scorer.judge(chunk)]
+        return StepScores.from_spans(spans, evidence.step_count)
+
+    def learn(self, video: VideoFeatures, baseline: RoutineLookout) -> None:
+        baseline.begin(video)
+        for chunk in video.chunks():
+            baseline.learn(chunk)
 
     def labels(self) -> list[str]:
         return [*self.prompts.anomalous, UNUSUAL]
@@ -43,7 +51,7 @@ class Fused(Detector):
     def context_s(self) -> float:
         return CONFIRMED_WITHIN_S
 
-    def lookout(
+    def new_baseline(
         self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]
-    ) -> OnlineScorer:
+    ) -> RoutineLookout:
         return RoutineLookout(self.prompts, sentences, step_s)

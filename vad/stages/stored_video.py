@@ -1,7 +1,7 @@
 """Reads back what was stored of one video, a chunk at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from vad.archive.placement import Place
-from vad.detectors.base import ChunkFeatures, Embeddings, VideoInfo
+from vad.detectors.base import ChunkFeatures, Embeddings, VideoFeatures
 from vad.events.zone_masks import ZoneMasks
 from vad.motion.grid import Box, Motion
 from vad.stages.job import Job
@@ -20,8 +20,11 @@ from vad.store.outputs import chunk_files
 from vad.store.records import VideoRecord
 from vad.store.tables import FEATURES, FRAMES, MOTION, VIEWS, Table
 
-TIMES = ["time_s", "start_s", "end_s", "kept_for"]
-MOST_VIEWS = 4
+TIME_COLUMNS = ["time_s", "start_s", "end_s", "kept_for"]
+SAMPLED_VIEWS = 4  # A long video gives from this many view signatures to twice as many.
+QUARTER_HOUR_S = 900
+
+ReadTable = Callable[[str], pa.Table]
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class StoredVideo:
     extraction: Extraction
     place: Place
     generation: int = 0
-    # The files that run on into it or from it, each with the step at which it starts in this one.
+    # The files just before and after it, each with its first step counted from this one's start.
     neighbours: tuple[tuple[int, "StoredVideo"], ...] = ()
 
     @classmethod
@@ -47,46 +50,38 @@ class StoredVideo:
 
     @property
     def views(self) -> list[str]:
-        """Signatures of a few of its pictures."""
-        ends = [
-            view for c in self.extraction.in_order for view in (c.first_view, c.last_view) if view
-        ]
-        return ends[:: max(1, len(ends) // MOST_VIEWS)]
-
-    @property
-    def opening(self) -> VideoInfo:
-        is_dated = self.place.time_source not in (None, "container")
-        return VideoInfo(self.extraction.duration_s, self.views, is_dated)
+        """The view signatures of a few frames, spread over the video."""
+        chunks = self.extraction.in_order
+        views = [view for chunk in chunks for view in (chunk.first_view, chunk.last_view) if view]
+        return views[:: max(1, len(views) // SAMPLED_VIEWS)]
 
     def local_s(self, step_s: float) -> np.ndarray | None:
+        """Each step's start by the camera's clock, in seconds from 1970, or None if undated."""
         if not self.place.anchors:
             return None
-        unix, zone = (
-            self.place.times_at(self.step_edges(step_s)[:-1]),
-            ZoneInfo(self.place.timezone),
-        )
-        # Clocks change only on a quarter of an hour.
-        quarters, which = np.unique(unix // 900 * 900, return_inverse=True)
+        unix = self.place.times_at(self.step_edges(step_s)[:-1])
+        zone = ZoneInfo(self.place.timezone)
+        # A time zone's offset changes only on a quarter of an hour.
+        quarters, which = np.unique(unix // QUARTER_HOUR_S * QUARTER_HOUR_S, return_inverse=True)
         offsets = (datetime.fromtimestamp(quarter, zone).utcoffset() for quarter in quarters)
-        return (
-            unix + np.array([(offset or timedelta()).total_seconds() for offset in offsets])[which]
-        )
+        offsets_s = np.array([(offset or timedelta()).total_seconds() for offset in offsets])
+        return unix + offsets_s[which]
 
     def step_edges(self, step_s: float) -> np.ndarray:
-        """Where each step starts, and where the last one ends."""
+        """The second at which each step starts, followed by that at which the last one ends."""
         duration_s = self.extraction.duration_s
         count = max(1, int(np.ceil(duration_s / step_s - 1e-6)))
         return np.append(np.round(np.arange(count) * step_s, 6), duration_s)
 
     def watched_s(self, step_s: float) -> np.ndarray:
-        """How much footage each step holds."""
-        return self._outside(self.extraction.missing, step_s)
+        """The seconds of footage in each step."""
+        return self._seconds_outside(self.extraction.missing, step_s)
 
     def decoded_s(self, step_s: float) -> np.ndarray:
-        """How much of each step was not skipped."""
-        return self._outside(self.extraction.skipped, step_s)
+        """The seconds of each step that the decoder did not skip."""
+        return self._seconds_outside(self.extraction.skipped, step_s)
 
-    def _outside(self, spans: list[tuple[float, float]], step_s: float) -> np.ndarray:
+    def _seconds_outside(self, spans: list[tuple[float, float]], step_s: float) -> np.ndarray:
         edges = self.step_edges(step_s)
         left_s = np.diff(edges)
         for start_s, end_s in spans:
@@ -94,81 +89,99 @@ class StoredVideo:
             left_s[first : last - 1] -= np.diff(np.clip(edges[first:last], start_s, end_s))
         return np.maximum(left_s, 0)
 
-    def stretches(
-        self, job: Job, read_features: Callable[[str], pa.Table] | None
-    ) -> Iterator[ChunkFeatures]:
-        """Its chunks. They hold pictures and glimpses only if given a reader of features."""
+    def features(self, job: Job, read_embeddings: ReadTable) -> VideoFeatures:
+        """The video as a detector reads it. `read_embeddings` may cache the files that it reads."""
+        return VideoFeatures(
+            duration_s=self.extraction.duration_s,
+            views=self.views,
+            is_dated=self.place.time_source not in (None, "container"),
+            chunks=lambda: self._full_chunks(job, read_embeddings),
+        )
+
+    def motion_chunks(self, job: Job) -> Iterator[ChunkFeatures]:
+        """Its chunks in order, with their motion but no embeddings or frame statistics."""
         step_s, zone_masks = job.recipe.step_s, ZoneMasks(self.place.zones)
-        watched, local_s = self.watched_s(step_s), self.local_s(step_s)
-        features, moving, views = (self.files(job, table) for table in (FEATURES, MOTION, VIEWS))
-        for index, chunk in enumerate(self.extraction.plan.chunks):
-            first = round(chunk.start_s / step_s)
-            end = len(watched) if chunk.end_s is None else round(chunk.end_s / step_s)
+        watched_s, local_s = self.watched_s(step_s), self.local_s(step_s)
+        files = self.files(job, MOTION)
+        no_embeddings = _embeddings_in(FEATURES.schema.empty_table(), step_s)
+        for index in range(len(self.extraction.plan.chunks)):
+            first, end = self._steps_of_chunk(index, step_s, len(watched_s))
             motion, boxes = Motion.none(), dict[int, Box]()
-            if index in moving:
-                motion, boxes = rows.motion_from(job.store.read_table(moving[index]), step_s)
-            motion = motion.between(first, min(end, len(watched)))
-            table, frame_stats, nearby = FEATURES.schema.empty_table(), [], []
-            if read_features and index in features:
-                table = read_features(features[index])
-                nearby = list(
-                    self._nearby_pictures(job, features[index], first, end, read_features)
-                )
-            if read_features and index in views:
-                frame_stats = rows.frame_stats_from(
-                    job.store.read_table(views[index]), step_s, first
-                )
+            if index in files:
+                motion, boxes = rows.motion_from(job.store.read_table(files[index]), step_s)
+            motion = motion.between(first, min(end, len(watched_s)))
             yield ChunkFeatures(
                 first_step=first,
-                watched_s=watched[first:end],
+                watched_s=watched_s[first:end],
                 local_s=None if local_s is None else local_s[first:end],
                 motion=motion.shifted(-first),
                 region_mask=zone_masks.region_mask(motion, boxes),
                 boxes={step - first: box for step, box in boxes.items()},
-                pictures=rows.embeddings_from(table, step_s, rows.vectors_from(table)).shifted(
-                    -first
-                ),
-                frame_stats=frame_stats,
-                nearby_pictures=nearby,
+                embeddings=no_embeddings,
+                frame_stats=[],
             )
 
-    def _nearby_pictures(
-        self, job: Job, own_file: str, first: int, end: int, read: Callable[[str], pa.Table]
+    def _full_chunks(self, job: Job, read_embeddings: ReadTable) -> Iterator[ChunkFeatures]:
+        step_s = job.recipe.step_s
+        step_count = len(self.step_edges(step_s)) - 1
+        embedding_files, stats_files = self.files(job, FEATURES), self.files(job, VIEWS)
+        for index, chunk in enumerate(self.motion_chunks(job)):
+            first, end = self._steps_of_chunk(index, step_s, step_count)
+            if file := embedding_files.get(index):
+                own = _embeddings_in(read_embeddings(file), step_s).shifted(-first)
+                nearby = list(self._nearby_embeddings(job, file, first, end, read_embeddings))
+                chunk = replace(chunk, embeddings=own, nearby_embeddings=nearby)
+            if file := stats_files.get(index):
+                frame_stats = rows.frame_stats_from(job.store.read_table(file), step_s, first)
+                chunk = replace(chunk, frame_stats=frame_stats)
+            yield chunk
+
+    def _steps_of_chunk(self, index: int, step_s: float, step_count: int) -> tuple[int, int]:
+        """A chunk's first step, and the step after its last."""
+        chunk = self.extraction.plan.chunks[index]
+        end = step_count if chunk.end_s is None else round(chunk.end_s / step_s)
+        return round(chunk.start_s / step_s), end
+
+    def _nearby_embeddings(
+        self, job: Job, own_file: str, first: int, end: int, read: ReadTable
     ) -> Iterator[Embeddings]:
-        """Those of other chunks that lie just around these steps, counted from `first`."""
+        """Other chunks' embeddings just before and after these steps, counted from `first`."""
         step_s, context_s = job.recipe.step_s, job.recipe.detector.context_s()
-        for offset, video in ((0, self), *self.neighbours) if context_s else ():
+        if not context_s:
+            return
+        for offset, video in ((0, self), *self.neighbours):
             since_s = (first - offset - 1) * step_s - context_s
             until_s = (end - offset + 1) * step_s + context_s
             for index, file in video.files(job, FEATURES).items():
                 chunk = video.extraction.plan.chunks[index]
                 if file == own_file or chunk.start_s > until_s or (chunk.end_s or np.inf) < since_s:
                     continue
-                first_row, end_row = np.searchsorted(read(file)["start_s"], [since_s, until_s])
-                if len(table := read(file)[first_row:end_row]):
-                    pictures = rows.embeddings_from(table, step_s, rows.vectors_from(table))
-                    yield pictures.shifted(offset - first)
+                table = read(file)
+                first_row, end_row = np.searchsorted(table["start_s"], [since_s, until_s])
+                if first_row < end_row:
+                    yield _embeddings_in(table[first_row:end_row], step_s).shifted(offset - first)
 
     def vectors(self, job: Job) -> "StoredVectors":
         return StoredVectors(job, list(self.files(job, FEATURES).values()))
 
     def pictures(self, job: Job) -> Embeddings:
+        """All its embeddings. Their vectors are read from the store as they are sliced."""
         vectors = self.vectors(job)
         return rows.embeddings_from(vectors.times, job.recipe.step_s, vectors)
 
     def files(self, job: Job, table: Table) -> dict[int, str]:
-        """By chunk, the files of one of the job's chunk tables."""
+        """The file that holds each chunk's rows of one of the job's tables, by chunk index."""
         return chunk_files(self.video_id, self.extraction, table.name, job.key(table))
 
 
 class StoredVectors:
-    """`Rows` that hold no more than two chunks at once."""
+    """A video's embedding vectors as `Rows`, with at most two chunks of them in memory."""
 
     def __init__(self, job: Job, files: list[str]) -> None:
         self._read = lru_cache(maxsize=2)(job.store.read_table)
         self._files = files
-        tables = [self._read(file).select(TIMES) for file in files]
-        self.times = pa.concat_tables([FEATURES.schema.empty_table().select(TIMES), *tables])
+        tables = [self._read(file).select(TIME_COLUMNS) for file in files]
+        self.times = pa.concat_tables([FEATURES.schema.empty_table().select(TIME_COLUMNS), *tables])
         self._starts = np.cumsum([0, *map(len, tables)])
 
     def __len__(self) -> int:
@@ -182,3 +195,7 @@ class StoredVectors:
             if start < end and first < stop
         ]
         return np.concatenate(parts) if parts else np.zeros((0, 0), np.float32)
+
+
+def _embeddings_in(table: pa.Table, step_s: float) -> Embeddings:
+    return rows.embeddings_from(table, step_s, rows.vectors_from(table))

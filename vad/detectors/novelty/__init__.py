@@ -1,1 +1,1 @@
-"""What a camera has seldom shown in this part of its picture."""
+"""The `novelty` detector, which finds what a camera has seldom shown in that part of its frame."""

@@ -1,5 +1,6 @@
 """A memory for descriptors of any length: a bounded set of examples in each cell."""
 
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from vad import wording
-from vad.detectors.findings import Finding
+from vad.detectors.spans import ScoredSpan, to_heat
 from vad.encoders.base import Grid
 from vad.options import Options
 
@@ -75,7 +76,7 @@ class Examples:
         self._squares = np.where(squares > 0, squares, np.inf).astype(np.float32)
         self._ages = np.broadcast_to(np.arange(squares.shape[1]), squares.shape)
 
-    def begin(self) -> None:
+    def start_video(self) -> None:
         self._survey = None
 
     def add(self, descriptors: np.ndarray, video: int) -> None:
@@ -92,7 +93,7 @@ class Examples:
     def forget(self, video: int) -> None:
         self._squares[self._videos == video] = np.inf
 
-    def query(self, descriptors: np.ndarray, watched_s: float) -> Finding | None:
+    def query(self, descriptors: np.ndarray, watched_s: float) -> ScoredSpan | None:
         if not descriptors.any():
             return None
         self._make_room(descriptors.shape[-1])
@@ -116,7 +117,9 @@ class Examples:
         past = f"the {wording.duration(watched_s)} before"
         past = past if np.isfinite(watched_s) else "the normal footage"
         reason = f"unlike what was seen here in {past}: {peak:.1f} times the normal range"
-        return Finding.of(float(scores.max()), reason, scores, parts == parts.flat[radii.argmax()])
+        region = parts == parts.flat[radii.argmax()]
+        logit = STEEPNESS * math.log(peak / even)
+        return ScoredSpan(logit, reason, region=region, heat=to_heat(scores))
 
     def _make_room(self, width: int) -> None:
         if not self._points.shape[2]:

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from vad.detectors.base import UNUSUAL, ChunkFeatures, VideoInfo
-from vad.detectors.findings import Finding, Rarity
+from vad.detectors.base import UNUSUAL, ChunkFeatures, VideoFeatures
 from vad.detectors.prompts import Prompts, Resemblance
 from vad.detectors.routine.cue import Cue
 from vad.detectors.routine.motion_cues import motion_cues
 from vad.detectors.routine.picture_cues import confirmed, picture_cue
 from vad.detectors.routine.triggers import Triggers
 from vad.detectors.routine.views import Views
+from vad.detectors.spans import ScoredSpan
 from vad.motion.frame_stats import FrameStats
 from vad.motion.tracker import Moment, Tracker
 
@@ -35,7 +35,7 @@ class RoutineLookout:
         self._glimpse: FrameStats | None = None
         self._earlier_moments: dict[int, Moment] = {}
 
-    def begin(self, opening: VideoInfo) -> None:
+    def begin(self, opening: VideoFeatures) -> None:
         self._views.begin(opening.is_dated)
         self._duration_s, self._glimpse, self._earlier_moments = opening.duration_s, None, {}
 
@@ -43,8 +43,11 @@ class RoutineLookout:
         """It has to judge too, to keep incidents out of the routine."""
         list(self._cues(stretch))
 
-    def judge(self, stretch: ChunkFeatures) -> list[Rarity]:
-        return [Rarity(steps, _finding(cue, kind)) for steps, cue, kind in self._cues(stretch)]
+    def judge(self, stretch: ChunkFeatures) -> list[ScoredSpan]:
+        return [
+            ScoredSpan(cue.odds, cue.reason, steps, cue.label or UNUSUAL, kind, cue.cells)
+            for steps, cue, kind in self._cues(stretch)
+        ]
 
     def _cues(self, stretch: ChunkFeatures) -> Iterator[Found]:
         step_s, count = self._step_s, len(stretch.watched_s)
@@ -114,11 +117,11 @@ class RoutineLookout:
     def _pictures_by_last_step(
         self, stretch: ChunkFeatures
     ) -> dict[int, list[tuple[int, Resemblance]]]:
-        pictures, due = stretch.pictures, defaultdict(list)
+        pictures, due = stretch.embeddings, defaultdict(list)
         watched = np.flatnonzero(stretch.watched_s)
         if len(pictures.step) and len(watched):
             last_steps = watched[np.maximum(np.searchsorted(watched, pictures.end_step) - 1, 0)]
-            shown = [pictures, *stretch.nearby_pictures]
+            shown = [pictures, *stretch.nearby_embeddings]
             vectors = np.concatenate([each.vectors[:] for each in shown])
             compared = self._prompts.compare(vectors, self._sentences)
             compared = confirmed(self._prompts, compared, shown, self._step_s)
@@ -133,7 +136,7 @@ class RoutineLookout:
         resemblance: Resemblance,
         moments: Mapping[int, Moment],
     ) -> list[Found]:
-        pictures, view = stretch.pictures, self._views.current
+        pictures, view = stretch.embeddings, self._views.current
         window, seen = range(pictures.first_step[row], pictures.end_step[row]), pictures.step[row]
         its_moments = [moments[step] for step in window if step in moments]
         if not view or (not its_moments and any(step in stretch.boxes for step in window)):
@@ -142,10 +145,3 @@ class RoutineLookout:
         cue = picture_cue(self._prompts, resemblance, its_moments, view.habits, is_unchanged)
         beside = replace(cue, odds=cue.odds - BESIDE_THE_FRAME)
         return [(window, beside, True), (range(seen, seen + 1), cue, True)]
-
-
-def _finding(cue: Cue, is_pictured: bool) -> Finding:
-    score = float(0.5 + 0.5 * np.tanh(cue.odds / 2))
-    if cue.cells is not None:
-        return Finding.of(score, cue.reason, cue.cells * score, cue.cells)
-    return Finding(score, cue.reason, label=cue.label or UNUSUAL, is_pictured=is_pictured)

@@ -8,8 +8,8 @@ from vad import wording
 from vad.detectors.routine.cue import Cue
 from vad.detectors.routine.habits import Habits
 from vad.detectors.routine.liveness import Liveness
-from vad.detectors.routine.sight import SAME_PLACE, Sight
 from vad.motion.frame_stats import FrameStats
+from vad.motion.view_signature import SAME_PLACE, SceneDescriptor
 
 MOST_VIEWS = 24
 SETTLE_S = 4.0  # A lorry or an infrared filter hides the view for less.
@@ -26,7 +26,7 @@ TAMPER_ODDS, LASTING_ODDS = 3.0, 2.0
 
 @dataclass(eq=False)
 class View:
-    sight: Sight
+    sight: SceneDescriptor
     habits: Habits = field(default_factory=Habits)
     liveness: Liveness = field(default_factory=Liveness)
     watched_s: float = 0.0
@@ -39,7 +39,7 @@ class Views:
 
     def __init__(self) -> None:
         self._views: list[View] = []  # The one that it shows is last.
-        self._sight: Sight | None = None
+        self._sight: SceneDescriptor | None = None
         self._strange_s = self._unadapted_s = 0.0
         self._fits = self._may_cut = False
         self._blinded: Cue | None = None
@@ -56,7 +56,7 @@ class Views:
     def see(self, glimpse: FrameStats, moving: float, step_s: float) -> tuple[Cue, float] | None:
         """`moving` is a share of the cells. The cue comes with how many seconds ago it began."""
         if glimpse.thumbnail is not None:
-            self._look(Sight.of(glimpse.thumbnail, glimpse.colour))
+            self._look(SceneDescriptor.of(glimpse.thumbnail, glimpse.colour))
         if not (sight := self._sight):
             return None
         is_cut = self._may_cut and not self._strange_s and not sight.is_blank
@@ -74,16 +74,16 @@ class Views:
             return self._blinded, 0.0
         return view.liveness.see(glimpse.grain, moving, sight.brightness, step_s)
 
-    def _look(self, sight: Sight) -> None:
+    def _look(self, sight: SceneDescriptor) -> None:
         if (view := self.current) and self._sight and self._fits:
             share = self._unadapted_s / (min(view.watched_s, ADAPT_S) + self._unadapted_s + 1e-9)
-            view.steadiness += share * (view.sight.likeness(self._sight) - view.steadiness)
-            view.sight = view.sight.drawn_to(self._sight, share)
+            view.steadiness += share * (view.sight.similarity(self._sight) - view.steadiness)
+            view.sight = view.sight.blended_with(self._sight, share)
         self._sight, self._unadapted_s = sight, 0.0
-        self._fits = bool(view and view.sight.fits(sight))
+        self._fits = bool(view and view.sight.is_same_view(sight))
 
-    def _switch(self, sight: Sight, is_cut: bool) -> Cue | None:
-        left, known = self.current, [view for view in self._views if view.sight.fits(sight)]
+    def _switch(self, sight: SceneDescriptor, is_cut: bool) -> Cue | None:
+        left, known = self.current, [view for view in self._views if view.sight.is_same_view(sight)]
         view = max(known, key=lambda view: view.watched_s, default=None) or View(sight)
         others = [other for other in self._views if other is not view]
         if len(others) >= MOST_VIEWS:  # Of the older half, the least watched is forgotten.
@@ -102,10 +102,10 @@ class Views:
             return None
         return self._tampering(left, sight)
 
-    def _tampering(self, left: View, sight: Sight) -> Cue | None:
+    def _tampering(self, left: View, sight: SceneDescriptor) -> Cue | None:
         before, after = left.sight, f"after {wording.duration(left.watched_s)} of one view"
-        is_same_place = before.likeness(sight) >= SAME_PLACE
-        if is_same_place and not (before.is_hidden_in(sight) and before.has_the_mode_of(sight)):
+        is_same_place = before.similarity(sight) >= SAME_PLACE
+        if is_same_place and not (before.is_hidden_in(sight) and before.is_same_mode(sight)):
             return None
         detail, former_detail = (np.quantile(each.detail, 0.6) for each in (sight, before))
         if sight.is_blank or is_same_place or detail < FEATURELESS * former_detail:
@@ -115,5 +115,5 @@ class Views:
             self._blinded = replace(cue, odds=LASTING_ODDS)
             return cue
         dimmer, brighter = sorted([before.brightness, sight.brightness])
-        is_relit = brighter > OTHER_LIGHT * dimmer and not before.has_the_mode_of(sight)
+        is_relit = brighter > OTHER_LIGHT * dimmer and not before.is_same_mode(sight)
         return None if is_relit else Cue(TAMPER_ODDS, f"the camera is turned or blocked, {after}")
