@@ -6,29 +6,34 @@ from typing import TYPE_CHECKING, Any
 
 from vad.errors import InputError, VadError
 
-# Each is both a subpackage and a function. Python binds a subpackage's name once, on its first
-# import, so that must come before the function takes the name.
+# These names are both subpackages and functions. Python sets `vad.scan` to the subpackage when it
+# is first imported, which would hide the function. So each is imported now, and its name is freed.
 for _name in ("events", "review", "scan"):
     importlib.import_module(f"vad.{_name}")
-    del globals()[_name]
+    globals().pop(_name, None)
 
 if TYPE_CHECKING:
-    from vad.api.keeping import prune, watch
+    from vad.api.copies import copies
+    from vad.api.import_features import import_features
+    from vad.api.keeping import prune
     from vad.api.looking import export, mark, report, review, search
-    from vad.api.scanning import (
-        copies,
-        demo,
-        dry_run,
-        events,
-        extract,
-        fetch,
-        import_features,
-        query,
-        scan,
-        score,
-        status,
-    )
+    from vad.api.models import fetch
+    from vad.api.results import events, query, status
+    from vad.api.scan import demo, dry_run, extract, scan, score
     from vad.api.train import evaluate, train
+    from vad.api.watch import watch
+
+_FUNCTIONS_BY_MODULE = {
+    "vad.api.copies": ["copies"],
+    "vad.api.import_features": ["import_features"],
+    "vad.api.keeping": ["prune"],
+    "vad.api.looking": ["export", "mark", "report", "review", "search"],
+    "vad.api.models": ["fetch"],
+    "vad.api.results": ["events", "query", "status"],
+    "vad.api.scan": ["demo", "dry_run", "extract", "scan", "score"],
+    "vad.api.train": ["evaluate", "train"],
+    "vad.api.watch": ["watch"],
+}
 
 __all__ = [
     "InputError",
@@ -57,17 +62,15 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """The functions load on first use, so that a worker imports only the parts that it runs."""
-    if name not in __all__:
-        raise AttributeError(f"module 'vad' has no attribute {name!r}")
-    modules = (
-        importlib.import_module(f"vad.api.{m}") for m in ("scanning", "looking", "keeping", "train")
-    )
-    function = next(vars(module)[name] for module in modules if name in vars(module))
-    if package := sys.modules.get(f"vad.{name}"):
-        # The function stands where its subpackage would, so `vad.events.merge` is looked up on it.
-        function.__dict__ = vars(package)
-    return function
+    """Import a function on first use, so that a worker imports only the code that it runs."""
+    for module, names in _FUNCTIONS_BY_MODULE.items():
+        if name in names:
+            function = vars(importlib.import_module(module))[name]
+            if package := sys.modules.get(f"vad.{name}"):
+                # Python looks `vad.events.merge` up on the function, so the two share attributes.
+                function.__dict__ = vars(package)
+            return function
+    raise AttributeError(f"module 'vad' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

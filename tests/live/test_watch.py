@@ -196,7 +196,9 @@ def test_no_spelling_of_an_address_shows_its_password(url):
 
 def test_a_recorders_channels_are_different_cameras():
     one, other, again = (
-        Address.parse(f"rtsp://admin:{password}@nvr.test/Streaming/Channels/{channel}").camera
+        Address.parse(
+            f"rtsp://admin:{password}@nvr.test/Streaming/Channels/{channel}"
+        ).default_camera
         for password, channel in (("a", 101), ("a", 201), ("b", 101))
     )
     assert one == again != other

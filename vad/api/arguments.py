@@ -1,4 +1,4 @@
-"""What the commands' arguments share."""
+"""Types and checks for the arguments that several functions take."""
 
 from __future__ import annotations
 
@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 Location = str | os.PathLike[str]
 Several = Location | Sequence[Location]
 
+CENTURY_S = 100 * 366 * 86_400.0  # The limit for a length of time that has no natural one.
+
 
 class Part(TypedDict, total=False):
-    """Which cameras and times a command is about; by default, all."""
+    """The keyword arguments that select cameras and times. By default, all are selected."""
 
     camera: str | Sequence[str]
     since: Bound
@@ -30,6 +32,7 @@ class Part(TypedDict, total=False):
 def open_part(
     store: Location, camera: str | Sequence[str] = (), since: Bound = None, until: Bound = None
 ) -> tuple[Store, Selection]:
+    """Open a store, and parse a selection in its time zone."""
     from vad.archive.selection import Selection
     from vad.store.store import Store
 
@@ -38,14 +41,15 @@ def open_part(
 
 
 def listed(given: Several) -> list[str]:
+    """Return one path or name, or a sequence of them, as a list of strings."""
     items = [given] if isinstance(given, str | os.PathLike) else given
-    if hasattr(items, "columns"):
+    if hasattr(items, "columns"):  # A DataFrame. Importing pandas to check would be slow.
         raise InputError("give the path of a file, not a table; DataFrame.to_csv writes one")
     return [os.fspath(item) for item in items]
 
 
 def length_s(option: str, given: str | float | timedelta, least_s: float, most_s: float) -> float:
-    """A bare number is in seconds."""
+    """Return a length of time in seconds, and check its range. A bare number is in seconds."""
     from vad.archive.typed_times import parse_length
 
     if isinstance(given, str):

@@ -45,7 +45,7 @@ class Listing:
     passed_folders: set[str] = field(default_factory=set)  # Date folders out of range.
     unsettled: list[str] = field(default_factory=list)  # Videos that may still be growing.
 
-    def settle(self, quiet_s: float) -> None:
+    def set_aside_recent(self, quiet_s: float) -> None:
         """A date far ahead is a wrong clock's, and would never settle."""
         now, videos = time.time(), self.videos
         is_fresh = [abs(now - (video.file.modified or 0.0)) < quiet_s for video in videos]

@@ -8,70 +8,126 @@ from typer import Argument, Option
 from vad.cli.output import Format
 from vad.encoders.gpu_use import HIDDEN_GPUS
 
-WHEN = "A date, a time, 'tuesday 22:00', or how long ago, as in 24h."
-
 
 def heed_no_gpus(gpus: int | None) -> int | None:
-    """With 0, hide the GPUs from this process too. The API leaves its caller's process alone."""
+    """Hide the GPUs from this process if --gpus is 0, and return the option unchanged."""
+    # The Python functions do not do this, because the process belongs to their caller.
     if gpus == 0:
         os.environ.update(HIDDEN_GPUS)
     return gpus
 
 
-Source = Annotated[str, Argument(metavar="SOURCE", help="A file, folder, glob or s3:// prefix.")]
-StoreAt = Annotated[str, Argument(metavar="STORE", help="A folder or s3:// prefix for results.")]
-Cameras = Annotated[
-    list[str] | None, Option("--camera", metavar="NAME", help="Only this camera; repeatable.")
+Source = Annotated[
+    str, Argument(metavar="SOURCE", help="The footage: a file, folder, glob or s3:// prefix.")
 ]
-Since = Annotated[str | None, Option(metavar="WHEN", help=f"From then. {WHEN}")]
-Until = Annotated[str | None, Option(metavar="WHEN", help="Up to then; a date includes its day.")]
+StoreAt = Annotated[
+    str, Argument(metavar="STORE", help="The folder or s3:// prefix that holds the results.")
+]
+Cameras = Annotated[
+    list[str] | None,
+    Option("--camera", metavar="NAME", help="Select only this camera. Repeatable."),
+]
+Since = Annotated[
+    str | None,
+    Option(
+        metavar="WHEN",
+        help="Select footage from this time on. Give a date, a time, 'tuesday 22:00', "
+        "or how long ago, as in 24h.",
+    ),
+]
+Until = Annotated[
+    str | None,
+    Option(metavar="WHEN", help="Select footage up to this time. A date includes that whole day."),
+]
 CamerasFile = Annotated[
     str | None,
     Option(
-        "--cameras", metavar="FILE", help="Names, clocks, zones and alerts; the store keeps it."
+        "--cameras",
+        metavar="FILE",
+        help="Read the cameras' names, clocks, zones and alerts from this file. "
+        "The store keeps a copy for later runs.",
     ),
 ]
 Timezone = Annotated[
     str | None,
     Option(
-        metavar="ZONE", help="Of a new store, as in Europe/London.", show_default="this machine's"
+        metavar="ZONE",
+        help="The time zone of a new store, as in Europe/London.",
+        show_default="this machine's",
     ),
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Show what was found and what it would cost.")]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Only show the footage found, and the time and disk it needs.")
+]
 RecipeName = Annotated[
     str | None,
-    Option(metavar="NAME|FILE", help="The parts to use and their options.", show_default="default"),
+    Option(
+        metavar="NAME|FILE",
+        help="Use this built-in recipe or recipe file instead of the default one.",
+    ),
 ]
 Models = Annotated[
     list[str] | None,
-    Option("--model", metavar="NAME|URI", help="A trained model; several make an ensemble."),
+    Option(
+        "--model", metavar="NAME|URI", help="Use this trained model. Repeat it to make an ensemble."
+    ),
 ]
-Results = Annotated[str | None, Option("--recipe", metavar="NAME", help="Whose events to take.")]
-Labels = Annotated[list[str] | None, Option("--label", help="Only this label; repeatable.")]
-MinScore = Annotated[float, Option(min=0, max=1, help="Only scores from this up.")]
+Results = Annotated[
+    str | None, Option("--recipe", metavar="NAME", help="Take the events of this recipe.")
+]
+Labels = Annotated[
+    list[str] | None,
+    Option("--label", metavar="LABEL", help="Select only events with this label. Repeatable."),
+]
+MinScore = Annotated[
+    float,
+    Option(
+        min=0,
+        max=1,
+        metavar="SCORE",
+        help="Select only events with at least this score, from 0 to 1.",
+    ),
+]
 Sets = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a recipe key; repeatable.")
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change one setting of the recipe. Repeatable."),
 ]
-Form = Annotated[Format, Option("--format", help="How to print the result.")]
+Form = Annotated[
+    Format, Option("--format", metavar="|".join(Format), help="Print the result in this format.")
+]
 Fps = Annotated[
-    float | None, Option(help="Of folders of pictures, and of raw streams that record none.")
+    float | None,
+    Option(
+        metavar="N", help="The frame rate of folders of images, and of raw streams that state none."
+    ),
 ]
 Retry = Annotated[
     bool, Option("--retry-unreadable", help="Read partial and unreadable files again.")
 ]
-Rescore = Annotated[bool, Option("--rescore", help="Score finished videos again.")]
-Cpus = Annotated[int | None, Option(help="Cores to use on this machine.", show_default="all")]
+Rescore = Annotated[bool, Option("--rescore", help="Score videos again even if they are finished.")]
+Cpus = Annotated[
+    int | None, Option(metavar="N", help="Use this many cores of this machine.", show_default="all")
+]
 Gpus = Annotated[
     int | None,
     Option(
-        help="GPUs to encode on; a cluster is asked for them.",
+        metavar="N",
+        help="Run the encoder on this many GPUs, or on CPUs with 0. A cluster is asked for them.",
         show_default="all",
         callback=heed_no_gpus,
     ),
 ]
 Settle = Annotated[
-    str, Option(metavar="LENGTH", help="Leave files that were written within this, as in 10m.")
+    str,
+    Option(
+        metavar="LENGTH",
+        help="Leave a file for the next run if it was modified within this time, as in 10m.",
+    ),
 ]
 Upgrade = Annotated[
-    bool, Option("--upgrade", help="Take this version's settings, even if footage is redone.")
+    bool,
+    Option(
+        "--upgrade",
+        help="Move the store to this release's settings, and redo the results that change.",
+    ),
 ]

@@ -1,4 +1,4 @@
-"""Rows as a table, CSV or JSON, with users' text kept as text."""
+"""Prints rows as a table, CSV or JSON, and escapes the control characters in users' text."""
 
 import json
 import re
@@ -25,16 +25,25 @@ class Format(StrEnum):
 
 
 def printable(text: str) -> str:
-    """A file's name must not be able to steer the terminal."""
+    """Escape control characters, so that a file's name cannot send commands to the terminal."""
     return CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def note(message: str) -> None:
+    """Print a message to stderr, which keeps stdout for results."""
     print(printable(message), file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:
     print(json.dumps(plain_value(value), indent=2, ensure_ascii=False))
+
+
+def print_record(record: Mapping[str, Any], form: Format) -> None:
+    """Print one record: as an object in JSON, and as one row otherwise."""
+    if form is Format.json:
+        print_json(record)
+    else:
+        print_rows([record], list(record), form)
 
 
 def print_rows(rows: Sequence[Mapping[str, Any]], columns: Sequence[str], form: Format) -> None:

@@ -1,4 +1,4 @@
-"""A bar on a terminal, and a plain line now and then anywhere else."""
+"""Shows a run's progress on stderr."""
 
 import logging
 import sys
@@ -16,6 +16,8 @@ LINE_EVERY_S = 10.0
 
 
 class ShownProgress(Progress):
+    """Draws a bar on a terminal. Anywhere else it prints a line every few seconds."""
+
     def __init__(self) -> None:
         self._bar: rich.progress.Progress | None = None
 
@@ -26,9 +28,9 @@ class ShownProgress(Progress):
     def begin(self, stage: str, total: float, unit: Unit, done: float = 0.0) -> None:
         self._end_bar()
         self._stage, self._total, self._unit, self._done = stage, total, unit, done
-        self._head_start = done
+        self._done_at_start = done
         self._started = self._last_line = time.monotonic()
-        # A log's lines would tear the bar.
+        # With --verbose there is no bar, because the log's lines would break it up.
         if not sys.stderr.isatty() or logging.getLogger("vad").isEnabledFor(logging.DEBUG):
             note(f"{stage}: {self._describe()}")
             return
@@ -61,14 +63,15 @@ class ShownProgress(Progress):
 
     def _describe(self) -> str:
         done, total = self._done, self._total
-        rate = (done - self._head_start) / max(time.monotonic() - self._started, 1e-6)
+        rate = (done - self._done_at_start) / max(time.monotonic() - self._started, 1e-6)
         if self._unit != "seconds":
             text = f"{done:,.0f} of {wording.count(round(total), self._unit[:-1])}"
         else:
             digits = 2 if total >= 180 else 3
             text = f"{done / 3600:,.{digits}f} of {total / 3600:,.{digits}f} hours"
-            text += f", {rate:,.1f}x real time" if done else ""
-        if self._head_start < done < total - 1e-6:
+            if done:
+                text += f", {rate:,.1f}x real time"
+        if self._done_at_start < done < total - 1e-6:
             text += f", {wording.duration((total - done) / rate)} left"
         return text
 

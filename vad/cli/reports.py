@@ -1,4 +1,4 @@
-"""How summaries, status and events read on the screen."""
+"""Prints the summary of a run or a dry run, a store's status, and the list of events."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, fields
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from vad import wording
-from vad.cli.output import Format, note, print_json, print_rows, printable
+from vad.cli.output import Format, note, print_json, print_record, print_rows, printable
 
 if TYPE_CHECKING:
     from vad.results.events import RankedEvents
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from vad.scan.summary import Summary
 
 MOST_MINOR_SHOWN = 100  # A recorder may keep a snapshot beside every clip.
-MOST_GAPS_SHOWN = 5  # Of a camera. One that records on motion has thousands.
-ORDER = [
+MOST_GAPS_SHOWN = 5  # For each camera. One that records on motion has thousands.
+PROBLEM_ORDER = [
     "not finished",
     "forbidden",
     "archived",
@@ -33,12 +33,9 @@ ORDER = [
 
 
 def print_summary(summary: Summary, form: Format, recipe_options: Sequence[str] = ()) -> None:
-    if form is Format.json:
-        print_json(asdict(summary))
-        return
-    if form is Format.csv:
-        row = asdict(summary)
-        print_rows([row], list(row), form)
+    """Print what a run did. `recipe_options` go into the command that it suggests next."""
+    if form is not Format.table:
+        print_record(asdict(summary), form)
         return
     store = printable(shlex.quote(summary.store))
     print(
@@ -67,7 +64,7 @@ def print_summary(summary: Summary, form: Format, recipe_options: Sequence[str] 
         print(f"{wording.count(summary.events, 'event')} found: vad events {store}{recipe}")
 
 
-def print_outlook(outlook: Outlook, form: Format) -> None:
+def print_dry_run(outlook: Outlook, form: Format) -> None:
     from vad.scan.dry_run import CameraOutlook
 
     if form is Format.json:
@@ -108,32 +105,12 @@ def print_status(status: Status, form: Format) -> None:
 
 
 def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
+    """Print the events, and then any reason why the list may be incomplete."""
     events = ranked.events.to_pylist()
     if form is not Format.table:
         print_rows(events, ranked.events.column_names, form)
     elif events:
-        several_recipes = len({event["recipe"] for event in events}) > 1
-        any_dated = any(event["starts_at"] for event in events)
-        any_marked = any(event["verdict"] for event in events)
-        rows = [
-            {
-                "#": rank,
-                "score": f"{event['score']:.2f}",
-                **({"recipe": event["recipe"]} if several_recipes else {}),
-                "label": "resembles " * (event["label"] != "unusual") + event["label"],
-                "camera": event["camera"],
-                **({"starts": event["starts_at"]} if any_dated else {}),
-                "length": wording.duration(event["duration_s"])
-                + (f", {len(event['spans'])} files" if len(event["spans"]) > 1 else ""),
-                "file": event["path"].removeprefix(f"{event['camera']}/"),
-                "peak": wording.offset(event["peak_s"]),
-                **({"verdict": event["verdict"]} if any_marked else {}),
-                "reason": event["reason"],
-                "id": event["event_id"],
-            }
-            for rank, event in enumerate(events, 1)
-        ]
-        print_rows(rows, list(rows[0]), form)
+        _print_event_table(events)
     say = print if form is Format.table else note
     if not events or ranked.times:
         none = "No new events" if ranked.new_since else "No events"
@@ -156,15 +133,49 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
         videos = wording.count(ranked.outdated_videos, "video")
         renewal = "`vad score` with the same --recipe or --model renews them"
         say(f"Scored with earlier settings: {videos}; {renewal}.")
-    if 0 < min_score < (threshold := max(ranked.thresholds.values(), default=0)):
+    threshold = max(ranked.thresholds.values(), default=0)
+    if 0 < min_score < threshold:
         say(f"Events start at {threshold:g}. For weaker ones, score with a higher sensitivity.")
 
 
+def _print_event_table(events: Sequence[dict[str, Any]]) -> None:
+    """Print the events, without the columns that would be empty or all the same."""
+    rows = [_event_row(rank, event) for rank, event in enumerate(events, 1)]
+    columns = list(rows[0])
+    if len({event["recipe"] for event in events}) == 1:
+        columns.remove("recipe")
+    for column in ("starts", "verdict"):
+        if not any(row[column] for row in rows):
+            columns.remove(column)
+    print_rows(rows, columns, Format.table)
+
+
+def _event_row(rank: int, event: dict[str, Any]) -> dict[str, Any]:
+    label, length = event["label"], wording.duration(event["duration_s"])
+    if len(event["spans"]) > 1:
+        length += f", {len(event['spans'])} files"
+    return {
+        "#": rank,
+        "score": f"{event['score']:.2f}",
+        "recipe": event["recipe"],
+        "label": label if label == "unusual" else f"resembles {label}",
+        "camera": event["camera"],
+        "starts": event["starts_at"],
+        "length": length,
+        "file": event["path"].removeprefix(f"{event['camera']}/"),
+        "peak": wording.offset(event["peak_s"]),
+        "verdict": event["verdict"],
+        "reason": event["reason"],
+        "id": event["event_id"],
+    }
+
+
 def _print_zone(zone: str, times: str | None = None) -> None:
-    print(f"Time zone: {zone}." + (f" Selected {times}." if times else ""))
+    print(f"Time zone: {zone}. Selected {times}." if times else f"Time zone: {zone}.")
 
 
 def _print_gaps(gaps: Sequence[Gap]) -> None:
+    """List each camera's silence and its longest gaps, in order of time."""
     for camera, group in groupby(gaps, lambda gap: gap.camera):
         its_gaps = sorted(group, key=lambda gap: (not gap.is_open, -gap.duration_s))
         for gap in sorted(its_gaps[:MOST_GAPS_SHOWN], key=lambda gap: gap.starts_at):
@@ -179,13 +190,17 @@ def _print_gaps(gaps: Sequence[Gap]) -> None:
 
 
 def _print_problems(problems: Sequence[Problem], for_the_rest: str | None = None) -> None:
-    """Every file with lost footage is named. The other kinds may be cut short."""
-    for kind in ORDER:
+    """List the problems by kind. Every file that lost footage is named.
+
+    If `for_the_rest` says how to see them all, a long list of minor problems is cut short.
+    """
+    for kind in PROBLEM_ORDER:
         alike = [problem for problem in problems if problem.kind == kind]
         is_minor = for_the_rest and kind in ("warning", "not video")
         shown = alike[:MOST_MINOR_SHOWN] if is_minor else alike
         for problem in shown:
-            words = (problem.path, "skipped" * (kind == "not video"), kind, problem.cause)
+            heading = "skipped: not video" if kind == "not video" else kind
+            words = (problem.path, heading, problem.cause)
             print(printable(f"  {': '.join(filter(None, words))}"))
         if len(alike) > len(shown):
             print(f"  and {len(alike) - len(shown):,} more like these: {for_the_rest}")

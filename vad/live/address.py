@@ -23,7 +23,7 @@ class Address:
     kind: Literal["stream", "device", "file"]
     url: str = field(repr=False)
     shown: str
-    camera: str  # Unless the user names it.
+    default_camera: str  # The camera's name if the user gives none.
     form: str | None = None  # FFmpeg's name for the format, where it cannot tell by itself.
     proxy: str | None = field(default=None, repr=False)
     insecure: bool = False  # Any TLS certificate is accepted.

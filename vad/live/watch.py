@@ -40,7 +40,7 @@ PUBLISHING_SHARE = 0.05  # Of the time, at most, while there is no event.
 
 
 @dataclass(frozen=True)
-class Watching:
+class WatchRequest:
     address: Address
     camera: str
     segment_s: float
@@ -50,7 +50,7 @@ class Watching:
     stop: threading.Event = field(default_factory=threading.Event)
 
 
-def watch(jobs: Sequence[Job], asked: Watching) -> Iterator[Alert]:
+def watch(jobs: Sequence[Job], asked: WatchRequest) -> Iterator[Alert]:
     """Once stopped, it still scans all that it has recorded."""
     for job in jobs:
         if not job.recipe.detector.is_causal:
@@ -73,7 +73,7 @@ def watch(jobs: Sequence[Job], asked: Watching) -> Iterator[Alert]:
 
 
 class _Watch:
-    def __init__(self, jobs: Sequence[Job], asked: Watching) -> None:
+    def __init__(self, jobs: Sequence[Job], asked: WatchRequest) -> None:
         self._asked, self._store, self._say = asked, jobs[0].store, asked.say
         self._ledger, self._shelf = Ledger(self._store), Shelf(self._store, asked.camera)
         self._jobs, self._executor = jobs, InProcessExecutor(cpus=1)

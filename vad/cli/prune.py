@@ -1,103 +1,53 @@
-"""The commands that add live footage to a store, and take old footage out."""
+"""The command `prune`."""
 
-import json
-import signal
 import sys
-import threading
 from collections.abc import Callable
 from dataclasses import asdict, fields
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from vad import wording
 from vad.api import keeping as api
 from vad.cli import options
 from vad.cli.output import Format, note, print_json, print_rows, printable
-from vad.cli.progress import ShownProgress
-from vad.plain_data import plain_value
 
 if TYPE_CHECKING:
     from vad.maintenance.prune import Spared
 
-MOST_SPARED_SHOWN = 10  # Of a camera.
+MOST_SPARED_SHOWN = 10  # For each camera.
 NOT_FREED = "nothing is really freed or erased until a lifecycle rule expires the old versions"
-
-
-def watch(
-    url: Annotated[
-        str,
-        Argument(
-            metavar="URL",
-            help="rtsp(s):// or http(s)://, /dev/video0, a file to replay, "
-            "or env:NAME for the address in that environment variable.",
-        ),
-    ],
-    store: options.StoreAt,
-    camera: Annotated[str | None, Option(metavar="NAME", help="What to call it.")] = None,
-    segment: Annotated[str, Option(metavar="LENGTH", help="Of each recording.")] = "20s",
-    duration: Annotated[str | None, Option(metavar="LENGTH", help="Stop after this long.")] = None,
-    proxy: Annotated[
-        str | None, Option(metavar="URL", help="An HTTP proxy, for an http(s):// stream.")
-    ] = None,
-    insecure: Annotated[
-        bool, Option("--insecure", help="Accept any TLS certificate, such as a self-signed one.")
-    ] = False,
-    cameras_file: options.CamerasFile = None,
-    timezone: options.Timezone = None,
-    recipe: options.RecipeName = None,
-    models: options.Models = None,
-    settings: options.Sets = None,
-) -> None:
-    """Record a live stream into the store, and print each event as a line of JSON."""
-    stop = threading.Event()
-    alerts = api.watch(
-        url,
-        store,
-        camera=camera,
-        segment=segment,
-        duration=duration,
-        proxy=proxy,
-        insecure=insecure,
-        cameras_file=cameras_file,
-        timezone=timezone,
-        recipe=recipe,
-        model=models or (),
-        settings=settings or (),
-        progress=ShownProgress(),
-        stop=stop,
-    )
-
-    def finish(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        stop.set()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, finish)
-    for alert in alerts:
-        print(json.dumps(plain_value(alert), ensure_ascii=False), flush=True)
 
 
 def prune(
     store: options.StoreAt,
-    older_than: Annotated[str, Option(metavar="AGE", help="As in 30d, by when it was recorded.")],
+    older_than: Annotated[
+        str,
+        Option(
+            metavar="AGE", help="Prune footage that was recorded longer ago than this, as in 30d."
+        ),
+    ],
     everything: Annotated[
-        bool, Option("--everything", help="Also its scores, events, motion and vectors.")
+        bool, Option("--everything", help="Also delete its scores, events, motion and embeddings.")
     ] = False,
     camera: options.Cameras = None,
     trust_clocks: Annotated[
-        bool, Option("--trust-clocks", help="Also footage that was scanned within that age.")
+        bool,
+        Option(
+            "--trust-clocks", help="Also prune footage with an old date that was scanned recently."
+        ),
     ] = False,
     yes: Annotated[bool, Option("--yes", help="Delete without asking.")] = False,
     form: options.Form = Format.table,
 ) -> None:
-    """Remove the stored pictures of old footage. It shows what it will delete, and asks."""
+    """Delete the stored frames of old footage. It shows what it will delete, and asks first."""
     from vad.maintenance.prune import CameraPruning
 
     plan = api.plan_pruning(store, older_than, everything, camera or (), trust_clocks)
-    summary, say = plan.summary, print if form is Format.table else note
+    summary = plan.summary
+    say = print if form is Format.table else note
     rows = [asdict(camera) for camera in summary.cameras]
     if form is Format.csv or (rows and form is Format.table):
         print_rows(rows, [field.name for field in fields(CameraPruning)], form)
@@ -134,6 +84,7 @@ def prune(
 
 
 def _say_spared(spared: list["Spared"], say: Callable[[str], None]) -> None:
+    """List the videos that are kept because their dates may be wrong."""
     if spared:
         say(
             f"Kept: {wording.count(len(spared), 'video')} dated before then but scanned since, as "

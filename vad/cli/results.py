@@ -1,0 +1,65 @@
+"""The commands `events`, `status` and `query`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from vad.api import results as api
+from vad.api.arguments import open_part
+from vad.cli import options
+from vad.cli.output import Format, print_rows
+from vad.cli.reports import print_events, print_status
+
+
+def events(
+    store: options.StoreAt,
+    camera: options.Cameras = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    label: options.Labels = None,
+    min_score: options.MinScore = 0.0,
+    limit: Annotated[
+        int, Option(min=0, metavar="N", help="Show this many events, or all with 0.")
+    ] = 50,
+    new: Annotated[
+        bool, Option("--new", help="Show only the events that the last run found.")
+    ] = False,
+    recipe: Annotated[
+        str | None, Option(metavar="NAME", help="Show only this recipe's events.")
+    ] = None,
+    models: options.Models = None,
+    form: options.Form = Format.table,
+) -> None:
+    """List the events, with the highest score first."""
+    from vad.registry.recipes import results_name
+    from vad.results.events import select_events
+
+    part = open_part(store, camera or (), since, until)
+    name = results_name(part[0], recipe, models or ())
+    print_events(select_events(*part, name, label or (), min_score, limit, new), min_score, form)
+
+
+def status(
+    store: options.StoreAt,
+    camera: options.Cameras = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    form: options.Form = Format.table,
+) -> None:
+    """Show each camera's coverage and gaps, and every file with a problem."""
+    print_status(api.status(store, camera=camera or (), since=since, until=until), form)
+
+
+def query(
+    store: options.StoreAt,
+    sql: Annotated[str, Argument(metavar="SQL", help="The query, as in 'FROM events LIMIT 5'.")],
+    camera: options.Cameras = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    form: options.Form = Format.table,
+) -> None:
+    """Run a DuckDB query over the tables, such as videos, timelines, events and verdicts."""
+    from vad.results.events import select_rows
+
+    result = select_rows(*open_part(store, camera or (), since, until), sql)
+    print_rows(result.to_pylist(), result.column_names, form)
