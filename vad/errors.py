@@ -1,4 +1,4 @@
-"""The errors that users see. Each message is one line: what happened, to what, what to do."""
+"""The errors that users see. A message is one line: what happened, to what, and what to do."""
 
 
 class VadError(Exception):
@@ -10,11 +10,11 @@ class InputError(VadError):
 
 
 class StorageError(VadError):
-    """A disk or bucket kept failing. This says nothing about the footage on it."""
+    """A disk or bucket kept failing, which does not mean that its footage is damaged."""
 
 
 class Inaccessible(StorageError):
-    """A file is forbidden or archived, which no waiting will change."""
+    """A file is forbidden or archived, so retrying will not help."""
 
 
 class SourceChanged(VadError):
@@ -22,7 +22,7 @@ class SourceChanged(VadError):
 
 
 class LeaseLost(VadError):
-    """Another run took this one for dead, and now holds the store."""
+    """Another run decided that this one had died, and now holds the store's lease."""
 
 
 class UnreadableVideo(VadError):
@@ -30,6 +30,6 @@ class UnreadableVideo(VadError):
 
 
 def first_line(error: BaseException) -> str:
-    """Describe another library's error in one line."""
+    """Return another library's error as one line."""
     text = getattr(error, "strerror", None) or str(error)
     return text.strip().splitlines()[0] if text.strip() else type(error).__name__

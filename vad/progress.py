@@ -1,4 +1,4 @@
-"""How a run tells its caller where it is. This base stays silent."""
+"""How a run reports its progress to its caller."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -7,21 +7,24 @@ Unit = Literal["files", "clips", "seconds", "steps"]
 
 
 class Progress:
+    """Receives a run's progress. This base class shows nothing."""
+
     def say(self, message: str) -> None:
-        """A step of unknown length begins."""
+        """Report a message, such as the start of a step of unknown length."""
 
     def begin(self, stage: str, total: float, unit: Unit, done: float = 0.0) -> None:
-        """A stage begins; seconds are those of footage."""
+        """Start a step of known size. The unit `seconds` means seconds of footage."""
 
     def revise(self, change: float) -> None:
-        """The stage's total was an estimate."""
+        """Add `change` to the current step's total, which was an estimate."""
 
     def advance(self, amount: float) -> None:
+        """Report that `amount` more units of the current step are done."""
         pass
 
 
 class Messages(Progress):
-    """Passes on what is said, and shows no bar."""
+    """Passes messages to a function, and ignores the rest."""
 
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say = say

@@ -1,11 +1,13 @@
-"""Quantities as people say them."""
+"""Formats quantities for messages."""
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun, as in `1 file` or `1,200 files`."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def duration(seconds: float) -> str:
+    """Return a length of time in the unit that suits it, as in `40 s` or `2.5 h`."""
     if seconds < 100:
         return f"{seconds:.0f} s"
     if seconds < 100 * 60:
@@ -14,7 +16,7 @@ def duration(seconds: float) -> str:
 
 
 def offset(seconds: float) -> str:
-    """A position in a file, as a player shows it."""
+    """Return a position in a file as a player shows it, as in `0:03:20`."""
     whole = int(seconds)
     return f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}"
 

@@ -24,6 +24,7 @@ FALSE_SPACE_IN_KEY = re.compile(rf"{INDENT}{KEY}{FALSE_SPACE}:(?:\s|$)")
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return a settings file's bytes, or raise InputError if it is unreadable or too large."""
     try:
         with path.expanduser().open("rb") as file:
             data = file.read(MAX_BYTES + 1)

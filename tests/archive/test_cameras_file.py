@@ -3,14 +3,15 @@ from datetime import UTC, datetime
 import pytest
 
 from vad.archive.cameras_file import CamerasFile
-from vad.archive.placement import Clues, Placer
+from vad.archive.placement import VideoMetadata
+from vad.archive.placer import Placer
 from vad.archive.time_zones import zone_named
 from vad.errors import InputError
 
 
-def place(text, *clues):
+def place(text, *metadata):
     placer = Placer(CamerasFile.parse(text.encode(), "cameras.yaml"), zone_named("UTC"), str.__eq__)
-    places = placer.place([Clues(c, "x") if isinstance(c, str) else c for c in clues])
+    places = placer.place([VideoMetadata(c, "x") if isinstance(c, str) else c for c in metadata])
     shown = [p.start and f"{datetime.fromtimestamp(p.start, UTC):%m-%d %H:%M:%S}" for p in places]
     return list(zip((p.camera for p in places), shown, strict=True)), placer.complaints
 
@@ -41,13 +42,13 @@ def test_a_pattern_reads_a_layout_that_the_rules_cannot():
 
 def test_files_follow_a_manual_start_while_the_view_stays_the_same():
     views = {"p1": "aa", "p2": "aa", "p10": "bb", "p11": "bb", "p12": "bb"}
-    clues = [
-        Clues(f"d/{n}.mp4", "x", duration_s=90, opens_on=v[0], closes_on=v[1])
+    metadata = [
+        VideoMetadata(f"d/{n}.mp4", "x", duration_s=90, first_view=v[0], last_view=v[1])
         for n, v in views.items()
     ]
-    found, _ = place("cameras: {d: {start: 2026-03-14 22:00}}", *clues)
+    found, _ = place("cameras: {d: {start: 2026-03-14 22:00}}", *metadata)
     assert [start for _, start in found] == ["03-14 22:00:00", "03-14 22:01:30", None, None, None]
-    found, _ = place("cameras: {d: {start: {P11.mp4: 14 March 2026 23:00}}}", *clues)
+    found, _ = place("cameras: {d: {start: {P11.mp4: 14 March 2026 23:00}}}", *metadata)
     assert [start for _, start in found] == [None, None, None, "03-14 23:00:00", "03-14 23:01:30"]
 
 

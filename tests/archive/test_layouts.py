@@ -31,9 +31,9 @@ moments = st.datetimes(
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row["path"])
 def test_a_path_gives_its_camera_and_start(row):
-    facts = read_path(row["path"])
-    assert facts.camera == row["camera"]
-    assert facts.start == (datetime.fromisoformat(row["start"]) if row["start"] else None)
+    parsed = read_path(row["path"])
+    assert parsed.camera == row["camera"]
+    assert parsed.start == (datetime.fromisoformat(row["start"]) if row["start"] else None)
 
 
 @given(st.sampled_from(LAYOUTS), moments, moments, st.integers(1, 64))
@@ -64,7 +64,7 @@ def test_a_sub_stream_is_known_by_its_name(path, is_sub):
 
 def test_one_unmistakable_date_settles_the_order_of_its_neighbours():
     paths = ["gate/03-04-2026 10.00.00.mp4", "gate/13-04-2026 10.00.00.mp4"]
-    assert "more than one order" in read_path(paths[0]).doubt
+    assert "more than one order" in read_path(paths[0]).date_warning
     assert read_paths(paths)[paths[0]].start == datetime.fromisoformat("2026-04-03 10:00")
 
 
@@ -81,33 +81,33 @@ def test_one_unmistakable_date_settles_the_order_of_its_neighbours():
 @pytest.mark.parametrize("first", ["2024-03-15 14:30", "2024-03-30 14:30", "2021-11-09 09:00"])
 def test_a_few_days_settle_the_order_of_a_date_with_a_short_year(layout, first):
     starts = [datetime.fromisoformat(first) + timedelta(days) for days in range(4)]
-    facts = read_paths(map(layout.format, starts)).values()
-    assert [(f.camera, f.start, f.doubt) for f in facts] == [
+    parsed = read_paths(map(layout.format, starts)).values()
+    assert [(f.camera, f.start, f.date_warning) for f in parsed] == [
         ("gate", start, None) for start in starts
     ]
 
 
 @pytest.mark.parametrize("path", ["gate_150324_143000.mp4", "gate_20000101_000512.mp4"])
 def test_a_doubtful_date_says_so(path):
-    assert read_paths([path])[path].doubt
+    assert read_paths([path])[path].date_warning
 
 
 @pytest.mark.parametrize("endings", [("1", "2"), ("NF", "NR"), ("001F", "002R")])
 def test_files_that_start_together_are_different_cameras(endings):
-    facts = read_paths(f"van/20260403_120000_{ending}.mp4" for ending in endings)
-    assert len({fact.camera for fact in facts.values()}) == 2
+    parsed = read_paths(f"van/20260403_120000_{ending}.mp4" for ending in endings)
+    assert len({each.camera for each in parsed.values()}) == 2
 
 
 def test_a_numbered_camera_is_not_taken_for_the_hour_once_a_day():
-    facts = read_paths(
+    parsed = read_paths(
         f"2026-04-03/{n}/{hour}.15.00.mp4" for n in ("01", "02") for hour in ("01", "02")
     )
-    assert [fact.camera for fact in facts.values()] == ["01", "01", "02", "02"]
+    assert [each.camera for each in parsed.values()] == ["01", "01", "02", "02"]
 
 
 def test_a_counter_before_the_date_is_no_camera_but_a_channel_is():
     def cameras(shape):
-        return {fact.camera for fact in read_paths(shape.format(n) for n in (1, 2, 3)).values()}
+        return {each.camera for each in read_paths(shape.format(n) for n in (1, 2, 3)).values()}
 
     assert cameras("gate/10{0}_2026040{0}_120000.mp4") == {"gate"}
     assert cameras("gate/0000{0}_20260401_120000.mp4") == {"gate"}
@@ -117,14 +117,14 @@ def test_a_counter_before_the_date_is_no_camera_but_a_channel_is():
 
 
 def test_initials_under_a_date_folder_are_cameras_if_there_are_several():
-    facts = read_paths(f"nvr/2026/04/03/{name}_20260403120000.mp4" for name in ("NE", "SW"))
-    assert [fact.camera for fact in facts.values()] == ["nvr/NE", "nvr/SW"]
+    parsed = read_paths(f"nvr/2026/04/03/{name}_20260403120000.mp4" for name in ("NE", "SW"))
+    assert [each.camera for each in parsed.values()] == ["nvr/NE", "nvr/SW"]
 
 
 def test_counters_are_not_times_just_after_midnight():
     for shape in ("gate/20260403_000{}.mp4", "gate/2026-04-03/00000{}.mp4"):
-        facts = read_paths(shape.format(number) for number in (1, 2, 3)).values()
-        assert {(fact.camera, fact.start, str(fact.day)) for fact in facts} == {
+        parsed = read_paths(shape.format(number) for number in (1, 2, 3)).values()
+        assert {(each.camera, each.start, str(each.day)) for each in parsed} == {
             ("gate", None, "2026-04-03")
         }
 

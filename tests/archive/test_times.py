@@ -6,9 +6,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from vad.archive.cameras_file import CamerasFile
-from vad.archive.placement import Clues, Placer
+from vad.archive.placement import VideoMetadata
+from vad.archive.placer import Placer
 from vad.archive.selection import Selection
-from vad.archive.time_zones import instants, reading
+from vad.archive.time_zones import local_time, possible_instants
 from vad.archive.typed_times import parse_bound
 from vad.errors import InputError
 
@@ -25,13 +26,13 @@ changes = st.sampled_from([(ZoneInfo(z), at(t)) for z, both in CHANGES.items() f
 nearby = st.integers(-3 * 3600, 3 * 3600).map(lambda seconds: timedelta(seconds=seconds))
 
 
-def place(clues, zone=LONDON, cameras="cameras: {}"):
+def place(metadata, zone=LONDON, cameras="cameras: {}"):
     placer = Placer(CamerasFile.parse(cameras.encode(), "cameras.yaml"), zone, str.__eq__)
-    return placer.place(clues)
+    return placer.place(metadata)
 
 
 def named(instant, zone, suffix=""):
-    return f"gate/{reading(instant, zone):%Y%m%d_%H%M%S}{suffix}.mp4"
+    return f"gate/{local_time(instant, zone):%Y%m%d_%H%M%S}{suffix}.mp4"
 
 
 def recording(change, every_s, phase_s):
@@ -42,8 +43,8 @@ def recording(change, every_s, phase_s):
 @given(changes, nearby)
 def test_a_lone_file_gets_its_true_time_or_is_flagged(change, shift):
     zone, true = change[0], change[1] + shift
-    (found,) = place([Clues(named(true, zone), "x")], zone)
-    assert bool(found.doubt) == (len(instants(reading(true, zone), zone)) == 2)
+    (found,) = place([VideoMetadata(named(true, zone), "x")], zone)
+    assert bool(found.doubt) == (len(possible_instants(local_time(true, zone), zone)) == 2)
     assert found.start == true.timestamp() or (
         found.doubt and 0 < true.timestamp() - found.start <= 3600
     )
@@ -56,16 +57,18 @@ def test_a_lone_file_gets_its_true_time_or_is_flagged(change, shift):
 )
 def test_file_order_resolves_the_repeated_hour(change, every_s, phase_s, order_by):
     zone, starts = change[0], recording(change[1], every_s, phase_s)
-    assume(len({reading(start, zone) for start in starts}) == len(starts))
+    assume(len({local_time(start, zone) for start in starts}) == len(starts))
     if order_by == "counter":
-        clues = [
-            Clues(f"gate/{n}.dav", "x", stream_clock=reading(s, zone)) for n, s in enumerate(starts)
+        metadata = [
+            VideoMetadata(f"gate/{n}.dav", "x", stream_clock=local_time(s, zone))
+            for n, s in enumerate(starts)
         ]
     else:
-        clues = [
-            Clues(named(start, zone), "x", modified=start.timestamp() + 9000) for start in starts
+        metadata = [
+            VideoMetadata(named(start, zone), "x", modified=start.timestamp() + 9000)
+            for start in starts
         ]
-    places = place(clues[::-1], zone)[::-1]
+    places = place(metadata[::-1], zone)[::-1]
     assert [(p.start, p.doubt) for p in places] == [(start.timestamp(), None) for start in starts]
 
 
@@ -74,16 +77,18 @@ def test_a_name_that_comes_up_again_is_the_second_pass(change, every_s, suffix):
     zone, starts, paths = change[0], recording(change[1], every_s, 0), []
     for start in starts:
         paths.append(named(start, zone, suffix * (named(start, zone) in paths)))
-    places = place([Clues(path, "x") for path in paths], zone)
+    places = place([VideoMetadata(path, "x") for path in paths], zone)
     assert [(p.start, p.doubt) for p in places] == [(start.timestamp(), None) for start in starts]
 
 
 @given(changes, st.integers(200, 800), st.randoms())
 def test_the_order_of_copying_resolves_nothing(change, every_s, random):
     zone, starts = change[0], recording(change[1], every_s, 0)
-    clues = [Clues(named(start, zone), "x", modified=2e9 + random.random()) for start in starts]
-    assume(len({clue.path for clue in clues}) == len(clues))
-    for found, start in zip(place(clues, zone), starts, strict=True):
+    metadata = [
+        VideoMetadata(named(start, zone), "x", modified=2e9 + random.random()) for start in starts
+    ]
+    assume(len({clue.path for clue in metadata}) == len(metadata))
+    for found, start in zip(place(metadata, zone), starts, strict=True):
         assert found.doubt or found.start == start.timestamp()
 
 
@@ -91,15 +96,17 @@ def test_the_order_of_copying_resolves_nothing(change, every_s, random):
 def test_a_local_stream_clock_runs_true_through_a_clock_change_and_a_pause(change, pause_s):
     zone, start = change[0], change[1] - timedelta(hours=2)
     resumed = change[1] + timedelta(seconds=pause_s)
-    leap_s = (reading(resumed, zone) - reading(start, zone)).total_seconds() - 7200
-    clues = Clues("a.dav", "x", stream_clock=reading(start, zone), jumps=[(7200, leap_s)])
-    (found,) = place([clues], zone)
+    leap_s = (local_time(resumed, zone) - local_time(start, zone)).total_seconds() - 7200
+    metadata = VideoMetadata(
+        "a.dav", "x", stream_clock=local_time(start, zone), jumps=[(7200, leap_s)]
+    )
+    (found,) = place([metadata], zone)
     assert found.time_at(100) == start.timestamp() + 100
     assert found.time_at(7300) == resumed.timestamp() + 100
 
 
 def test_a_time_that_the_zone_skips_is_flagged():
-    (found,) = place([Clues("gate/20250330_013000.mp4", "x")])
+    (found,) = place([VideoMetadata("gate/20250330_013000.mp4", "x")])
     assert "does not exist in Europe/London" in found.doubt
 
 
@@ -107,11 +114,11 @@ def test_the_path_comes_before_the_stream_and_the_stream_before_the_container():
     stream, created = at("2025-07-01 11:00"), at("2025-07-01 12:00Z")
     places = place(
         [
-            Clues("a/20250701_100000.dav", "x", stream_clock=stream, created=created),
-            Clues("b/1.dav", "x", stream_clock=stream, created=created),
-            Clues("c/1.mp4", "x", created=created),
-            Clues("d/2025-01-01/1-video.mp4", "x", created=created),
-            Clues("e/1.mp4", "x", modified=1.7e9),
+            VideoMetadata("a/20250701_100000.dav", "x", stream_clock=stream, created=created),
+            VideoMetadata("b/1.dav", "x", stream_clock=stream, created=created),
+            VideoMetadata("c/1.mp4", "x", created=created),
+            VideoMetadata("d/2025-01-01/1-video.mp4", "x", created=created),
+            VideoMetadata("e/1.mp4", "x", modified=1.7e9),
         ]
     )
     assert [p.time_source for p in places] == ["path", "stream", "container", None, None]
@@ -121,8 +128,10 @@ def test_the_path_comes_before_the_stream_and_the_stream_before_the_container():
 @pytest.mark.parametrize(("apart_s", "source"), [(60, "container"), (2, None)])
 def test_creation_tags_that_overlap_date_a_conversion_and_not_the_footage(apart_s, source):
     tags = [at("2025-07-01 12:00Z") + timedelta(seconds=n * apart_s) for n in range(3)]
-    clues = [Clues(f"a/{n}.mp4", "x", created=tag, duration_s=60) for n, tag in enumerate(tags)]
-    assert [found.time_source for found in place(clues)] == [source] * 3
+    metadata = [
+        VideoMetadata(f"a/{n}.mp4", "x", created=tag, duration_s=60) for n, tag in enumerate(tags)
+    ]
+    assert [found.time_source for found in place(metadata)] == [source] * 3
 
 
 @pytest.mark.parametrize(
@@ -168,7 +177,7 @@ def test_an_unclear_time_is_refused(since, message):
 def test_no_folder_that_holds_wanted_footage_goes_unlisted(change, shift, length_s, in_utc, hours):
     zone, start = change[0], change[1] + shift
     cameras = CamerasFile.parse(f"cameras: {{gate: {{clock_correction: {hours}h}}}}".encode(), "")
-    folder = f"gate/{reading(start, UTC if in_utc else zone):%Y/%m/%d}"
+    folder = f"gate/{local_time(start, UTC if in_utc else zone):%Y/%m/%d}"
     moment = start + timedelta(hours=hours, seconds=length_s - 1)
     assert Selection(zone, (), moment, moment + timedelta(seconds=1)).may_be_in_folder(
         folder, cameras
@@ -191,5 +200,7 @@ def test_a_range_ends_at_the_first_such_time_after_its_start(until, end):
 
 
 def test_files_of_one_camera_that_overlap_are_flagged():
-    clues = [Clues(f"a/20250701_1200{s}.mp4", "x", duration_s=30) for s in ("00", "02", "40")]
-    assert [bool(found.doubt) for found in place(clues)] == [True, True, False]
+    metadata = [
+        VideoMetadata(f"a/20250701_1200{s}.mp4", "x", duration_s=30) for s in ("00", "02", "40")
+    ]
+    assert [bool(found.doubt) for found in place(metadata)] == [True, True, False]

@@ -1,1 +1,1 @@
-"""What is there: the files of a source, and the camera that each belongs to."""
+"""Reads an archive's files and paths: which are videos, of which camera, and from when."""

@@ -1,4 +1,4 @@
-"""Reads ready-made features: a folder of .npy files, or one .npz."""
+"""Reads precomputed features from a folder of .npy files, or from one .npz file."""
 
 import io
 import zipfile
@@ -8,26 +8,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from vad.archive.formats import extension
-from vad.archive.listing import LITTER, natural_order, within
+from vad.archive.listing import SYSTEM_FILE, natural_order, within
 from vad.errors import InputError, first_line
 from vad.fs import storage_for
 from vad.fs.base import FileInfo
 
 MOST_CROPS = 10
-MAX_BYTES = 8 * 2**30  # Of one file, unpacked.
+MAX_BYTES = 8 * 2**30  # The limit for one file, once it is unpacked.
 SHAPES = "(segments, values) or (segments, crops, values)"
 
 
 @dataclass(frozen=True)
 class Features:
+    """One video's feature vectors."""
+
     path: str  # The video's name, with any folders.
     uri: str
-    vectors: np.ndarray
-    frames: int | None = None  # Of the video, if the file says.
+    vectors: np.ndarray  # (segments, values)
+    frames: int | None = None  # The video's number of frames, if the file gives it.
 
 
 def read_features(source: str, suffix: str = "") -> Iterator[Features]:
-    """`suffix` is taken off the end of each name."""
+    """Yield each video's features in name order, with `suffix` removed from its name."""
     storage = storage_for(source)
     uri = storage.resolve(source)
     if file := storage.stat(uri):
@@ -46,10 +48,11 @@ def read_features(source: str, suffix: str = "") -> Iterator[Features]:
 
 
 def _is_array(uri: str) -> bool:
-    return extension(uri) == ".npy" and not any(map(LITTER.fullmatch, uri.split("/")))
+    return extension(uri) == ".npy" and not any(map(SYSTEM_FILE.fullmatch, uri.split("/")))
 
 
 def _arrays(file: FileInfo, path: str) -> Iterator[tuple[str, np.ndarray, int | None]]:
+    """Yield the name, array and frame count of each video in one file."""
     if file.size > MAX_BYTES:
         raise InputError(f"{file.uri}: over 8 GiB; give a folder with a file for each video")
     try:
@@ -70,6 +73,7 @@ def _arrays(file: FileInfo, path: str) -> Iterator[tuple[str, np.ndarray, int | 
 def _stacked(
     arrays: dict[str, np.ndarray], uri: str
 ) -> Iterator[tuple[str, np.ndarray, int | None]]:
+    """Yield the videos of an .npz that holds one array for all, and their names in `video`."""
     names, stacks = arrays["video"], [array for array in arrays.values() if array.ndim > 2]
     if len(stacks) != 1 or names.shape != stacks[0].shape[:1]:
         raise InputError(f"{uri}: beside `video` it needs one array of (videos, segments, values)")
@@ -79,6 +83,7 @@ def _stacked(
 
 
 def _vectors(array: np.ndarray, where: str) -> np.ndarray:
+    """Check an array and return it as float32 of (segments, values), averaged over crops."""
     if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "fiu":
         raise InputError(f"{where}: should be numbers of shape {SHAPES}, not {array.shape}")
     if array.ndim == 3 and array.shape[1] > MOST_CROPS:

@@ -1,4 +1,4 @@
-"""Which files hold video, by their extension or their first bytes."""
+"""Tells which files hold video, by their extension or their first bytes."""
 
 import re
 from pathlib import PurePosixPath
@@ -12,27 +12,27 @@ NOT_VIDEO = """
     .m3u .m3u8 .m4a .md .mp3 .parquet .pdf .png .py .smi .srt .tif .tiff .txt .wav .webp .xls .xlsx
     .xml .yaml .zip
 """.split()  # noqa: SIM905
-VIDEO_OPENING = re.compile(
+VIDEO_SIGNATURE = re.compile(
     rb"....ftyp|\x1aE\xdf\xa3|RIFF....AVI |DHAV|IMKH|HXV[ST]|FLV\x01|0&\xb2u"
     rb"|\0\0\x01\xba|\0\0\0\x01[\x67\x27\x40\x09]|G.{187}G.{187}G",
     re.DOTALL,
 )
 
-ITS_PLAYER = "export it as MP4 or AVI from the recorder or its own player"
-CLOSED = {
+EXPORT_ADVICE = "export it as MP4 or AVI from the recorder or its own player"
+PROPRIETARY = {
     ".bvr": ("Blue Iris", "export the clip as MP4 from Blue Iris"),
     ".ubv": ("Ubiquiti UniFi Protect", "export it from Protect, or use unifi-protect-remux"),
-    ".psf": ("Digital Watchdog VMAX", ITS_PLAYER),
+    ".psf": ("Digital Watchdog VMAX", EXPORT_ADVICE),
     **dict.fromkeys([".g64", ".g64x"], ("Genetec", "export it as MP4 from Security Desk")),
     ".ave": ("Avigilon", "export it as AVI from the Avigilon player"),
     ".blk": ("Milestone XProtect", "export it as MKV or AVI from the Smart Client"),
     ".psx": ("exacqVision", "export it as MP4 or AVI from the exacqVision client"),
-    ".sec": ("Samsung or Hanwha", ITS_PLAYER),
-    **dict.fromkeys([".cme", ".cva"], ("March Networks", ITS_PLAYER)),
+    ".sec": ("Samsung or Hanwha", EXPORT_ADVICE),
+    **dict.fromkeys([".cme", ".cva"], ("March Networks", EXPORT_ADVICE)),
     **dict.fromkeys(
         ".3r .600 .arv .avd .box .dar .drv .dv4 .dv5 .dvr .dvt .h3r .irf .n3r .nvf .nvr .re4 .rf "  # noqa: SIM905
         ".rms .ssf .v264 .vse .xpa".split(),
-        ("a recorder", ITS_PLAYER),
+        ("a recorder", EXPORT_ADVICE),
     ),
 }
 
@@ -42,17 +42,19 @@ def extension(path: str) -> str:
 
 
 def is_video_by_name(path: str) -> bool | None:
-    """None if only the content can tell."""
-    if extension(path) in VIDEO or extension(path) in CLOSED:
+    """Return whether the extension is a video's, or None if only the content can tell."""
+    if extension(path) in VIDEO or extension(path) in PROPRIETARY:
         return True
     return False if extension(path) in NOT_VIDEO else None
 
 
 def is_packed(path: str) -> bool:
+    """Whether the file is a compressed archive or a disk image."""
     return extension(path) in (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz", ".iso")
 
 
 def closed_format_advice(path: str) -> str | None:
-    if not (known := CLOSED.get(extension(path))):
+    """Return how to convert a proprietary format, or None for any other format."""
+    if not (known := PROPRIETARY.get(extension(path))):
         return None
     return f"{extension(path)} is a closed format of {known[0]}; {known[1]}"

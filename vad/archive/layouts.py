@@ -1,6 +1,6 @@
-"""Reads a camera and a start time out of a path, by rules that hold across recorders.
+"""Parses a camera and a start time out of a path, by rules that hold across recorders.
 
-Dates, hours, counters and the recorder's own words are taken out; what is left is the camera.
+Dates, hours, counters and the recorder's own words are removed. What is left is the camera.
 """
 
 import re
@@ -9,15 +9,15 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import pairwise
 
-from vad.archive import names
-from vad.archive.stamps import (
+from vad.archive import path_words
+from vad.archive.timestamps import (
     MONTH_NAME,
     SHORT_FOLDER,
     YEAR,
     YEAR_FIRST,
-    Stamp,
-    find_clock,
-    find_stamp,
+    Timestamp,
+    find_time_of_day,
+    find_timestamp,
     month_number,
 )
 
@@ -31,10 +31,10 @@ UNSET_CLOCK = "its date suggests that the recorder's clock was never set"
 
 
 @dataclass(frozen=True)
-class Hints:
-    """What one path leaves open, and its siblings can settle."""
+class NamingConvention:
+    """How to read the parts that one path leaves ambiguous. Similar paths decide them."""
 
-    order: str | None = None  # Of a date's year, month and day.
+    order: str | None = None  # The order of a date's year, month and day.
     numbered_cameras: bool = False  # A number under the date is a camera, not the hour.
     counter_last: bool = False  # 0001 at the end is not a time.
     counter_first: bool = False  # A number before the date is not a camera.
@@ -42,18 +42,20 @@ class Hints:
 
 
 @dataclass(frozen=True)
-class PathFacts:
+class ParsedPath:
+    """What a path says about its video."""
+
     camera: str  # Empty if the path names none.
     start: datetime | None = None  # Naive if it is local time.
     day: date | None = None
     sub_stream_word: str = ""
     is_summer_time: bool = False
-    doubt: str | None = None
-    # For the siblings to weigh:
-    readings: Mapping[str, date] = field(default_factory=dict)
+    date_warning: str | None = None
+    # The rest serves to choose a convention for similar paths.
+    candidates: Mapping[str, date] = field(default_factory=dict)  # As in Timestamp.
     has_numbered_camera: bool = False
     brand: str = ""  # What was dropped from the file's name as its maker's mark.
-    last_word: str = ""  # After the time.
+    last_word: str = ""  # The last word after the time.
 
     @property
     def is_sub_stream(self) -> bool:
@@ -61,16 +63,18 @@ class PathFacts:
 
 
 @dataclass
-class Folders:
-    names: list[str] = field(default_factory=list)
+class ParsedFolders:
+    """What a path's folders say, gathered from the top down."""
+
+    names: list[str] = field(default_factory=list)  # The folders that name the camera.
     year: int | None = None
     month: int | None = None
     day: date | None = None
     hour: int | None = None
     is_afternoon: bool = False
-    readings: Mapping[str, date] = field(default_factory=dict)
+    candidates: Mapping[str, date] = field(default_factory=dict)
     is_calendar: bool = True  # The date is a folder's whole name, with the year first.
-    names_before_date: int | None = None
+    names_before_date: int | None = None  # How many of `names` lie above the date.
     names_before_hour: int | None = None
 
     @property
@@ -84,67 +88,74 @@ class Folders:
         return None
 
 
-def read_path(path: str, hints: Hints = Hints()) -> PathFacts:  # It is frozen.
+def read_path(path: str, convention: NamingConvention = NamingConvention()) -> ParsedPath:
+    """Parse a path that is relative to the source."""
     *parts, file = path.split("/")
     stem = re.sub(r"\.(?:[a-z][a-z\d]*|\d[a-z]+|26[45])$", "", file, flags=re.I)
-    if hints.counter_last:
+    if convention.counter_last:
         stem = LAST_NUMBER.sub("", stem)
-    folders = read_folders(parts, hints, stem)
-    stamp, doubt = _stamp_of(stem, folders, hints.order), None
-    if stamp.is_ambiguous and YEAR_FIRST in stamp.readings and re.search(r"\d{6}\D?\d{6}", stem):
-        stamp = replace(stamp, day=stamp.readings[YEAR_FIRST])
-        doubt = None if YEAR_FIRST_CAMERA.fullmatch(stem) else ASSUMED_ORDER
+    folders = read_folders(parts, convention, stem)
+    stamp, date_warning = _stamp_of(stem, folders, convention.order), None
+    if stamp.is_ambiguous and YEAR_FIRST in stamp.candidates and re.search(r"\d{6}\D?\d{6}", stem):
+        stamp = replace(stamp, day=stamp.candidates[YEAR_FIRST])
+        date_warning = None if YEAR_FIRST_CAMERA.fullmatch(stem) else ASSUMED_ORDER
     is_hour = not stamp.clock or stamp.clock.hour == folders.hour or stamp.instant
-    if folders.names_before_hour is not None and not is_hour and not hints.numbered_cameras:
-        return read_path(path, replace(hints, numbered_cameras=True))
+    if folders.names_before_hour is not None and not is_hour and not convention.numbered_cameras:
+        return read_path(path, replace(convention, numbered_cameras=True))
 
     day = stamp.day or (None if stamp.is_ambiguous else folders.day)
     start = stamp.instant or (datetime.combine(day, stamp.clock) if day and stamp.clock else None)
     if start and folders.is_afternoon and start.hour < 12 and not start.tzinfo:
         start += timedelta(hours=12)
-    if not start and not day and (stamp.readings or folders.readings):
-        doubt = UNCLEAR_DATE
+    if not start and not day and (stamp.candidates or folders.candidates):
+        date_warning = UNCLEAR_DATE
     in_folders = [name for name in folders.names if not day or name != str(day.year)]
-    in_file, brand = _name_in_file(stem, stamp, hints.counter_first), ""
-    if names.repeats(in_file, in_folders):
+    in_file, brand = _name_in_file(stem, stamp, convention.counter_first), ""
+    if path_words.repeats(in_file, in_folders):
         in_file = ""
-    elif folders.names_before_date and names.is_brand(in_file) and not hints.initials:
+    elif folders.names_before_date and path_words.is_brand(in_file) and not convention.initials:
         in_file, brand = "", in_file
-    return PathFacts(
+    return ParsedPath(
         camera="/".join(filter(None, [*in_folders, in_file])),
         start=start,
         day=day if stamp.day or folders.is_calendar else None,
-        sub_stream_word=names.sub_stream_word(parts, stem),
+        sub_stream_word=path_words.sub_stream_word(parts, stem),
         is_summer_time=bool(re.search(r"(?<![a-z])DST\d", stem, re.I)),
-        doubt=UNSET_CLOCK if day and day.year <= 2000 else doubt,
-        readings=stamp.readings or folders.readings,
-        has_numbered_camera=hints.numbered_cameras,
+        date_warning=UNSET_CLOCK if day and day.year <= 2000 else date_warning,
+        candidates=stamp.candidates or folders.candidates,
+        has_numbered_camera=convention.numbered_cameras,
         brand=brand,
         last_word=re.split(r"[-_. ]", stamp.after)[-1],
     )
 
 
-def read_folders(parts: list[str], hints: Hints = Hints(), stem: str = "") -> Folders:
-    found = Folders()
-    needs_a_date = bool(find_clock(stem)) and not find_stamp(stem, short_dates=())
+def read_folders(
+    parts: list[str], convention: NamingConvention = NamingConvention(), stem: str = ""
+) -> ParsedFolders:
+    """Parse a path's folders. `stem` is the file's name without its extension."""
+    found = ParsedFolders()
+    needs_a_date = bool(find_time_of_day(stem)) and not find_timestamp(stem, short_dates=())
     for part, below in pairwise([*parts, ""]):
         is_month_of_next = re.fullmatch(r"\d\d[-_.]\d\d", part) and below.startswith(part)
-        if names.is_filler(part) or is_month_of_next or _takes_calendar_step(found, part):
+        if path_words.is_filler(part) or is_month_of_next or _take_calendar_folder(found, part):
             continue
-        is_dated = found.day or found.readings
+        is_dated = found.day or found.candidates
         may_be_date = needs_a_date or stem.startswith(part)
         short_dates = [SHORT_FOLDER] if may_be_date and not is_dated else []
-        if stamp := find_stamp(part, hints.order, short_dates):
+        if stamp := find_timestamp(part, convention.order, short_dates):
             _take_dated_folder(found, stamp)
         elif is_dated and part.isdecimal():
-            _take_number_under_a_date(found, part, stem, hints.numbered_cameras)
+            _take_number_under_a_date(found, part, stem, convention.numbered_cameras)
         else:
             found.names.append(part)
     return found
 
 
-def _takes_calendar_step(found: Folders, part: str) -> bool:
-    """Follow folders such as 2025/03/14, 2025-03/14 and 2025/0314."""
+def _take_calendar_folder(found: ParsedFolders, part: str) -> bool:
+    """Take in a folder that is part of a date, and return whether it was.
+
+    Such folders are nested as in 2025/03/14, 2025-03/14 or 2025/0314.
+    """
     if found.day:
         return False
     if re.fullmatch(YEAR, part):
@@ -170,22 +181,26 @@ def _takes_calendar_step(found: Folders, part: str) -> bool:
     return True
 
 
-def _take_dated_folder(found: Folders, stamp: Stamp) -> None:
-    if name := names.without_filler(stamp.before) or names.name_after_time(stamp.after):
-        found.names += [] if names.repeats(name, found.names) else [name]
+def _take_dated_folder(found: ParsedFolders, stamp: Timestamp) -> None:
+    """Take in a folder whose name holds a whole date."""
+    name = path_words.without_filler(stamp.before) or path_words.name_after_time(stamp.after)
+    if name and not path_words.repeats(name, found.names):
+        found.names.append(name)
     if stamp.instant and not stamp.day:
         return
     hour = re.fullmatch(r"[-_ T]?([01]\d|2[0-3])h?", stamp.after, re.I)
     is_bare = hour or stamp.after.upper() in ("", "AM", "PM")
-    found.day, found.readings = stamp.day, stamp.readings
+    found.day, found.candidates = stamp.day, stamp.candidates
     found.is_afternoon = stamp.after.upper() == "PM"
-    found.hour = int(hour[1]) if hour else found.hour
+    if hour:
+        found.hour = int(hour[1])
     # A date beside other words, or with a time, is as likely to be when the export was made.
-    found.is_calendar = bool(is_bare and not (stamp.before or stamp.clock or stamp.readings))
+    found.is_calendar = bool(is_bare and not (stamp.before or stamp.clock or stamp.candidates))
     found.names_before_date = len(found.names)
 
 
-def _take_number_under_a_date(found: Folders, part: str, stem: str, is_camera: bool) -> None:
+def _take_number_under_a_date(found: ParsedFolders, part: str, stem: str, is_camera: bool) -> None:
+    """Take in a numbered folder below a date: an hour, a minute, a counter or a camera."""
     is_segment = re.fullmatch(r"\d\d\.\d\d", stem)
     if len(part) <= 2 and int(part) < 24 and found.hour is None and not is_camera:
         found.hour, found.names_before_hour = int(part), len(found.names)
@@ -197,45 +212,52 @@ def _take_number_under_a_date(found: Folders, part: str, stem: str, is_camera: b
         found.names.append(part)  # Otherwise a counter, with a folder for each recording.
 
 
-def _stamp_of(stem: str, folders: Folders, order: str | None) -> Stamp:
-    is_dated = folders.day or folders.readings
-    stamp = find_stamp(stem, order)
+def _stamp_of(stem: str, folders: ParsedFolders, order: str | None) -> Timestamp:
+    """Return the timestamp in a file's name, read in the light of its folders."""
+    is_dated = folders.day or folders.candidates
+    stamp = find_timestamp(stem, order)
     # Under a date folder, 120101_120501 is two times of day unless it opens with that date.
-    if stamp and is_dated and stamp.readings and stamp.readings != folders.readings:
-        same = [order for order, day in stamp.readings.items() if day == folders.day]
-        stamp = find_stamp(stem, same[0]) if same else find_stamp(stem, order, short_dates=())
+    if stamp and is_dated and stamp.candidates and stamp.candidates != folders.candidates:
+        same = [order for order, day in stamp.candidates.items() if day == folders.day]
+        stamp = (
+            find_timestamp(stem, same[0]) if same else find_timestamp(stem, order, short_dates=())
+        )
     if stamp or not is_dated:
-        return stamp or Stamp("", "")
+        return stamp or Timestamp("", "")
     if folders.hour is not None and (minutes := MINUTES.fullmatch(stem)):
         # Frigate, which puts the camera under the hour, keeps its calendar in UTC.
         is_frigate = folders.names_before_hour == len(folders.names) - 1 and minutes[2]
         clock = time(folders.hour, int(minutes[1]), int(minutes[2] or 0))
-        return Stamp("", "", clock=clock.replace(tzinfo=UTC if is_frigate else None))
-    return find_clock(stem) or Stamp("", "")
+        return Timestamp("", "", clock=clock.replace(tzinfo=UTC if is_frigate else None))
+    return find_time_of_day(stem) or Timestamp("", "")
 
 
-def _name_in_file(stem: str, stamp: Stamp, has_counter: bool) -> str:
+def _name_in_file(stem: str, stamp: Timestamp, has_counter: bool) -> str:
+    """Return the part of a file's name that names the camera, which may be empty."""
     if not (stamp.day or stamp.clock or stamp.instant or stamp.is_ambiguous):
-        return names.channel_in(stem)  # Anything else in an undated name tells files apart.
+        return path_words.channel_in(stem)  # The rest of an undated name only tells files apart.
     if len(stamp.before) == 1 and stamp.before.isalpha():
         name = ""  # The kind of recording, as in A231130.
     else:
-        name = names.without_filler(names.without_counter(stamp.before, has_counter))
-    if not names.channel_in(name) and (channel := names.channel_in(stamp.after)):
+        name = path_words.without_filler(path_words.without_counter(stamp.before, has_counter))
+    if not path_words.channel_in(name) and (channel := path_words.channel_in(stamp.after)):
         name = f"{name}_{channel}".lstrip("_")
-    return name or names.name_after_time(stamp.after)
+    return name or path_words.name_after_time(stamp.after)
 
 
 def top_of_layout(folder: str) -> str:
-    """Climb out of date folders, whose names and whose camera are part of each file's path."""
+    """Return the folder above any date folders that `folder` lies in.
+
+    A source may be one day's folder, but its files' paths need that date and their camera.
+    """
     parts = folder.split("/")
     floor = 3 if "://" in folder else 2
     for first in range(max(floor, len(parts) - 5), len(parts)):
         found = read_folders(parts[first:])
         below = [name for name in found.names if not name.isdecimal()]
-        opens_on_a_date = found.names_before_date == 0 and not names.is_filler(parts[first])
+        starts_with_date = found.names_before_date == 0 and not path_words.is_filler(parts[first])
         is_frigate = len(below) == 1 and found.names_before_hour == 0
-        if opens_on_a_date and (found.days or found.readings) and (not below or is_frigate):
+        if starts_with_date and (found.days or found.candidates) and (not below or is_frigate):
             while first > floor and re.fullmatch(r"mp4record|record", parts[first - 1], re.I):
                 first -= 1
             return "/".join(parts[:first])

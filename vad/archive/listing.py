@@ -10,7 +10,7 @@ from itertools import compress
 from urllib.parse import unquote
 
 from vad import wording
-from vad.archive.formats import VIDEO_OPENING, is_packed, is_video_by_name
+from vad.archive.formats import VIDEO_SIGNATURE, is_packed, is_video_by_name
 from vad.archive.layouts import top_of_layout
 from vad.errors import InputError, VadError
 from vad.fs import storage_for
@@ -19,35 +19,38 @@ from vad.fs.image_folder import NUMBERED, ImageFolder
 from vad.fs.source_file import PEEK_BLOCK_BYTES, SourceFile
 
 # What operating systems and file servers leave among the footage; some of it is named .mp4.
-LITTER = re.compile(
+SYSTEM_FILE = re.compile(
     r"\._.*|\.DS_Store|Thumbs\.db|desktop\.ini|@eaDir|\$RECYCLE\.BIN|[#@]recycle|#snapshot"
     r"|\.Trash.*|\.@__thumb|\.AppleDouble|__MACOSX|\.Spotlight-V100|\.fseventsd|lost\+found"
     r"|System Volume Information",
     re.IGNORECASE,
 )
-MASKS = re.compile(r".*[_-]gt", re.IGNORECASE)  # As UCSD names the masks beside each clip.
+MASKS = re.compile(r".*[_-]gt", re.IGNORECASE)  # The UCSD data set's folders of masks.
 WILDCARD = re.compile(r"[*?[]")
 
 
 @dataclass(frozen=True)
 class SourceVideo:
     file: FileInfo
-    path: str  # Within the source.
+    path: str  # Relative to the listing's root.
 
 
 @dataclass
 class Listing:
-    folder: str  # That was listed.
-    root: str  # The same, or above the date folders that it lies in. Paths are within this.
+    """The files that were found in a source."""
+
+    folder: str  # The folder that was listed.
+    root: str  # What paths are relative to: `folder`, or the one above its date folders.
     videos: list[SourceVideo] = field(default_factory=list)
     not_video: list[str] = field(default_factory=list)
-    unlisted: list[Unlisted] = field(default_factory=list)
-    passed_folders: set[str] = field(default_factory=set)  # Date folders out of range.
+    unlisted: list[Unlisted] = field(default_factory=list)  # What could not be read.
+    passed_folders: set[str] = field(default_factory=set)  # Date folders that were skipped.
     unsettled: list[str] = field(default_factory=list)  # Videos that may still be growing.
 
     def set_aside_recent(self, quiet_s: float) -> None:
-        """A date far ahead is a wrong clock's, and would never settle."""
+        """Move the videos that were modified in the last `quiet_s` seconds to `unsettled`."""
         now, videos = time.time(), self.videos
+        # A time far in the future comes from a wrong clock, and must not keep a file waiting.
         is_fresh = [abs(now - (video.file.modified or 0.0)) < quiet_s for video in videos]
         self.unsettled = [video.path for video in compress(videos, is_fresh)]
         self.videos = [video for video, fresh in zip(videos, is_fresh, strict=True) if not fresh]
@@ -56,7 +59,7 @@ class Listing:
 def list_source(
     source: str, store: str | None = None, is_wanted: Callable[[str], bool] | None = None
 ) -> Listing:
-    """List a source, less the store and the folders whose path `is_wanted` turns down."""
+    """List a source, leaving out the store and the folders that `is_wanted` rejects."""
     storage = storage_for(source)
     uri = storage.resolve(source)
     if file := storage.stat(uri):
@@ -67,7 +70,7 @@ def list_source(
     listing = Listing(folder, top_of_layout(folder))
 
     def enter(subfolder: str) -> bool:
-        if subfolder == store or _is_litter(subfolder):
+        if subfolder == store or _is_system_file(subfolder):
             return False
         if is_wanted and not is_wanted(within(listing.root, subfolder)):
             listing.passed_folders.add(subfolder)
@@ -78,19 +81,21 @@ def list_source(
 
     pictures: dict[str, list[FileInfo]] = defaultdict(list)
     for found in storage.walk(folder, enter, by_folder=bool(is_wanted)) if folder else ():
-        if found.uri == folder or _is_litter(found.uri):
+        if found.uri == folder or _is_system_file(found.uri):
             continue
+        parent, _, name = found.uri.rpartition("/")
         if isinstance(found, Unlisted):
             if is_video_by_name(found.uri) is not False:
                 listing.unlisted.append(found)
-        elif NUMBERED.fullmatch((parts := found.uri.rpartition("/"))[2]):
-            pictures[parts[0]].append(found)
+        elif NUMBERED.fullmatch(name):
+            pictures[parent].append(found)
         elif is_asked_for(found.uri):
-            _sort_in(listing, found, within(listing.root, found.uri))
-    _sort_in_pictures(listing, pictures, is_asked_for)
+            _classify(listing, found, within(listing.root, found.uri))
+    _classify_images(listing, pictures, is_asked_for)
     if not listing.videos and not listing.passed_folders:
         others = f"no videos among its {wording.count(len(listing.not_video), 'file')}"
-        others += "; unpack any archives first" * any(map(is_packed, listing.not_video))
+        if any(map(is_packed, listing.not_video)):
+            others += "; unpack any archives first"
         absent = "no such file or folder, or it is empty"
         raise InputError(f"{source}: {others if listing.not_video else absent}")
     listing.videos.sort(key=lambda video: natural_order(video.path))
@@ -98,21 +103,22 @@ def list_source(
     return listing
 
 
-def _is_litter(uri: str) -> bool:
-    return bool(LITTER.fullmatch(uri.rpartition("/")[2]))
+def _is_system_file(uri: str) -> bool:
+    return bool(SYSTEM_FILE.fullmatch(uri.rpartition("/")[2]))
 
 
 def natural_order(path: str) -> tuple[list[str | int], str]:
-    """A sort key under which part2 comes before part10."""
+    """Return a sort key under which part2 comes before part10."""
     pieces = re.split(r"([0-9]{1,100})", path.casefold())
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], path
 
 
-def _sort_in(listing: Listing, file: FileInfo, path: str) -> None:
+def _classify(listing: Listing, file: FileInfo, path: str) -> None:
+    """Add a file to the listing's videos, to its other files, or to those it cannot read."""
     if (is_video := is_video_by_name(path)) is None:
         try:
             with SourceFile(file, PEEK_BLOCK_BYTES) as stream:
-                is_video = bool(VIDEO_OPENING.match(stream.read(512)))
+                is_video = bool(VIDEO_SIGNATURE.match(stream.read(512)))
         except VadError as error:
             listing.unlisted.append(Unlisted(file.uri, str(error).removeprefix(f"{file.uri}: ")))
             return
@@ -122,16 +128,19 @@ def _sort_in(listing: Listing, file: FileInfo, path: str) -> None:
         listing.not_video.append(path)
 
 
-def _sort_in_pictures(
+def _classify_images(
     listing: Listing, pictures: dict[str, list[FileInfo]], is_asked_for: Callable[[str], bool]
 ) -> None:
-    """A folder of numbered pictures is a video. Beside videos, they are their thumbnails."""
+    """Add each folder of numbered images as a video.
+
+    Numbered images that lie beside videos are only their thumbnails.
+    """
     has_videos = {video.file.uri.rpartition("/")[0] for video in listing.videos}
     for folder, files in pictures.items():
         if not (asked_for := [file for file in files if is_asked_for(file.uri)]):
             continue
         path = within(listing.root, folder) or readable(folder).rpartition("/")[2]
-        if run := None if folder in has_videos else ImageFolder.among(folder, files):
+        if folder not in has_videos and (run := ImageFolder.among(folder, files)):
             asked_for = list(set(asked_for) - set(run.pictures.values()))
             if MASKS.fullmatch(path):
                 listing.not_video.append(path)
@@ -141,6 +150,7 @@ def _sort_in_pictures(
 
 
 def _split_glob(uri: str) -> tuple[str, list[str] | None]:
+    """Split a glob into the folder before its first wildcard, and the parts from there on."""
     parts = uri.split("/")
     first = next((index for index, part in enumerate(parts) if WILDCARD.search(part)), None)
     return (uri, None) if first is None else ("/".join(parts[:first]), parts[first:])
@@ -156,10 +166,12 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
 
 
 def within(root: str, uri: str) -> str:
+    """Return the path of `uri` relative to `root`."""
     return readable(uri).removeprefix(readable(root)).lstrip("/")
 
 
 def readable(uri: str) -> str:
+    """Return a file:// URI as a plain path, and any other URI unchanged."""
     if uri.startswith("file://"):
         return unquote(uri.removeprefix("file://"), errors="backslashreplace")
     return uri

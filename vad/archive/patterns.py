@@ -1,12 +1,12 @@
-"""A user's description of a layout that the general rules misread."""
+"""The `pattern` of a cameras file, for layouts that the general rules misread."""
 
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 
-from vad.archive.layouts import PathFacts, read_folders
-from vad.archive.names import sub_stream_word
-from vad.archive.stamps import MONTH_NAME, month_number
+from vad.archive.layouts import ParsedPath, read_folders
+from vad.archive.path_words import sub_stream_word
+from vad.archive.timestamps import MONTH_NAME, hour_of_day, month_number
 
 CODES = {
     "Y": r"\d{4}",
@@ -26,13 +26,15 @@ MOST_WILDCARDS = 8  # Each one multiplies what a failing match must try.
 
 @dataclass(frozen=True)
 class PathPattern:
+    """A pattern such as `{camera}/%d%m%y/%H%M%S`, compiled to a regular expression."""
+
     text: str
     expression: re.Pattern[str]
-    fields: list[str]
+    fields: list[str]  # What each group of the expression holds: "camera", or a key of CODES.
 
     @classmethod
     def parse(cls, text: str) -> "PathPattern":
-        """Raise ValueError, saying what is wrong."""
+        """Compile a pattern, or raise a ValueError that says what is wrong with it."""
         pieces, fields = [], []
         for token in re.findall(r"\{[^}]*\}|%.?|\*+/?|.", text.replace("\\", "/").lstrip("/")):
             if token.lower() == "{camera}":
@@ -52,8 +54,11 @@ class PathPattern:
         expression = re.compile(rf"(?:^|/){''.join(pieces)}(?:\.\w+)?$", re.I)
         return cls(text, expression, fields)
 
-    def read(self, path: str, by_rules: PathFacts) -> PathFacts | None:
-        """What the pattern leaves out stays as the general rules read it."""
+    def read(self, path: str, by_rules: ParsedPath) -> ParsedPath | None:
+        """Parse a path, or return None if it does not match.
+
+        Whatever the pattern leaves out is taken from `by_rules`, the general rules' result.
+        """
         if not (match := self.expression.search(path)):
             return None
         pairs = list(zip(self.fields, match.groups(), strict=True))
@@ -64,12 +69,15 @@ class PathPattern:
         try:
             day, start = _when(values) or (by_rules.day, by_rules.start)
         except ValueError:
-            return PathFacts(camera or by_rules.camera, doubt="the pattern gives it no real date")
+            return ParsedPath(
+                camera or by_rules.camera, date_warning="the pattern gives it no real date"
+            )
         word = by_rules.sub_stream_word or sub_stream_word([], path.rpartition("/")[2])
-        return PathFacts(camera or by_rules.camera, start, day, word)
+        return ParsedPath(camera or by_rules.camera, start, day, word)
 
 
 def _check(fields: set[str], wildcards: int) -> None:
+    """Raise ValueError if the fields do not make up a camera, a date or a time."""
     parts = [bool(fields & set(codes)) for codes in ("Yy", "mb", "d")]
     if not fields:
         raise ValueError("it names neither {camera} nor a date")
@@ -84,6 +92,7 @@ def _check(fields: set[str], wildcards: int) -> None:
 
 
 def _when(values: dict[str, str]) -> tuple[date | None, datetime | None] | None:
+    """Return the day and the start that the matched fields give, or None if they give none."""
     if "s" in values:
         return None, datetime.fromtimestamp(int(values["s"]), UTC)
     if "d" not in values:
@@ -92,5 +101,5 @@ def _when(values: dict[str, str]) -> tuple[date | None, datetime | None] | None:
     day = date(year, month_number(values.get("m") or values["b"]), int(values["d"]))
     if "M" not in values:
         return day, None
-    hour = int(values.get("H") or int(values["I"]) % 12 + 12 * (values["p"].lower() == "pm"))
+    hour = int(values["H"]) if "H" in values else hour_of_day(int(values["I"]), values["p"])
     return day, datetime.combine(day, time(hour, int(values["M"]), int(values.get("S", 0))))

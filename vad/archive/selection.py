@@ -1,4 +1,4 @@
-"""The cameras and the stretch of time that a user asks about."""
+"""The cameras and the range of time that a user asks about."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -22,6 +22,8 @@ OVERRUN = timedelta(hours=6)
 
 @dataclass(frozen=True)
 class Selection:
+    """The parsed `--camera`, `--since` and `--until`. What is not given is not limited."""
+
     zone: ZoneInfo
     cameras: Sequence[str] = ()
     since: datetime | None = None
@@ -63,7 +65,10 @@ class Selection:
         return " ".join(f"{word} {at.isoformat(' ', 'seconds')}" for word, at in shown) or None
 
     def camera_names(self, places: Collection[Place]) -> set[str]:
-        """A misspelt name is an error, since an empty answer would read as a quiet night."""
+        """Return the names of the selected cameras, among those of `places`.
+
+        An unknown name raises InputError, because an empty answer would look like a quiet night.
+        """
         names = {place.found_as: place.camera for place in places}
         names |= {place.camera: place.camera for place in places}
         try:
@@ -73,13 +78,13 @@ class Selection:
         return {names[name] for name in (asked if self.cameras else names)}
 
     def overlaps(self, start: float, end: float) -> bool:
-        """Both are Unix times."""
+        """Whether the range overlaps the span between two Unix times."""
         return (not self.since or end > self.since.timestamp()) and (
             not self.until or start < self.until.timestamp()
         )
 
     def may_hold(self, place: Place, duration_s: float) -> bool | None:
-        """None if the file's time is not known."""
+        """Return whether a video may overlap the range, or None if its time is unknown."""
         if not self.has_times:
             return True
         if place.anchors:
@@ -91,7 +96,10 @@ class Selection:
         return None
 
     def may_be_in_folder(self, folder: str, cameras: CamerasFile) -> bool:
-        """False only for a date folder that is out of range in every zone it might be kept in."""
+        """Whether a folder may hold footage in the range.
+
+        It is false only for a date folder that is out of range in every possible time zone.
+        """
         if not self.has_times or cameras.patterns:  # A pattern may read the folders otherwise.
             return True
         if not (days := read_folders(folder.split("/")).days):

@@ -1,4 +1,4 @@
-"""Local clock readings to instants, across the two days a year when that is not simple."""
+"""Converts between local time and UTC, including on the days when clocks change."""
 
 import difflib
 from datetime import UTC, datetime
@@ -9,7 +9,7 @@ import tzlocal
 
 
 def machine_zone() -> ZoneInfo:
-    """Raise ValueError if the machine's zone has no name to keep."""
+    """Return this machine's time zone. Raises ValueError if it has no name to store."""
     try:
         tzlocal.reload_localzone()
         return ZoneInfo(tzlocal.get_localzone_name() or "UTC")
@@ -20,7 +20,7 @@ def machine_zone() -> ZoneInfo:
 
 
 def zone_named(name: str) -> ZoneInfo:
-    """Raise ValueError, with a suggestion."""
+    """Return the zone with a name such as Europe/London, or raise a ValueError with a hint."""
     zones, key = _zones(), name.strip().replace(" ", "_").casefold()
     # An abbreviation such as EST names a zone too, but one that never changes its clocks.
     if key in zones and ("/" in key or key == "utc"):
@@ -36,17 +36,24 @@ def _zones() -> dict[str, str]:
     return {name.casefold(): name for name in sorted(available_timezones())}
 
 
-def instants(local: datetime, zone: ZoneInfo) -> list[datetime]:
-    """When a clock in this zone read this: twice in the hour that repeats, never in the one
-    that is skipped. All are in UTC, since Python does arithmetic within a zone on the readings."""
+def possible_instants(local: datetime, zone: ZoneInfo) -> list[datetime]:
+    """Return the instants at which a clock in this zone showed `local`, in order.
+
+    There are two in the hour that repeats, and none in the hour that is skipped. They are in UTC,
+    because Python's arithmetic within one zone ignores a change of clocks.
+    """
     both = {local.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1)}
-    return sorted(instant for instant in both if reading(instant, zone) == local)
+    return sorted(instant for instant in both if local_time(instant, zone) == local)
 
 
 def first_instant(local: datetime, zone: ZoneInfo) -> datetime:
-    """A skipped reading is taken as that of a clock that has not yet been put forward."""
+    """Return the first instant at which a clock in this zone showed `local`, in UTC.
+
+    A time in the skipped hour is taken to come from a clock that was not yet put forward.
+    """
     return (local if local.tzinfo else local.replace(tzinfo=zone, fold=0)).astimezone(UTC)
 
 
-def reading(instant: datetime, zone: ZoneInfo) -> datetime:
+def local_time(instant: datetime, zone: ZoneInfo) -> datetime:
+    """Return what a clock in this zone showed at an instant, as a naive datetime."""
     return instant.astimezone(zone).replace(tzinfo=None, fold=0)

@@ -1,11 +1,11 @@
-"""Times and lengths of time as people type them. Each parser raises ValueError."""
+"""Parses times and lengths of time as people type them. Each parser raises ValueError."""
 
 import re
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from vad.archive.stamps import find_clock, find_stamp
-from vad.archive.time_zones import first_instant, instants, reading
+from vad.archive.time_zones import first_instant, local_time, possible_instants
+from vad.archive.timestamps import find_time_of_day, find_timestamp
 
 UNITS_S = {
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1),
@@ -20,7 +20,7 @@ LONGEST = timedelta(days=100 * 366)
 
 
 def parse_length(text: str) -> timedelta:
-    """90s, -3m20s, +1 h or -00:03:20."""
+    """Parse a length of time such as 90s, -3m20s, +1 h or -00:03:20."""
     plain = re.sub("^[\u2212\u2013]", "-", text.strip().lower())
     sign, body = -1 if plain.startswith("-") else 1, plain.lstrip("+-").strip()
     amounts = AMOUNT.findall(body)
@@ -38,7 +38,7 @@ def parse_length(text: str) -> timedelta:
 
 
 def parse_date_and_time(text: str) -> datetime | date:
-    """Naive unless the text gives an offset."""
+    """Parse a date, or a date and time. It is naive unless the text gives an offset."""
     plain = " ".join(text.split())
     for exact in (date.fromisoformat, datetime.fromisoformat):
         try:
@@ -46,7 +46,7 @@ def parse_date_and_time(text: str) -> datetime | date:
                 return exact(plain)
         except ValueError:
             continue
-    stamp = find_stamp(_with_minutes(plain), short_dates=())
+    stamp = find_timestamp(_with_minutes(plain), short_dates=())
     if stamp and stamp.is_ambiguous:
         raise ValueError(f"{text!r} could be day first or month first; write it as 2026-03-14")
     if not stamp or not stamp.day or stamp.before or stamp.after:
@@ -57,28 +57,35 @@ def parse_date_and_time(text: str) -> datetime | date:
 def parse_bound(
     text: str, zone: ZoneInfo, now: datetime, is_end: bool, since: datetime | None = None
 ) -> datetime:
-    """One end of a range. Where there is a choice, the range is taken wide: a date alone is the
-    whole of that day, and a time that came twice is the outer one."""
+    """Parse one end of a range of time.
+
+    Where there is a choice, the range is made as wide as it can be: a date alone includes that
+    whole day, and a time that came twice is the outer of the two.
+    """
     plain = " ".join(text.lower().split()).removesuffix(" ago")
     if AMOUNT.match(plain) and AMOUNT.findall(plain)[0][1] in UNITS_S:
         return now - parse_length(plain)
     if since and not plain.startswith(("today", "yesterday")):
         # "06:00" or "friday 06:00" ends a range at the first such after its start.
         days = 1 if plain[:1].isdigit() else 7 if " " in plain else 6
-        now = first_instant(reading(since, zone) + timedelta(days), zone)
-    moment = _recent(_with_minutes(plain), reading(now, zone)) or parse_date_and_time(text)
+        now = first_instant(local_time(since, zone) + timedelta(days), zone)
+    moment = _recent(_with_minutes(plain), local_time(now, zone)) or parse_date_and_time(text)
     if not isinstance(moment, datetime):
-        return first_instant(datetime.combine(moment + timedelta(is_end), time()), zone)
-    choices = [] if moment.tzinfo else instants(moment, zone)
-    return choices[-is_end] if choices else first_instant(moment, zone)
+        day = moment + timedelta(1) if is_end else moment
+        return first_instant(datetime.combine(day, time()), zone)
+    choices = [] if moment.tzinfo else possible_instants(moment, zone)
+    if not choices:
+        return first_instant(moment, zone)
+    return choices[-1] if is_end else choices[0]
 
 
 def _with_minutes(text: str) -> str:
+    """Rewrite a final `10pm` as `10:00pm`."""
     return re.sub(r"(^| )(\d\d?) ?([ap]m)$", r"\1\2:00\3", text, flags=re.I)
 
 
 def _recent(text: str, now: datetime) -> datetime | date | None:
-    """yesterday, tuesday 22:00 or 22:00: the latest such that has begun."""
+    """Return the most recent `yesterday`, `tuesday 22:00` or `22:00`, or None for other text."""
     word, _, rest = text.partition(" ")
     days_ago = {"today": 0, "yesterday": 1}
     for number, name in enumerate(WEEKDAYS):
@@ -86,7 +93,7 @@ def _recent(text: str, now: datetime) -> datetime | date | None:
     if word in days_ago and not rest:
         return now.date() - timedelta(days_ago[word])
     rest = rest if word in days_ago else text
-    stamp = find_clock(rest) if ":" in rest else None
+    stamp = find_time_of_day(rest) if ":" in rest else None
     if not stamp or not stamp.clock or stamp.clock.tzinfo or stamp.before or stamp.after:
         return None
     moment = datetime.combine(now.date() - timedelta(days_ago.get(word, 0)), stamp.clock)

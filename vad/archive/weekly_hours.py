@@ -1,8 +1,9 @@
-"""Hours of the week as people type them: `mon-fri 22:00 to 06:00`."""
+"""Parses hours of the week as people type them, as in `mon-fri 22:00 to 06:00`."""
 
 import re
 from dataclasses import dataclass
 
+from vad.archive.timestamps import hour_of_day
 from vad.archive.typed_times import WEEKDAYS
 
 DAY_MINUTES = 24 * 60
@@ -18,12 +19,14 @@ EXAMPLES = "write hours such as 22:00-06:00, mon-fri 18:00-08:00, weekends or al
 
 @dataclass(frozen=True)
 class Hours:
+    """The times of the week at which an alert applies."""
+
     text: str
-    spans: tuple[tuple[int, int], ...]  # First minute from Monday's start, and length.
+    spans: tuple[tuple[int, int], ...]  # (start from Monday 00:00, length), in minutes.
 
     @classmethod
     def parse(cls, text: str) -> "Hours":
-        """A night belongs to the day on which it starts. Raise ValueError."""
+        """Parse the hours, or raise ValueError. A night belongs to the day on which it starts."""
         plain = " ".join(text.lower().split()).replace("midnight", "0:00").replace("noon", "12:00")
         plain = re.sub(r" ?[-\u2013\u2014] ?| (to|until) ", "-", re.sub(r"\bfrom ", "", plain))
         days, times = re.split(r"(?=\d)|$", plain, maxsplit=1)
@@ -41,15 +44,17 @@ class Hours:
 
 
 def _minute(text: str) -> int:
+    """Return a time of day as minutes from midnight."""
     if not (clock := CLOCK.fullmatch(text)):
         raise ValueError(text)
     hour, minute, half = int(clock[1]), int(clock[2] or 0), clock[3]
     if hour * 60 + minute > DAY_MINUTES or (half and not 1 <= hour <= 12):
         raise ValueError(text)
-    return (hour % 12 + 12 * (half == "p") if half else hour) * 60 + minute
+    return (hour_of_day(hour, half) if half else hour) * 60 + minute
 
 
 def _days(text: str) -> list[int]:
+    """Return the days that the text names, with Monday as 0. No text means every day."""
     days: set[int] = set()
     for words in re.findall(r"[^\s,;:&]+", text.replace(" and ", " ")) or ["daily"]:
         if words in DAY_GROUPS:

@@ -1,4 +1,4 @@
-"""Parts of a camera's picture that the user has marked. Each parser raises ValueError."""
+"""Areas of a camera's frame that the user has marked. Each parser raises ValueError."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from vad.archive.weekly_hours import Hours
 MOST_ZONES, MOST_CORNERS = 100, 500
 EXAMPLE = "as in [[0.1, 0.5], [0.9, 0.5], [0.5, 1]]"
 
-Polygon = tuple[tuple[float, float], ...]  # From the top left, as shares of the picture.
+Polygon = tuple[tuple[float, float], ...]  # (x, y) from the top left, as fractions of the frame.
 Use = Literal["watch", "ignore"]
 WHOLE_PICTURE: Polygon = ((0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0))
 
@@ -19,7 +19,7 @@ class Zone:
     name: str
     polygon: Polygon
     use: Use | None = None
-    alert: tuple[Hours, ...] = ()  # When any activity in it is an event.
+    alert: tuple[Hours, ...] = ()  # The hours in which any activity in it is an event.
 
 
 def parse_use(text: str) -> Use:
@@ -30,7 +30,7 @@ def parse_use(text: str) -> Use:
 
 
 def parse_polygon(given: Any) -> Polygon:
-    """Corners in any brackets or none. Two are the opposite corners of a rectangle."""
+    """Parse corners, in any brackets or none. Two corners stand for a rectangle."""
     is_flat = isinstance(given, str) or all(isinstance(corner, str) for corner in given)
     if isinstance(given, dict) or not (is_flat or all(_is_pair(corner) for corner in given)):
         raise ValueError(f"should be a list of corners, each x then y, {EXAMPLE}")

@@ -8,7 +8,8 @@ from typing import Any
 
 from vad.archive.cameras_file import CamerasFile
 from vad.archive.listing import natural_order
-from vad.archive.placement import Clues, Place, Placer
+from vad.archive.placement import Place, VideoMetadata
+from vad.archive.placer import Placer
 from vad.motion.view_signature import is_same_view
 from vad.store import paths
 from vad.store.ledger import Ledger
@@ -17,7 +18,7 @@ from vad.store.store import Store
 
 
 def by_camera(records: Iterable[VideoRecord]) -> dict[str, list[VideoRecord]]:
-    """Each camera's videos in the order of recording: by time, and undated ones by name."""
+    """Group videos by camera, each group in the order of recording."""
     cameras = defaultdict(list)
     for record in sorted(records, key=recording_order):
         cameras[record.place.camera].append(record)
@@ -25,6 +26,7 @@ def by_camera(records: Iterable[VideoRecord]) -> dict[str, list[VideoRecord]]:
 
 
 def recording_order(record: VideoRecord) -> tuple[Any, ...]:
+    """Return a sort key that puts dated videos first, by time, and then the rest by name."""
     start = record.place.start
     return (
         start is None,
@@ -36,7 +38,10 @@ def recording_order(record: VideoRecord) -> tuple[Any, ...]:
 
 
 def stored_cameras_file(store: Store, newer: CamerasFile | None = None) -> CamerasFile:
-    """With the zones that were drawn in the review page, which outlast any cameras file."""
+    """Return `newer` or else the store's cameras file, with the review page's zones added.
+
+    The drawn zones are stored apart, so they outlast either file.
+    """
 
     def read(path: str) -> CamerasFile:
         with suppress(FileNotFoundError):
@@ -47,7 +52,11 @@ def stored_cameras_file(store: Store, newer: CamerasFile | None = None) -> Camer
 
 
 class Catalog:
-    """A listed file joins the ledger only once it is opened: most may lie outside the selection."""
+    """The videos in the ledger and those just listed, each with its camera and time.
+
+    A listed file joins the ledger only once it is opened, because most files may lie outside the
+    selection.
+    """
 
     def __init__(
         self, ledger: Ledger, listed: Iterable[VideoRecord], cameras: CamerasFile, store: Store
@@ -55,7 +64,7 @@ class Catalog:
         self._ledger = ledger
         self._records = {record.video_id: record for record in (*ledger, *listed)}
         self._placer = Placer(cameras, store.zone, is_same_view)
-        places = self._placer.place([clues_of(record) for record in self])
+        places = self._placer.place([metadata_of(record) for record in self])
         _check_new_cameras(cameras, ledger, zip(self, places, strict=True))
         self._move_to(places)
 
@@ -64,14 +73,18 @@ class Catalog:
 
     @property
     def complaints(self) -> list[str]:
+        """The warnings about entries of the cameras file that have no effect."""
         return self._placer.complaints
 
     def place(self) -> None:
-        """Do it again whenever more has been learnt: a header, a true duration, a pause."""
-        self._move_to(self._placer.place([clues_of(record) for record in self]))
+        """Place the videos again, after a header, a true duration or a pause has been read."""
+        self._move_to(self._placer.place([metadata_of(record) for record in self]))
 
     def _move_to(self, places: list[Place]) -> None:
-        """A video that joins or leaves a camera's past changes the scores of what follows it."""
+        """Give each video its new place, and mark the scores that this outdates.
+
+        A video that joins or leaves a camera's history changes the scores of all later ones.
+        """
         moves = [(r, place) for r, place in zip(self, places, strict=True) if r.place != place]
         changed_from: dict[str, tuple[Any, ...]] = {}  # By camera, in the order of recording.
         for record, place in moves:
@@ -91,6 +104,7 @@ class Catalog:
 
 
 def _as_history(place: Place) -> tuple[object, ...]:
+    """Return the parts of a place that affect the scores of later videos."""
     return place.camera, place.start, place.zones_key
 
 
@@ -107,9 +121,9 @@ def _check_new_cameras(
         cameras.check_new_cameras(found - known, known, former)
 
 
-def clues_of(record: VideoRecord) -> Clues:
+def metadata_of(record: VideoRecord) -> VideoMetadata:
     header, reading = record.header, record.reading
-    return Clues(
+    return VideoMetadata(
         path=record.path,
         source=record.origin.name,
         former_camera=record.former_camera,
@@ -118,8 +132,8 @@ def clues_of(record: VideoRecord) -> Clues:
         created=header.created if header else None,
         duration_s=record.duration_s,
         jumps=reading.clock_jumps if reading else (),
-        opens_on=record.opening_view,
-        closes_on=reading.in_order[-1].last_view if reading else None,
+        first_view=record.opening_view,
+        last_view=reading.in_order[-1].last_view if reading else None,
         live=record.live,
         generation=record.generation,
         is_replaced=record.is_replaced,

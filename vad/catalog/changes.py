@@ -1,4 +1,4 @@
-"""Tells what became of a video whose file has another size or date."""
+"""Tells how a known video's file has changed, when it has another size or date."""
 
 from typing import Literal
 
@@ -11,7 +11,7 @@ Change = Literal["touched", "extended", "replaced"]
 
 
 def content_digest(file: FileInfo, size: int | None = None) -> str:
-    """A digest of a file's size and two ends, as if it stopped after `size` bytes."""
+    """Return a digest of a file's size and two ends, as if it stopped after `size` bytes."""
     if file.is_folder:
         return ImageFolder.open(file).content_digest(size)
     with SourceFile(file, PEEK_BLOCK_BYTES) as stream:
@@ -19,9 +19,9 @@ def content_digest(file: FileInfo, size: int | None = None) -> str:
 
 
 def change_of(record: VideoRecord, file: FileInfo, content: str) -> Change:
-    """Whether the file holds the video's very bytes, those and more, or other footage.
+    """Return whether the file holds the video's own bytes, those and more, or other footage.
 
-    It may read the whole file, since a recorder that overwrites files of one size can leave
+    This may read the whole file, because a recorder that overwrites files of one size can leave
     both ends as they were.
     """
     has_same_ends = content == record.content
@@ -36,8 +36,9 @@ def change_of(record: VideoRecord, file: FileInfo, content: str) -> Change:
         stream.start_checksum(record.checksum.start)
         for end, crc in record.checksum.marks:
             if stream.checksum(end).marks[-1:] != [(end, crc)]:
-                is_mended = has_same_ends and record.status == "partial"  # As by copying it again.
-                return "extended" if is_mended else "replaced"
+                # A damaged copy may have been repaired by copying the file again.
+                is_repaired = has_same_ends and record.status == "partial"
+                return "extended" if is_repaired else "replaced"
         if has_same_ends and stream.checksum().marks[-1:] == record.checksum.marks[-1:]:
             return "touched"
     return "extended"

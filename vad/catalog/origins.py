@@ -1,4 +1,4 @@
-"""Recognises an archive that the store has seen before: moved, copied, or from another level."""
+"""Recognises an archive that the store knows: moved, copied, or scanned at another level."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -16,21 +16,21 @@ from vad.threads import map_in_threads
 
 
 def find_moved(ledger: Ledger, listing: Listing) -> dict[str, VideoRecord]:
-    """The known videos among the files at new addresses, by those addresses."""
+    """Return the known videos whose files are now at new addresses, by those addresses."""
     known, listed = {r.file.uri for r in ledger}, {video.file.uri for video in listing.videos}
     absent = defaultdict(list)
     for record in ledger:
         if record.content and (record.is_replaced or record.file.uri not in listed):
             absent[_name(record.path), record.file.size].append(record)
-    suspects = [
+    candidates = [
         video
         for video in listing.videos
         if video.file.uri not in known and (_name(video.path), video.file.size) in absent
     ]
-    contents = list(map_in_threads(content_of, [video.file for video in suspects]))
+    contents = list(map_in_threads(content_of, [video.file for video in candidates]))
     pairs = [
         (video, record)
-        for video, content in zip(suspects, contents, strict=True)
+        for video, content in zip(candidates, contents, strict=True)
         for record in absent[_name(video.path), video.file.size]
         if record.content == content and not _is_a_second_copy(video, record, listing)
     ]
@@ -42,8 +42,11 @@ def find_moved(ledger: Ledger, listing: Listing) -> dict[str, VideoRecord]:
     return moved
 
 
-def settle_origin(ledger: Ledger, listing: Listing, moved: dict[str, VideoRecord]) -> Origin:
-    """Say where a listing's paths lie among the store's, widening the store's if need be."""
+def resolve_origin(ledger: Ledger, listing: Listing, moved: dict[str, VideoRecord]) -> Origin:
+    """Return where the listing's paths lie among the store's.
+
+    If the listing is of a parent folder of a known archive, that archive's paths are lengthened.
+    """
     root, origins = listing.root, {record.origin for record in ledger if not record.live}
     if around := [origin for origin in origins if _is_within(root, origin.root)]:
         outer = min(around, key=lambda origin: (len(origin.root), origin.prefix))
@@ -56,7 +59,7 @@ def settle_origin(ledger: Ledger, listing: Listing, moved: dict[str, VideoRecord
             held.setdefault(old, above)
         elif not origin:
             origin = replace(old, root=root, prefix=below)
-    origin = origin or _apart_from(
+    origin = origin or _distinct_origin(
         listing, [r for r in ledger if r.origin not in held and not r.live]
     )
     for record in ledger:
@@ -69,7 +72,7 @@ def settle_origin(ledger: Ledger, listing: Listing, moved: dict[str, VideoRecord
 
 
 def _levels(listing: Listing, moved: dict[str, VideoRecord]) -> Iterator[tuple[Origin, str, str]]:
-    """For each moved video: its old archive, and the folders that its path has gained or lost."""
+    """Yield each moved video's old archive, and the folders that its path gained or lost."""
     for video in listing.videos:
         record = moved.get(video.file.uri)
         if not record or not record.header:  # Empty files are alike in every archive.
@@ -81,23 +84,29 @@ def _levels(listing: Listing, moved: dict[str, VideoRecord]) -> Iterator[tuple[O
             yield record.origin, video.path.removesuffix(inner), ""
 
 
-def _apart_from(listing: Listing, others: list[VideoRecord]) -> Origin:
-    """Two sites' ch01 are two cameras: name the later site, by as many folders as it takes."""
+def _distinct_origin(listing: Listing, others: list[VideoRecord]) -> Origin:
+    """Return a new origin, with enough folders in its prefix to make its cameras distinct.
+
+    Two sites may each have a ch01, and those are two cameras.
+    """
     folders = readable(listing.root).strip("/").split("/")
     origin = Origin(listing.root, folders[-1] or "root")
     if not (taken := {record.place.found_as for record in others}):
         return origin
-    cameras = {facts.camera for facts in read_paths(v.path for v in listing.videos).values()}
+    cameras = {parsed.camera for parsed in read_paths(v.path for v in listing.videos).values()}
     for depth in range(len(folders) + 1):
         prefix = _folder("/".join(folders[len(folders) - depth :]))
-        sited = read_paths(f"{prefix}{camera}/x.mp4".replace("//", "/") for camera in cameras)
-        if not taken & {facts.camera.strip("/") or origin.name for facts in sited.values()}:
+        prefixed = read_paths(f"{prefix}{camera}/x.mp4".replace("//", "/") for camera in cameras)
+        if not taken & {parsed.camera.strip("/") or origin.name for parsed in prefixed.values()}:
             break
     return replace(origin, prefix=prefix)
 
 
 def _is_a_second_copy(video: SourceVideo, record: VideoRecord, listing: Listing) -> bool:
-    """The same bytes under another name are another video, while the first is still there."""
+    """Whether a file with a known video's bytes is another video, and not that one moved.
+
+    Within one archive it is, as long as the first file is still there.
+    """
     inner = record.path.removeprefix(record.origin.prefix)
     depth = min(inner.count("/"), video.path.count("/")) + 1
     is_same_archive = _is_within(listing.root, record.origin.root) or _is_within(
@@ -111,6 +120,7 @@ def _is_a_second_copy(video: SourceVideo, record: VideoRecord, listing: Listing)
 
 
 def content_of(file: FileInfo) -> str | None:
+    """Return the file's content digest, or None if it has changed since it was listed."""
     try:
         return content_digest(file)
     except SourceChanged:
@@ -118,6 +128,7 @@ def content_of(file: FileInfo) -> str | None:
 
 
 def _shared_tail(one: str, other: str) -> int:
+    """Return how many parts two paths have in common at their ends."""
     pairs = zip(reversed(one.split("/")), reversed(other.split("/")), strict=False)
     return next((n for n, (a, b) in enumerate([*pairs, ("", "/")]) if a != b), 0)
 

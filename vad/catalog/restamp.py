@@ -12,19 +12,17 @@ from vad.threads import map_in_threads
 
 
 def restamp(store: Store, ledger: Ledger) -> None:
+    """Rewrite each timeline whose path or times no longer match its video's place."""
     moves = []
     for record in ledger:
         for recipe, scoring in record.scorings.items():
             path = paths.timeline(recipe, record.place, record.video_id)
-            if (path, times_digest(record.place), []) != (
-                scoring.path,
-                scoring.times,
-                scoring.drafts,
-            ):
+            is_current = scoring.path == path and scoring.times == times_digest(record.place)
+            if scoring.drafts or not is_current:
                 record.scorings[recipe] = replace(scoring, drafts=[*scoring.drafts, path])
                 ledger.put(record)
                 moves.append((record, recipe))
-    ledger.save()
+    ledger.save()  # The new paths are recorded first, so that a crash leaves no unknown file.
     results = map_in_threads(lambda move: _move(store, *move), moves)
     for (record, recipe), scoring in zip(moves, results, strict=True):
         record.scorings[recipe] = scoring
@@ -33,6 +31,7 @@ def restamp(store: Store, ledger: Ledger) -> None:
 
 
 def _move(store: Store, record: VideoRecord, recipe: str) -> Scoring:
+    """Write one timeline at its new path with its new times, and delete its other copies."""
     scoring = record.scorings[recipe]
     copies, path = [scoring.path, *scoring.drafts], scoring.drafts[-1]
     settings = None

@@ -1,4 +1,4 @@
-"""Which videos a selection asks for."""
+"""Applies a selection of cameras and times to videos."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,18 +7,23 @@ from vad.archive.selection import Selection
 from vad.catalog.catalog import by_camera
 from vad.store.records import VideoRecord
 
-LEANEST_BYTES_PER_S = 1000  # Bounds how long a file can be before its header is read.
+LOWEST_BYTES_PER_S = 1000  # Bounds how long a file can be before its header is read.
 
 
 @dataclass
 class Choice:
+    """The selected cameras' videos, divided by whether they are in the range of time."""
+
     chosen: list[VideoRecord] = field(default_factory=list)
-    undated: list[VideoRecord] = field(default_factory=list)  # So a range of time cannot judge.
+    undated: list[VideoRecord] = field(default_factory=list)  # Their time is unknown.
     outside: list[VideoRecord] = field(default_factory=list)
 
 
 def choose(records: Iterable[VideoRecord], selection: Selection, cameras: set[str]) -> Choice:
-    """Until a file's length is known, it is taken to be as long as it could be."""
+    """Divide the videos of `cameras` by the selection's range of time.
+
+    Until a file's length is known, it is taken to be as long as it could be.
+    """
     choice = Choice()
     since = selection.since.timestamp() if selection.since else None
     candidates = (r for r in records if r.place.camera in cameras and not r.is_forgotten)
@@ -31,7 +36,7 @@ def choose(records: Iterable[VideoRecord], selection: Selection, cameras: set[st
             if record.awaits_rereading:  # It may have grown.
                 is_sure = False
             if not is_sure and not record.header:
-                duration_s = record.file.size / LEANEST_BYTES_PER_S
+                duration_s = record.file.size / LOWEST_BYTES_PER_S
             if since and last_before and record.place.start == last_before and not is_sure:
                 duration_s = since - last_before + 1
             is_in = selection.may_hold(record.place, max(duration_s, 1e-3))

@@ -1,4 +1,4 @@
-"""Which of a camera's two streams need not be scanned."""
+"""Decides which of a camera's two streams need not be scanned."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
@@ -10,11 +10,11 @@ from vad.catalog.gaps import recorded
 from vad.motion.view_signature import is_blank, likeness
 from vad.store.records import VideoRecord
 
-SAME_PICTURE = 0.9  # Stricter than the same view, which two car parks can pass for.
+SAME_PICTURE = 0.9  # Stricter than `is_same_view`, which two different car parks can pass.
 
 
 def spare_streams(records: Iterable[VideoRecord]) -> set[str]:
-    """The unread videos whose every moment the camera's other stream holds, of the same view.
+    """Return the ids of the unread videos that the camera's other stream covers in full.
 
     The main stream is preferred, unless it is damaged or the sub-stream has been read already.
     """
@@ -27,7 +27,7 @@ def spare_streams(records: Iterable[VideoRecord]) -> set[str]:
 
 
 def lacking_a_view(records: Iterable[VideoRecord]) -> set[str]:
-    """The videos whose first picture is needed, to tell a sub-stream from another camera."""
+    """Return the ids of the videos whose first frame is needed to recognise a sub-stream."""
     return {
         record.video_id
         for mains, subs in _with_two_streams(records)
@@ -39,6 +39,7 @@ def lacking_a_view(records: Iterable[VideoRecord]) -> set[str]:
 def _with_two_streams(
     records: Iterable[VideoRecord],
 ) -> Iterator[tuple[list[VideoRecord], list[VideoRecord]]]:
+    """Yield the main and the sub-stream videos of each camera that has both."""
     timed = (r for r in records if r.place.anchors and r.duration_s and not r.is_replaced)
     for its_records in by_camera(timed).values():
         mains = [record for record in its_records if not record.place.is_sub_stream]
@@ -48,6 +49,7 @@ def _with_two_streams(
 
 
 def _covered(records: list[VideoRecord], by: list[VideoRecord]) -> set[str]:
+    """Return the ids of the unread videos whose whole time and view the videos `by` have."""
     starts = [other.place.time_at(0) for other in by]
     ends = list(accumulate((_end(other) for other in by), max))
     covered = set()
@@ -60,7 +62,7 @@ def _covered(records: list[VideoRecord], by: list[VideoRecord]) -> set[str]:
 
 
 def _holds_all(records: list[VideoRecord], start: float, end: float) -> bool:
-    """Whether they run from `start` to `end`. Only where a file starts or ends is there slack."""
+    """Whether the videos run from `start` to `end`, with slack only where a file starts or ends."""
     for record in records:
         holes = record.reading.missing if record.reading else []
         if any(record.place.time_at(a) < end and start < record.place.time_at(b) for a, b in holes):
@@ -74,7 +76,7 @@ def _holds_all(records: list[VideoRecord], start: float, end: float) -> bool:
 
 
 def _looks_alike(one: VideoRecord, other: VideoRecord) -> bool:
-    """A blank picture proves nothing."""
+    """Whether two videos start with the same image. A blank image proves nothing."""
     views = one.opening_view, other.opening_view
     if not views[0] or not views[1] or is_blank(views[0]):
         return False

@@ -11,7 +11,7 @@ from vad.store.store import Store
 
 
 def schedule_reread(ledger: Ledger, record: VideoRecord, file: FileInfo, fps: float | None) -> None:
-    """Have the file read again. Any results and verdicts stand meanwhile."""
+    """Mark a file to be read again. Its results and verdicts stay until they are replaced."""
     if record.holds_footage:
         record.former_reading = record.reading
         record.superseded = sorted({*record.superseded, *chunk_outputs(record)})
@@ -43,7 +43,10 @@ def sweep(store: Store, ledger: Ledger) -> None:
 
 
 def _release_replaced(record: VideoRecord) -> bool:
-    """Call stale what a finished pass did not overwrite, and say if anything was replaced."""
+    """Mark as stale the old outputs that a finished pass replaced but did not overwrite.
+
+    Returns whether the pass replaced any.
+    """
     finished: set[str] = set()  # Folders: one for each table and key.
     current: set[str] = set()
     for pass_key, extraction in record.extractions.items():

@@ -1,1 +1,1 @@
-"""Watching a live stream: it is recorded in segments, and each is scanned as it ends."""
+"""`vad watch`: a live stream is recorded in segments, and each is scanned as it ends."""

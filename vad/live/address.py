@@ -1,4 +1,4 @@
-"""Where a stream comes from. Only `url` and `proxy` hold secrets; neither is shown or stored."""
+"""Parses the address of a stream, a device or a file to replay."""
 
 import os
 import re
@@ -20,9 +20,11 @@ ENCODE = "in a password, write @ as %40, / as %2F, ? as %3F and # as %23"
 
 @dataclass(frozen=True)
 class Address:
+    """Where a stream comes from. Only `url` and `proxy` hold secrets, and neither is shown."""
+
     kind: Literal["stream", "device", "file"]
     url: str = field(repr=False)
-    shown: str
+    shown: str  # The address without its secrets, for messages.
     default_camera: str  # The camera's name if the user gives none.
     form: str | None = None  # FFmpeg's name for the format, where it cannot tell by itself.
     proxy: str | None = field(default=None, repr=False)
@@ -30,7 +32,7 @@ class Address:
 
     @classmethod
     def parse(cls, text: str, proxy: str | None = None, insecure: bool = False) -> Self:
-        """The address that the text spells or, for `env:NAME`, that the variable holds."""
+        """Parse an address. For `env:NAME`, it is read from that environment variable."""
         text = text.strip()
         if text.startswith(VARIABLE):
             name = text.removeprefix(VARIABLE)
@@ -75,7 +77,6 @@ class Address:
 
     @classmethod
     def _of_stream(cls, scheme: str, rest: str) -> Self:
-        """Cameras also take passwords in the path and the query, so only the host is shown."""
         try:
             parts = urlsplit(url := f"{scheme}://{rest}")
             host, port = parts.hostname, parts.port
@@ -84,8 +85,9 @@ class Address:
         # An @ further on means that a / in the password was taken for the end of the host.
         if not host or "@" in rest.removeprefix(parts.netloc).partition("=")[0]:
             raise InputError(f"the stream's host cannot be told; {ENCODE}")
+        # Cameras also take passwords in the path and the query, so only the host is shown.
         shown = f"{scheme}://{host}:{port}" if port else f"{scheme}://{host}"
-        # A recorder's channels differ only in the rest. Four digits give nothing of it away.
+        # A recorder's channels differ only after the host. So short a digest reveals no password.
         return cls(
             "stream", url, shown, f"{host}-{digest(port, parts.path, parts.query, length=4)}"
         )

@@ -1,4 +1,4 @@
-"""One connection to a stream, device or file, as timed packets."""
+"""Opens a stream, device or file, and gives each of its packets a time."""
 
 import errno
 import time
@@ -33,16 +33,21 @@ warnings.filterwarnings("ignore", "The demuxer did not use these options", modul
 
 
 @dataclass(frozen=True)
-class Feed:
+class Connection:
+    """An open source and its packets."""
+
     picture: av.VideoStream
     sound: av.AudioStream | None
     packets: Iterator[Coded]
-    is_recorded: bool  # It has an end, and would come as fast as it is read.
+    is_recorded: bool  # It is not live: it has an end, and comes as fast as it is read.
 
 
 @contextmanager
-def connect(address: Address) -> Iterator[Feed]:
-    """Errors of FFmpeg hold the URL in their `filename`, so only their `strerror` may be shown."""
+def connect(address: Address) -> Iterator[Connection]:
+    """Open an address.
+
+    FFmpeg's errors hold the URL in their `filename`, so only their `strerror` may be shown.
+    """
     if address.kind == "file":
         if not (info := storage_for(address.url).stat(address.url)):
             raise InputError(f"{address.shown}: no such file")
@@ -50,7 +55,7 @@ def connect(address: Address) -> Iterator[Feed]:
             SourceFile(info) as file,
             open_excerpt(file, Excerpt(0.0, MAX_DURATION_S)) as (video, packets),
         ):
-            yield Feed(video.stream, video.sound, packets, is_recorded=True)
+            yield Connection(video.stream, video.sound, packets, is_recorded=True)
         return
     container = _open(address, {})
     if container.format.name in UNTIMED_FORMATS:
@@ -60,7 +65,7 @@ def connect(address: Address) -> Iterator[Feed]:
         if not (picture := picture_stream(container)) or not picture.codec_context:
             raise UnreadableVideo("it holds no video stream")
         sound, is_recorded = sound_stream(container), (container.duration or 0) > 0
-        yield Feed(picture, sound, _packets(container, picture, sound), is_recorded)
+        yield Connection(picture, sound, _packets(container, picture, sound), is_recorded)
 
 
 def _open(address: Address, more: dict[str, str]) -> InputContainer:
@@ -80,8 +85,8 @@ def _open(address: Address, more: dict[str, str]) -> InputContainer:
             **ANY_METADATA,
         )
     except av.FFmpegError as error:
-        # FFmpeg says no more of a refused certificate than of an unknown host.
-        if error.errno == errno.EIO and (fault := network.certificate_fault(address, TIMEOUT_S)):
+        # FFmpeg gives the same error for a refused certificate as for an unknown host.
+        if error.errno == errno.EIO and (fault := network.certificate_problem(address, TIMEOUT_S)):
             raise network.UntrustedCertificate(fault) from None
         raise
 
@@ -89,7 +94,7 @@ def _open(address: Address, more: dict[str, str]) -> InputContainer:
 def _packets(
     container: InputContainer, picture: av.VideoStream, sound: av.AudioStream | None
 ) -> Iterator[Coded]:
-    """Time carries on where the camera's clock leaps."""
+    """Yield the packets, with times that carry on smoothly where the camera's clock jumps."""
     frame_s = 1 / float(picture.guessed_rate or ASSUMED_FPS)
     shift_s, last_s, arrived = None, -frame_s, time.monotonic()
     for packet in container.demux(*filter(None, (picture, sound))):
@@ -105,7 +110,8 @@ def _packets(
             ):
                 yield Coded(packet, stamp_s + shift_s)
             continue
-        waited_s = -arrived + (arrived := time.monotonic())
+        now = time.monotonic()
+        waited_s, arrived = now - arrived, now
         if stamp_s is not None and (
             shift_s is None
             or not -LONGEST_STEP_BACK_S < stamp_s + shift_s - last_s < TIMEOUT_S + waited_s

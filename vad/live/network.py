@@ -1,4 +1,4 @@
-"""Who may see a camera's password: no proxy unless asked, and no unchecked TLS server."""
+"""Protects a camera's password: no proxy is used unless asked for, and TLS is verified."""
 
 import os
 import socket
@@ -11,7 +11,7 @@ import certifi
 from vad.errors import VadError
 from vad.live.address import Address
 
-PROTOCOLS = "rtsp,rtsps,rtp,http,https,tcp,tls,crypto"  # No local file.
+PROTOCOLS = "rtsp,rtsps,rtp,http,https,tcp,tls,crypto"  # A stream must not open a local file.
 TLS_PORTS = {"https": 443, "rtsps": 322}
 NO_PROXY = "none"  # FFmpeg ignores one that is no URL. An empty one would not reach HLS segments.
 
@@ -21,7 +21,7 @@ class UntrustedCertificate(VadError):
 
 
 def ffmpeg_options(address: Address) -> dict[str, str]:
-    """The options for a stream's proxy and TLS, whose defaults differ between FFmpeg's versions."""
+    """Return a stream's proxy and TLS options, whose defaults vary between FFmpeg versions."""
     options = {
         "protocol_whitelist": f"{PROTOCOLS},httpproxy" if address.proxy else PROTOCOLS,
         "http_proxy": address.proxy or NO_PROXY,
@@ -43,8 +43,8 @@ def exempt_from_proxy(address: Address) -> None:
             os.environ["no_proxy"] = ",".join(filter(None, [*exempt, host]))
 
 
-def certificate_fault(address: Address, timeout_s: float) -> str | None:
-    """What is wrong with a camera's certificate, if that is why it cannot be opened."""
+def certificate_problem(address: Address, timeout_s: float) -> str | None:
+    """Return what is wrong with a camera's certificate, or None if it is not at fault."""
     parts = urlsplit(address.url)
     if parts.scheme not in TLS_PORTS or address.insecure or address.proxy:
         return None
@@ -64,5 +64,6 @@ def certificate_fault(address: Address, timeout_s: float) -> str | None:
 
 
 def _ca_file() -> str:
-    """SSL_CERT_FILE or the system's file. PyAV's FFmpeg would look only where Red Hat keeps it."""
+    """Return the file of trusted authorities: SSL_CERT_FILE, the system's, or certifi's."""
+    # By itself, PyAV's FFmpeg would look only where Red Hat keeps the file.
     return ssl.get_default_verify_paths().cafile or certifi.where()

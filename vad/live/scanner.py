@@ -1,10 +1,10 @@
-"""Takes one segment at a time through the steps of a scan, with the camera's past in memory."""
+"""Scans one segment at a time, and keeps the camera's history in memory between them."""
 
 from collections import deque
 from collections.abc import Sequence
 
-from vad.archive.placement import Placer
-from vad.catalog.catalog import clues_of, recording_order, stored_cameras_file
+from vad.archive.placer import Placer
+from vad.catalog.catalog import metadata_of, recording_order, stored_cameras_file
 from vad.motion.view_signature import is_same_view
 from vad.scan.score_planner import BLOCK_S
 from vad.scan.steps import Driver, ScanSteps
@@ -17,17 +17,20 @@ from vad.stages.tasks import FileTask
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 
-LINKED_SEGMENTS = 16  # Even of the shortest, they span a detector's context on both sides.
+LINKED_SEGMENTS = 16  # Even the shortest segments then span a detector's context on both sides.
 
 
 def is_scanned(record: VideoRecord) -> bool:
-    """Whether any recipe has done it. A watch with another does not go over old segments."""
+    """Whether any recipe has finished a segment.
+
+    A watch with another recipe does not go back over old segments.
+    """
     is_scored = any(scoring.settings for scoring in record.scorings.values())
     return is_scored or record.status == "unreadable" or bool(record.pruned)
 
 
 class _LiveJob:
-    """One recipe's or model's steps, and its state of the camera."""
+    """The scan steps of one recipe or model, and its state for the camera."""
 
     def __init__(self, job: Job, ledger: Ledger, driver: Driver) -> None:
         self._job, self._ledger = job, ledger
@@ -38,24 +41,24 @@ class _LiveJob:
         self._planner = self.steps.score_planner
         self._camera: CameraState | None = None
         self._age_s = 0.0
-        # Video ids. The provisional ones join the past once their context is complete.
+        # These hold video ids. A provisional video joins the history once its context is complete.
         self._latest: deque[str] = deque(maxlen=LINKED_SEGMENTS)
         self._provisional: list[str] = []
-        # A past only grows, so each day another is replayed in spare moments to replace it.
-        self._next: tuple[CameraState, deque[StoredVideo]] | None = None
+        # A state never forgets, so each day a new one is built while idle, and replaces it.
+        self._replay: tuple[CameraState, deque[StoredVideo]] | None = None
 
     def is_done(self, record: VideoRecord) -> bool:
         scoring = record.scorings.get(self._job.recipe.name)
         return bool(scoring and scoring.settings)
 
     def score(self, record: VideoRecord) -> None:
-        """Score the segment, and again those just before it, whose last pictures it may confirm."""
+        """Score a segment, and score again those just before it, which it gives context to."""
         planner, committer = self._planner, self.steps.committer
         if not planner.is_ready(record):
             return
         if record.video_id not in self._provisional:
             self._provisional.append(record.video_id)
-        if not self._next and (not self._camera or self._age_s >= BLOCK_S):
+        if not self._replay and (not self._camera or self._age_s >= BLOCK_S):
             self._begin_replay(record)
         while not self._camera:
             self.replay_one()
@@ -73,25 +76,26 @@ class _LiveJob:
             if is_final:
                 self._provisional.remove(video.video_id)
                 self._age_s += video.extraction.duration_s
-                if self._next:
-                    self._next[1].append(video)
+                if self._replay:
+                    self._replay[1].append(video)
 
     def _begin_replay(self, record: VideoRecord) -> None:
+        """Start to build a new state from the camera's recent videos."""
         own = (other for other in self._ledger if other.place.camera == record.place.camera)
         so_far = (other for other in own if recording_order(other) <= recording_order(record))
         videos = self._planner.linked_videos(sorted(so_far, key=recording_order))
         self._latest = deque((video.video_id for video in videos), LINKED_SEGMENTS)
         past = [video for video in videos if video.video_id not in self._provisional]
         remembered = recent_enough(past, self._planner.history_hours)
-        self._next = CameraState(self._job, self.steps.graph), deque(remembered)
+        self._replay = CameraState(self._job, self.steps.graph), deque(remembered)
 
     def replay_one(self) -> bool:
-        """Add one video to the past that is being replayed, and say whether one is."""
-        if not self._next:
+        """Add one video to the state that is being built. Return False if none is being built."""
+        if not self._replay:
             return False
-        camera, videos = self._next
+        camera, videos = self._replay
         if not videos:
-            self._camera, self._next, self._age_s = camera, None, 0.0
+            self._camera, self._replay, self._age_s = camera, None, 0.0
         elif not self._ledger[(video := videos.popleft()).video_id].is_forgotten:
             camera.remember(video, self._planner.keys)
         return True
@@ -104,7 +108,7 @@ class Scanner:
         self._jobs = [_LiveJob(job, ledger, driver) for job in jobs]
 
     def scan(self, record: VideoRecord) -> None:
-        """Scan one segment. If that fails for a passing cause, the record is left `postponed`."""
+        """Scan one segment. After a failure that can be retried, the record is `postponed`."""
         record.postponed = None
         self._place(record)
         if not record.header:
@@ -117,10 +121,11 @@ class Scanner:
         self._ledger.save()
 
     def _place(self, record: VideoRecord) -> None:
-        """Set its camera, time and zones. A zone that was just drawn in the page holds at once."""
+        """Set a segment's camera, time and zones, including any zone that was just drawn."""
         placer = Placer(stored_cameras_file(self._store), self._store.zone, is_same_view)
-        (record.place,) = placer.place([clues_of(record)])
+        (record.place,) = placer.place([metadata_of(record)])
         self._ledger.put(record)
 
-    def use_spare_moment(self) -> bool:
+    def replay_while_idle(self) -> bool:
+        """Do one step of rebuilding a camera's state, and return whether there was one to do."""
         return any(job.replay_one() for job in self._jobs)

@@ -1,4 +1,4 @@
-"""Records in one thread, stores in another and scans in the caller's, so that none waits."""
+"""Runs a watch. Recording, storing and scanning each have a thread, so that none waits."""
 
 import queue
 import tempfile
@@ -14,11 +14,11 @@ from pathlib import Path
 from vad import wording
 from vad.errors import InputError, StorageError, VadError
 from vad.live.address import Address
-from vad.live.alerts import Alert, Alerts
+from vad.live.alerts import Alert, AlertTracker
 from vad.live.feed import TIMEOUT_S
 from vad.live.recorder import Recorder
 from vad.live.scanner import Scanner, is_scanned
-from vad.live.shelf import Shelf
+from vad.live.segments import SegmentStore
 from vad.progress import Messages
 from vad.registry.recipes import save_recipe
 from vad.registry.samplers import save_sampler
@@ -36,11 +36,13 @@ from vad.store.tables import register_table
 
 TRIES, RETRY_S = 3, 5.0
 REMINDER_S = 60.0
-PUBLISHING_SHARE = 0.05  # Of the time, at most, while there is no event.
+PUBLISHING_SHARE = 0.05  # The largest share of the time spent publishing, while there is no event.
 
 
 @dataclass(frozen=True)
 class WatchRequest:
+    """The checked arguments of `vad watch`."""
+
     address: Address
     camera: str
     segment_s: float
@@ -50,8 +52,11 @@ class WatchRequest:
     stop: threading.Event = field(default_factory=threading.Event)
 
 
-def watch(jobs: Sequence[Job], asked: WatchRequest) -> Iterator[Alert]:
-    """Once stopped, it still scans all that it has recorded."""
+def watch(jobs: Sequence[Job], request: WatchRequest) -> Iterator[Alert]:
+    """Prepare the store, and return an iterator that records, scans and yields alerts.
+
+    Once it is stopped, it still scans all that it has recorded.
+    """
     for job in jobs:
         if not job.recipe.detector.is_causal:
             raise InputError(
@@ -62,40 +67,44 @@ def watch(jobs: Sequence[Job], asked: WatchRequest) -> Iterator[Alert]:
         job.recipe.detector.check()
     jobs[0].store.create()
     pin_recipes(jobs[0].store, anew=False)
-    if asked.cameras_text is not None:
-        jobs[0].store.update(paths.CAMERAS, asked.cameras_text)
+    if request.cameras_text is not None:
+        jobs[0].store.update(paths.CAMERAS, request.cameras_text)
     for job in jobs:
         save_sampler(job)
         save_recipe(job)
         for table in Graph(job.recipe).tables.values():
             register_table(job.store, table)
-    return _Watch(jobs, asked).run()
+    return _WatchSession(jobs, request).run()
 
 
-class _Watch:
-    def __init__(self, jobs: Sequence[Job], asked: WatchRequest) -> None:
-        self._asked, self._store, self._say = asked, jobs[0].store, asked.say
-        self._ledger, self._shelf = Ledger(self._store), Shelf(self._store, asked.camera)
+class _WatchSession:
+    def __init__(self, jobs: Sequence[Job], request: WatchRequest) -> None:
+        self._request, self._store, self._say = request, jobs[0].store, request.say
+        self._ledger, self._segments = (
+            Ledger(self._store),
+            SegmentStore(self._store, request.camera),
+        )
         self._jobs, self._executor = jobs, InProcessExecutor(cpus=1)
-        self._alerts = Alerts(jobs[-1].recipe.name, jobs[-1].recipe.rules)
+        self._alerts = AlertTracker(jobs[-1].recipe.name, jobs[-1].recipe.rules)
         self._waiting: queue.Queue[VideoRecord | None] = queue.Queue()
         self._failure: Exception | None = None
         self._publish_after, self._is_published = 0.0, True
-        self._told_behind_at: float | None = None
+        self._warned_behind_at: float | None = None
         self._unscanned = 0
 
     def run(self) -> Iterator[Alert]:
-        asked = self._asked
-        self._take_up_leftovers()
-        self._say(f"Watching {asked.address.shown} as the camera {asked.camera}.")
-        timer = threading.Timer(asked.duration_s or 0, asked.stop.set)
+        request = self._request
+        self._queue_unscanned()
+        self._say(f"Watching {request.address.shown} as the camera {request.camera}.")
+        timer = threading.Timer(request.duration_s or 0, request.stop.set)
         recording = threading.Thread(target=self._record, daemon=True)
-        is_live = asked.address.kind != "file"  # Then nothing may wait for the model.
+        # A live stream is recorded while the model loads. A file can wait for it.
+        is_live = request.address.kind != "file"
         if not is_live:
             self._load()
         try:
             recording.start()
-            if asked.duration_s:
+            if request.duration_s:
                 timer.start()
             if is_live:
                 self._load()
@@ -104,7 +113,7 @@ class _Watch:
         finally:
             timer.cancel()
             self._executor.close()
-            asked.stop.set()
+            request.stop.set()
             recording.join(2 * TIMEOUT_S)
             self._publish()
             self._ledger.compact()
@@ -119,9 +128,10 @@ class _Watch:
         driver = Driver(self._executor, Messages(self._say))
         self._scanner = Scanner(self._jobs, self._ledger, driver)
 
-    def _take_up_leftovers(self) -> None:
+    def _queue_unscanned(self) -> None:
+        """Queue the segments that an earlier watch recorded but did not scan."""
         left = []
-        for found in self._shelf.recordings():
+        for found in self._segments.recordings():
             record = self._ledger.get(found.video_id) or found
             if not is_scanned(record):
                 record.file = found.file  # The store may have moved.
@@ -132,18 +142,23 @@ class _Watch:
             self._waiting.put(record)
 
     def _record(self) -> None:
-        asked = self._asked
+        request = self._request
         try:
             with (
                 tempfile.TemporaryDirectory(prefix="vad-watch-") as spool,
-                ThreadPoolExecutor(1) as keeper,
+                ThreadPoolExecutor(1) as uploader,
             ):
 
-                def hand_over(file: Path, start: float) -> None:
-                    keeper.submit(self._keep, file, start)
+                def on_segment(file: Path, start: float) -> None:
+                    uploader.submit(self._store_segment, file, start)
 
                 Recorder(
-                    asked.address, asked.segment_s, Path(spool), hand_over, self._say, asked.stop
+                    request.address,
+                    request.segment_s,
+                    Path(spool),
+                    on_segment,
+                    self._say,
+                    request.stop,
                 ).run()
         except Exception as error:
             self._failure = error
@@ -152,32 +167,34 @@ class _Watch:
                 self._say(f"Stopped recording; {wording.count(waiting, 'segment')} still to scan.")
             self._waiting.put(None)
 
-    def _keep(self, file: Path, start: float) -> None:
-        """While the store is out of reach, segments wait on this machine."""
+    def _store_segment(self, file: Path, start: float) -> None:
+        """Store a segment and queue it. It waits on this machine while the store is down."""
         try:
             while file.exists():
                 try:
-                    self._waiting.put(self._shelf.keep(file, start))
+                    self._waiting.put(self._segments.save(file, start))
                 except StorageError as error:
                     self._say(f"Cannot store a segment: {error}")
-                    if self._asked.stop.wait(RETRY_S):
+                    if self._request.stop.wait(RETRY_S):
                         raise
             estimate.check_room(self._store)
         except Exception as error:
             self._failure = error
-            self._asked.stop.set()
+            self._request.stop.set()
 
     def _scan_all(self) -> Iterator[Alert]:
+        """Scan the queued segments until the recorder has stopped, and yield their alerts."""
         is_busy = False
         while True:
             try:
                 record = self._waiting.get(timeout=0.0 if is_busy else 0.5)
             except queue.Empty:
-                with suppress(StorageError, FileNotFoundError):  # It costs a segment of history.
-                    is_busy = self._scanner.use_spare_moment()
+                # A failure here only leaves one segment out of the history.
+                with suppress(StorageError, FileNotFoundError):
+                    is_busy = self._scanner.replay_while_idle()
                 # In an outage no segment comes to end the event.
                 alerts = list(
-                    self._alerts.at(time.time() - 2 * self._asked.segment_s - 2 * TIMEOUT_S)
+                    self._alerts.at(time.time() - 2 * self._request.segment_s - 2 * TIMEOUT_S)
                 )
             else:
                 if record is None:
@@ -188,6 +205,7 @@ class _Watch:
             yield from map(self._in_zone, alerts)
 
     def _scan(self, record: VideoRecord) -> bool:
+        """Scan a segment, with retries, and return whether it has scores."""
         self._is_published, cause = False, None
         for _ in range(TRIES):
             try:
@@ -195,28 +213,29 @@ class _Watch:
                 cause = record.postponed
             except (VadError, FileNotFoundError) as error:
                 cause = str(error)
-            if not cause or self._asked.stop.wait(RETRY_S):
+            if not cause or self._request.stop.wait(RETRY_S):
                 break
-        self._unscanned += bool(cause)
+        if cause:
+            self._unscanned += 1
         if problem := cause or record.error:
             self._say(f"{record.path}: {'not scanned' if cause else record.status}: {problem}")
         if cause or record.status == "unreadable":
             return False
-        self._note_delay(time.time() - record.place.time_at(record.duration_s or 0.0))
+        self._report_delay(time.time() - record.place.time_at(record.duration_s or 0.0))
         return True
 
-    def _note_delay(self, late_s: float) -> None:
-        """A segment should be done before the next one ends."""
-        told_at, waiting = self._told_behind_at, self._waiting.qsize()
-        if late_s > self._asked.segment_s and waiting and not self._asked.stop.is_set():
-            if told_at is None or time.monotonic() - told_at > REMINDER_S:
-                self._told_behind_at = time.monotonic()
+    def _report_delay(self, late_s: float) -> None:
+        """Say when scanning falls more than a segment behind, and when it catches up."""
+        warned_at, waiting = self._warned_behind_at, self._waiting.qsize()
+        if late_s > self._request.segment_s and waiting and not self._request.stop.is_set():
+            if warned_at is None or time.monotonic() - warned_at > REMINDER_S:
+                self._warned_behind_at = time.monotonic()
                 self._say(
                     f"Behind by {wording.duration(late_s)}; {wording.count(waiting, 'segment')} "
                     "to do. Nothing is dropped, but events come late."
                 )
-        elif told_at is not None and not waiting:
-            self._told_behind_at = None
+        elif warned_at is not None and not waiting:
+            self._warned_behind_at = None
             self._say("Caught up.")
 
     def _publish_or_say(self) -> None:
@@ -235,6 +254,7 @@ class _Watch:
         self._is_published = True
 
     def _in_zone(self, alert: Alert) -> Alert:
+        """Return an alert with its times in the store's time zone, and its box as a mapping."""
         times = {
             k: v.astimezone(self._store.zone) for k, v in alert.items() if isinstance(v, datetime)
         }

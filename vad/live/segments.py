@@ -1,4 +1,4 @@
-"""A camera's recordings in the store. After a crash, their names are enough to take them up."""
+"""Keeps a camera's recorded segments in the store."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,11 +17,14 @@ from vad.store.store import Store
 STAMP = "%Y%m%dT%H%M%S.%f%z"
 
 
-class Shelf:
+class SegmentStore:
+    """One camera's segments. A file's name holds its start, so a crash loses no record."""
+
     def __init__(self, store: Store, camera: str) -> None:
         self._store, self._camera, self._folder = store, camera, paths.folder_of(camera)
 
-    def keep(self, file: Path, unix: float) -> VideoRecord:
+    def save(self, file: Path, unix: float) -> VideoRecord:
+        """Move a local file into the store, and return its record. `unix` is its start."""
         start = datetime.fromtimestamp(round(unix, 3), UTC)
         name = f"{start:%Y%m%dT%H%M%S}.{start.microsecond // 1000:03}Z{file.suffix}"
         path = paths.recording(f"{self._folder}/{start.date()}/{name}")
@@ -32,10 +35,12 @@ class Shelf:
         return self._record(info)
 
     def recordings(self) -> Iterator[VideoRecord]:
+        """Yield a new record for each segment that is in the store."""
         folder = self._store.uri(paths.recording(self._folder))
         for file in storage_for(folder).walk(folder, lambda _: True, by_folder=False):
-            with suppress(ValueError):  # Not one of its own.
-                yield from [self._record(file)] if isinstance(file, FileInfo) else []
+            if isinstance(file, FileInfo):
+                with suppress(ValueError):  # The file is not named like a segment.
+                    yield self._record(file)
 
     def _record(self, file: FileInfo) -> VideoRecord:
         name = PurePosixPath(file.uri)

@@ -51,30 +51,32 @@ YEAR_FIRST, DAY_FIRST, MONTH_FIRST = "year first", "day first", "month first"
 
 
 @dataclass(frozen=True)
-class Stamp:
-    """What a name says, and the text on either side of that."""
+class Timestamp:
+    """The date and time that a name holds, and the text before and after them."""
 
     before: str
     after: str
     day: date | None = None
     clock: time | None = None  # With a zone if the name gives one.
     # For a date such as 03-04-2025 or 250403: what it is in each order that gives a real day.
-    readings: Mapping[str, date] = field(default_factory=dict)
-    instant: datetime | None = None  # From Unix time.
+    candidates: Mapping[str, date] = field(default_factory=dict)
+    instant: datetime | None = None  # Set if the name holds a Unix time.
 
     @property
     def is_ambiguous(self) -> bool:
-        return bool(self.readings) and not self.day
+        return bool(self.candidates) and not self.day
 
 
-def find_stamp(
+def find_timestamp(
     name: str, order: str | None = None, short_dates: Sequence[str] = SHORT_DATES
-) -> Stamp | None:
-    """The first date, with the time that follows it; else a Unix time; else a date alone."""
+) -> Timestamp | None:
+    """Return the first date that has a time after it, else a Unix time, else a date alone."""
     dated = _stamps(name, DATES, order)
-    dated += [] if any(stamp.clock for stamp in dated) else _stamps(name, short_dates, order)
+    if not any(stamp.clock for stamp in dated):
+        dated += _stamps(name, short_dates, order)
     stamp = min(dated, key=lambda s: (s.clock is None, len(s.before)), default=None)
-    # A later time in a name is the recording's end; an earlier one makes the first an export's.
+    # A later second date is the recording's end. An earlier one is the recording's start, and
+    # then the first date is that of the export.
     for other in dated:
         if stamp and stamp.day and other.day and other.clock and other.day < stamp.day:
             stamp = replace(other, before=stamp.before)
@@ -83,16 +85,17 @@ def find_stamp(
         return stamp
     instant = datetime.fromtimestamp(int(unix[1]) + int(unix[2] or 0) / 1000, UTC)
     if not stamp:
-        return Stamp(name[: unix.start()], name[unix.end() :], instant=instant)
+        return Timestamp(name[: unix.start()], name[unix.end() :], instant=instant)
     return replace(stamp, instant=instant) if _agree(stamp, instant) else stamp
 
 
-def find_clock(name: str) -> Stamp | None:
-    """A time of day, in a name whose date comes from its folders."""
+def find_time_of_day(name: str) -> Timestamp | None:
+    """Return the time of day in a name whose date comes from its folders."""
     for start in re.finditer(r"(?<!\d)\d", name):
         is_whole_name = start.start() == 0 and len(name) <= len("12.00 PM")
-        if found := _clock_at(name, start.start(), TIMES + SHORT_TIMES * is_whole_name):
-            return Stamp(name[: start.start()], name[found[1] :], clock=found[0])
+        patterns = TIMES + SHORT_TIMES if is_whole_name else TIMES
+        if found := _clock_at(name, start.start(), patterns):
+            return Timestamp(name[: start.start()], name[found[1] :], clock=found[0])
     return None
 
 
@@ -100,12 +103,18 @@ def month_number(text: str) -> int:
     return int(text) if text.isdigit() else MONTHS.index(text[:3].lower()) + 1
 
 
-def _stamps(name: str, patterns: Sequence[str], order: str | None) -> list[Stamp]:
+def hour_of_day(hour: int, half: str) -> int:
+    """Convert an hour from the 12-hour clock. `half` starts with a or p, in either case."""
+    return hour % 12 + (12 if half[0].lower() == "p" else 0)
+
+
+def _stamps(name: str, patterns: Sequence[str], order: str | None) -> list[Timestamp]:
     matches = [match for pattern in patterns for match in re.finditer(pattern, name, re.I)]
     return [stamp for match in matches if (stamp := _stamp_at(name, match, order))]
 
 
-def _readings(parts: dict[str, str]) -> dict[str, date]:
+def _candidates(parts: dict[str, str]) -> dict[str, date]:
+    """Return the date that ambiguous digits give in each order that makes a real day."""
     first, second = int(parts["first"]), int(parts["second"])
     year = int(parts["year"]) if "year" in parts else 2000 + int(parts["third"])
     days = {DAY_FIRST: _day(year, second, first), MONTH_FIRST: _day(year, first, second)}
@@ -120,21 +129,21 @@ def _readings(parts: dict[str, str]) -> dict[str, date]:
     }
 
 
-def _stamp_at(name: str, match: re.Match[str], order: str | None) -> Stamp | None:
+def _stamp_at(name: str, match: re.Match[str], order: str | None) -> Timestamp | None:
     parts = match.groupdict()
-    readings = _readings(parts) if "first" in parts else {}
+    candidates = _candidates(parts) if "first" in parts else {}
     if "first" not in parts:
         day = _day(int(parts["year"]), month_number(parts["month"]), int(parts["day"]))
-    elif len(days := set(readings.values())) == 1:
+    elif len(days := set(candidates.values())) == 1:
         day = days.pop()
     else:
-        day = readings.get(order or "")
+        day = candidates.get(order or "")
     gap = BETWEEN.match(name, match.end())
     found = _clock_at(name, gap.end() if gap else match.end(), TIMES + SHORT_TIMES)
     clock, end = found or (None, match.end())
-    if not (day or readings) or re.match(r"\d(?!\d(?!\d))", name[end:]):
+    if not (day or candidates) or re.match(r"\d(?!\d(?!\d))", name[end:]):
         return None  # Part of a longer number. Two more digits are an hour.
-    return Stamp(name[: match.start()], name[end:], day, clock, readings)
+    return Timestamp(name[: match.start()], name[end:], day, clock, candidates)
 
 
 def _day(year: int, month: int, day: int) -> date | None:
@@ -145,6 +154,7 @@ def _day(year: int, month: int, day: int) -> date | None:
 
 
 def _clock_at(name: str, at: int, patterns: list[str]) -> tuple[time, int] | None:
+    """Return the time of day that starts at an index, and the index at which it ends."""
     for pattern in patterns:
         if not (match := re.compile(pattern + AFTER_TIME, re.I).match(name, at)):
             continue
@@ -153,13 +163,14 @@ def _clock_at(name: str, at: int, patterns: list[str]) -> tuple[time, int] | Non
         if hour > 23 or minute > 59 or second > 59:
             return None
         if parts["half"] and hour <= 12:
-            hour = hour % 12 + 12 * (parts["half"].lower() == "p")
+            hour = hour_of_day(hour, parts["half"])
         zone, end = _zone_at(name, match.end(), is_iso=name[at - 1 : at] == "T")
         return time(hour, minute, second, tzinfo=zone), end
     return None
 
 
 def _zone_at(name: str, at: int, is_iso: bool) -> tuple[timezone | None, int]:
+    """Return any time zone that is written at an index, and the index at which it ends."""
     offset = OFFSET.match(name, at)
     # Outside ISO 8601, "-0700" is likelier to be a counter or the time at which the file ends.
     if offset and not is_iso and offset[0][0] == "-":
@@ -173,7 +184,7 @@ def _zone_at(name: str, at: int, is_iso: bool) -> tuple[timezone | None, int]:
     return (UTC, at + 1) if ZULU.match(name, at) else (None, at)
 
 
-def _agree(stamp: Stamp, instant: datetime) -> bool:
+def _agree(stamp: Timestamp, instant: datetime) -> bool:
     """Whether a ten-digit number can be the same moment as the date beside it, in some zone."""
     if not stamp.day:
         return False

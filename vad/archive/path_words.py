@@ -1,4 +1,4 @@
-"""Which words of a file or folder name say something about the camera."""
+"""Tells which words of a file or folder name say something about the camera."""
 
 import re
 
@@ -12,7 +12,7 @@ FILLER = re.compile(
     re.I | re.X,
 )
 # These come after the time, to say what set off the recording or what was done to the file.
-AFTERWORD = re.compile(
+TRAILING_TAG = re.compile(
     r"person|people|human|vehicle|car|pet|animal|face|normal|copy|final|part|seg|dup|low|high",
     re.I,
 )
@@ -30,18 +30,19 @@ SEPARATORS = "-_.,@ "
 
 
 def is_filler(word: str) -> bool:
+    """Whether a word is one that recorders use for every camera."""
     return bool(FILLER.fullmatch(word))
 
 
 def sub_stream_word(folders: list[str], name: str) -> str:
-    """The word that marks a sub-stream, with the separator before it; empty if there is none."""
+    """Return the word that marks a sub-stream with the separator before it, or else ""."""
     if found := SUB_STREAM.search(name):
         return f"/{name}"[found.start() : found.end() + 1]
     return next((f"/{folder}" for folder in folders if SUB_STREAM.fullmatch(folder)), "")
 
 
 def without_filler(text: str) -> str:
-    """The text before a date, less the stream and recording type that end it."""
+    """Return the text before a date, without the stream and recording type that end it."""
     text = re.sub(r"_\d_(rotating|timelapse)", "", text).strip(f"{SEPARATORS}[(")
     while (last := re.search(r"[^-_.,@ ]+$", text)) and is_filler(last[0]):
         text = text[: last.start()].rstrip(SEPARATORS)
@@ -49,14 +50,21 @@ def without_filler(text: str) -> str:
 
 
 def without_counter(text: str, is_certain: bool) -> str:
-    """A long, padded number counts files. The last of any kind does if other paths show it."""
+    """Return the text without any number that counts files.
+
+    That is any long, zero-padded number. With `is_certain`, other paths have shown that the last
+    number is a counter, whatever its form.
+    """
     if is_certain and not channel_in(text[-8:]):
         return re.sub(r"(?<![^\W_])\d+(?![^\W_])[-_ ]?(?=\D*$)", "", text)
     return re.sub(r"(?<![^\W_])0\d{3,}(?![^\W_])[-_ ]?", "", text)
 
 
 def name_after_time(text: str) -> str:
-    """Most of what follows a time is an end time, a counter or flags; a word may be a name."""
+    """Return a camera's name from the text after a time, or else "".
+
+    Most such text is only an end time, a counter or flags.
+    """
     if channel := channel_in(text):
         return channel
     if address := MAC_ADDRESS.search(text):
@@ -69,20 +77,23 @@ def name_after_time(text: str) -> str:
         and not re.fullmatch(r"[0-9A-F]+|[0-9a-f]+", word)
         and not is_filler(word.rstrip("0123456789"))
         and not is_filler(word)
-        and not AFTERWORD.fullmatch(word.rstrip("0123456789"))
+        and not TRAILING_TAG.fullmatch(word.rstrip("0123456789"))
     )
 
 
 def channel_in(text: str) -> str:
+    """Return the channel that the text names, such as ch01, or else ""."""
     return found[0].rstrip("_") if (found := CHANNEL.search(text)) else ""
 
 
 def is_brand(word: str) -> bool:
-    """A few capitals or a maker's name, which every camera of that make writes."""
+    """Whether a word is a few capitals or a maker's name, as all cameras of a make write."""
     return bool(BRAND.fullmatch(word)) and (len(word) > 3 or word.isupper())
 
 
 def repeats(name: str, folders: list[str]) -> bool:
+    """Whether a name is the same as one of the folders, ignoring case and punctuation."""
+
     def plain(text: str) -> str:
         return re.sub(r"[\W_]+", "", text.casefold())
 
