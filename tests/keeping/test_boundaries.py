@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import vad
+from tests.live.replay import InstantReplay
 from tests.support.archive import SETTINGS
 from tests.support.scenes import H264, crossing, encode, save
 
@@ -50,12 +51,11 @@ def test_they_do_across_two_files_even_if_the_second_comes_a_night_later(plain, 
     )
 
 
-def test_they_do_across_two_segments_of_a_watch(plain, tmp_path):
+def test_they_do_across_two_segments_of_a_watch(plain, tmp_path, monkeypatch):
     uncut = uncut_scores(plain, data := scene(4, (-2, 2), 0, 12))
     plain.store = tmp_path / "live"
-    lines = list(
-        vad.watch(save(tmp_path / "a.mp4", data), plain.store, segment=4, settings=SETTINGS)
-    )
+    file, stop = save(tmp_path / "a.mp4", data), InstantReplay(monkeypatch, 12)
+    lines = list(vad.watch(file, plain.store, segment=4, settings=SETTINGS, stop=stop))
     live = plain.query(SCORES).picture_score.to_numpy()
     assert live[2:6] == pytest.approx(uncut[2:6], abs=0.02) and uncut[2:6].min() > 0.5
     assert [line["state"] for line in lines] == ["new", "ended"]

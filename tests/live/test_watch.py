@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import vad
+from tests.live.replay import InstantReplay
 from tests.support.browser import ask
 from tests.support.cameras import PASSWORD, mjpeg_camera, rtsp_camera, wait_for
 from tests.support.s3_server import free_ports
@@ -42,14 +43,14 @@ def offsets(events, start):
     return [(time - start).total_seconds() for time in times.to_numpy().ravel()]
 
 
-def test_a_replayed_file_gives_the_events_of_a_scan(tiny, alerts, tmp_path):
+def test_a_replayed_file_gives_the_events_of_a_scan(tiny, alerts, tmp_path, monkeypatch):
     scene = crossing(24, [(2, 6), (14, 18)])
     file = save(
         tmp_path / "site/door/20260314_220000.mp4", encode(scene, options=H264 | {"bf": "2"})
     )
     options = {"recipe": tiny, "settings": SETTINGS, "cameras_file": alerts}
-    lines = []
-    for line in vad.watch(file, store := tmp_path / "live", camera="door", segment=4, **options):
+    lines, store, stop = [], tmp_path / "live", InstantReplay(monkeypatch, 24)
+    for line in vad.watch(file, store, camera="door", segment=4, stop=stop, **options):
         lines.append(line | {"segments": len(vad.query(store, "FROM videos"))})
     told = [(line["state"], line["segments"]) for line in lines if line["state"] != "stronger"]
     assert told == [("new", 1), ("ended", 3), ("new", 4), ("ended", 6)]
@@ -209,10 +210,11 @@ def test_a_file_that_holds_no_video_is_refused(tiny, tmp_path):
         list(vad.watch(save(tmp_path / "notes.mp4", b"hello"), tmp_path / "store", recipe=tiny))
 
 
-def test_no_picture_of_an_open_gop_is_lost_between_segments(tiny, tmp_path):
+def test_no_picture_of_an_open_gop_is_lost_between_segments(tiny, tmp_path, monkeypatch):
     options = {"x265-params": "log-level=0:keyint=20:min-keyint=20:scenecut=0:open-gop=1:b-adapt=0"}
     file = save(tmp_path / "a.mkv", encode(crossing(6, [(0, 6)]), "matroska", "libx265", options))
-    list(vad.watch(file, store := tmp_path / "store", segment=2, camera="door", recipe=tiny))
+    store, stop = tmp_path / "store", InstantReplay(monkeypatch, 6)
+    list(vad.watch(file, store, segment=2, camera="door", recipe=tiny, stop=stop))
     assert list(vad.query(store, "FROM videos ORDER BY starts_at").frame_count) == [21, 21, 20]
     rows = vad.export(store, tmp_path / "out", camera="door", since="1h", until="2099-01-01").rows
 
