@@ -1,7 +1,7 @@
 """Films a rendered yard, and shows it to the default detector without a store or a model."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from io import BytesIO
 
 import av
@@ -10,9 +10,9 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from tests.support.scenes import encode
-from vad.detectors.base import ChunkFeatures, Embeddings, StepScores, VideoFeatures
+from vad.detectors.base import ChunkFeatures, Embeddings, Evidence, VideoFeatures
+from vad.detectors.fused import Fused
 from vad.detectors.prompts import Prompts
-from vad.detectors.routine.lookout import RoutineLookout
 from vad.motion.frame_stats import FrameStatsCollector
 from vad.motion.grid import MotionGrid
 from vad.samplers.dfpicker import DFPicker
@@ -27,7 +27,7 @@ PROMPTS = Prompts(
     needs={"Theft": "activity", "Fight": "activity"},
 )
 SENTENCES = dict(zip(["flames", "a thief", "a brawl", "calm"], np.eye(4), strict=True))
-NO_PICTURES = Embeddings(*np.zeros((3, 0), int), np.zeros(0, bool), np.zeros((0, 4)))
+NO_EMBEDDINGS = Embeddings(*np.zeros((3, 0), int), np.zeros(0, bool), np.zeros((0, 4)))
 MAKERS = {name: make for name, (make, _) in (night.NUISANCES | night.EVENTS).items()}
 MAKERS["passer-by"] = incidents.passer_by
 
@@ -45,7 +45,7 @@ def yard(place):
 
 @cache
 def filmed(*planted, seconds=20, place=0):
-    """Each of `planted` is a name from the generated night, with when it starts and ends."""
+    """A one-chunk video of the yard. Each of `planted` is (name, start, end) of something in it."""
     rng = np.random.default_rng(len(str(planted)))
     layers = [night.Planted(*plant, MAKERS[plant[0]](yard(place), rng)) for plant in planted]
     data = encode(night.film(yard(place), layers, 0, seconds, rng), fps=night.FPS)
@@ -67,37 +67,46 @@ def filmed(*planted, seconds=20, place=0):
         motion,
         motion.cover >= 0,
         boxes,
-        NO_PICTURES,
+        NO_EMBEDDINGS,
         frame_stats.steps(),
     )
 
 
-def pictured(stretch, *margins, is_unchanged=False):
-    """With a picture every two seconds that has those margins for fire, theft and a fight. The
-    last of them is repeated."""
-    starts = np.arange(0, len(stretch.watched_s), 2)
+def with_margins(chunk, *margins, is_unchanged=False):
+    """The chunk with an embedding every two seconds, each with the next of `margins`.
+
+    Those are the margins for fire, theft and a fight. The last of them is repeated.
+    """
+    starts = np.arange(0, len(chunk.watched_s), 2)
     vectors = np.array([[*margins[min(n, len(margins) - 1)], 0] for n in range(len(starts))])
     unchanged = np.full(len(starts), is_unchanged)
-    return replace(
-        stretch, embeddings=Embeddings(starts + 1, starts, starts + 2, unchanged, vectors)
+    return replace(chunk, embeddings=Embeddings(starts + 1, starts, starts + 2, unchanged, vectors))
+
+
+def dated(chunk, hours):
+    return replace(chunk, local_s=hours * 3600 + np.arange(len(chunk.watched_s)))
+
+
+def as_video(chunk):
+    return VideoFeatures(
+        len(chunk.watched_s), [], chunk.local_s is not None, partial(iter, [chunk])
     )
 
 
-def dated(stretch, hours):
-    return replace(stretch, local_s=hours * 3600 + np.arange(len(stretch.watched_s)))
-
-
-def watch(*files):
-    """The scores of each file of one camera."""
-    lookout, scores = RoutineLookout(PROMPTS, SENTENCES, 1.0), []
-    for stretch in files:
-        count = len(stretch.watched_s)
-        lookout.begin(VideoFeatures(count, [], stretch.local_s is not None))
-        scores.append(StepScores.from_spans(lookout.judge(stretch), count))
+def score_files(*files, history=()):
+    """The scores of each of one camera's one-chunk files, after it has learnt `history`."""
+    detector, scores = Fused(prompts=PROMPTS), []
+    baseline = detector.new_baseline(None, 1.0, SENTENCES)
+    for chunk in history:
+        detector.learn(as_video(chunk), baseline)
+    for chunk in files:
+        count, video = len(chunk.watched_s), as_video(chunk)
+        evidence = Evidence(count, chunk.embeddings, np.zeros(0), video=video, baseline=baseline)
+        scores.append(detector.score(evidence))
     return scores
 
 
 def reasons(*files):
-    """Of the last file's steps that are events, the strongest first."""
-    scores = watch(*files)[-1]
+    """The reasons for the last file's steps that are events, the strongest first."""
+    scores = score_files(*files)[-1]
     return [scores.reason[step] for step in np.argsort(-scores.score) if scores.score[step] >= 0.5]

@@ -1,4 +1,4 @@
-"""The mean of several models' scores."""
+"""The detector that averages the stored scores of several models."""
 
 from typing import Literal
 
@@ -9,29 +9,33 @@ from vad.options import Options
 
 
 class Member(Options):
-    key: str  # Of the settings that its timelines were made with.
+    """One model of an ensemble."""
+
+    key: str  # The key that its timelines are stored under.
     threshold: float
     classes: tuple[str, ...]
 
 
 class Ensemble(Detector):
+    """Gives a step its members' mean score, and the label of the one most over its threshold."""
+
     name: Literal["ensemble"] = "ensemble"
     members: dict[str, Member]
 
     @property
     def threshold(self) -> float:
-        """What every member calls an event is one, and what none does is not."""
+        """The mean of the members' thresholds, so that it agrees with them when they all agree."""
         return float(np.mean([member.threshold for member in self.members.values()]))
 
     def score(self, evidence: Evidence) -> StepScores:
-        opinions = [evidence.opinions[name] for name in self.members]
-        scores = np.nan_to_num([opinion.score for opinion in opinions])
+        members = [evidence.opinions[name] for name in self.members]
+        scores = np.nan_to_num([member.score for member in members])
         thresholds = np.array([[member.threshold] for member in self.members.values()])
-        surest = (scores - thresholds).argmax(axis=0), np.arange(evidence.step_count)
+        most_confident = (scores - thresholds).argmax(axis=0), np.arange(evidence.step_count)
         return StepScores(
             score=scores.mean(axis=0),
-            label=np.array([opinion.label for opinion in opinions], object)[surest],
-            reason=np.array([opinion.reason for opinion in opinions], object)[surest],
+            label=np.array([member.label for member in members], object)[most_confident],
+            reason=np.array([member.reason for member in members], object)[most_confident],
         )
 
     def labels(self) -> list[str]:

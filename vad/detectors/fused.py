@@ -1,4 +1,4 @@
-"""The default detector: what pictures resemble and how figures move, against each view's past."""
+"""The default detector, which compares appearance and motion with a baseline of each view."""
 
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
@@ -7,13 +7,16 @@ import numpy as np
 from pydantic import Field
 
 from vad.detectors.base import UNUSUAL, Detector, Evidence, StepScores, VideoFeatures
+from vad.detectors.baseline.resemblance_cue import CONFIRMED_WITHIN_S
+from vad.detectors.baseline.scorer import CameraBaseline, OnlineScorer
 from vad.detectors.prompts import Prompts
-from vad.detectors.routine.lookout import RoutineLookout
-from vad.detectors.routine.picture_cues import CONFIRMED_WITHIN_S
+from vad.detectors.spans import ScoredSpan
 from vad.encoders.base import Encoder
 
 
 class Fused(Detector):
+    """Gives each step the score of its strongest cue. docs/scores.md describes the cues."""
+
     heeds_zones = True
 
     name: Literal["fused"] = "fused"
@@ -21,18 +24,34 @@ class Fused(Detector):
     history_hours: Annotated[float, Field(ge=0.1)] = 168.0
 
     def score(self, evidence: Evidence) -> StepScores:
-        scorer, chunks = evidence.baseline, evidence.video.chunks()
-        scorer.begin(evidence.video)
-        spans = [span.shifted(chunk.first_step) for chunk in chunks for span in scorer.judge(chunk)]
+        scorer = OnlineScorer(self.prompts, evidence.baseline, evidence.video)
+        spans: list[ScoredSpan] = []
+        for chunk in evidence.video.chunks():
+            spans += [span.shifted(chunk.first_step) for span in scorer.score(chunk)]
         return StepScores.from_spans(spans, evidence.step_count)
-
-    def learn(self, video: VideoFeatures, baseline: RoutineLookout) -> None:
-        baseline.begin(video)
-        for chunk in video.chunks():
-            baseline.learn(chunk)
 
     def labels(self) -> list[str]:
         return [*self.prompts.anomalous, UNUSUAL]
+
+    def new_baseline(
+        self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]
+    ) -> CameraBaseline:
+        return CameraBaseline(sentences, step_s)
+
+    def learn(self, video: VideoFeatures, baseline: CameraBaseline) -> None:
+        # The steps must be scored all the same, to keep incidents out of the baseline.
+        scorer = OnlineScorer(self.prompts, baseline, video)
+        for chunk in video.chunks():
+            scorer.score(chunk)
+
+    def baseline_hours(self) -> float:
+        return self.history_hours
+
+    def context_s(self) -> float:
+        return CONFIRMED_WITHIN_S
+
+    def texts(self) -> list[str]:
+        return self.prompts.texts()
 
     def suited_to(self, encoder: Encoder) -> Self:
         if not encoder.reads_text:
@@ -41,17 +60,3 @@ class Fused(Detector):
                 "read; start from another recipe, such as probe or novelty"
             )
         return self
-
-    def texts(self) -> list[str]:
-        return self.prompts.texts()
-
-    def baseline_hours(self) -> float:
-        return self.history_hours
-
-    def context_s(self) -> float:
-        return CONFIRMED_WITHIN_S
-
-    def new_baseline(
-        self, encoder: Encoder, step_s: float, sentences: Mapping[str, np.ndarray]
-    ) -> RoutineLookout:
-        return RoutineLookout(self.prompts, sentences, step_s)

@@ -1,4 +1,4 @@
-"""Scores a picture by how much nearer it is to an incident's sentences than to calm ones."""
+"""Prompts: sentences that describe incidents and normal scenes, for zero-shot scoring of frames."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from vad.options import Options
 
-# Only the nearest calm sentences count: a road should answer to traffic, not to a restaurant.
-CALM_SENTENCES = 3
+# Only the nearest normal sentences count: a road should be compared with traffic, not with a cafe.
+NEAREST_NORMAL_SENTENCES = 3
 
 
 def _has_a_slot(template: str) -> str:
@@ -26,13 +26,15 @@ Template = Annotated[str, AfterValidator(_has_a_slot)]
 
 @dataclass(frozen=True)
 class Resemblance:
-    """Of one picture to each class."""
+    """How much one frame resembles each class of incident. Both fields are by class."""
 
-    margins: np.ndarray  # In cosine similarity, over the normal sentences.
-    sentences: list[str]  # The nearest.
+    margins: np.ndarray  # The class's cosine similarity, less that of the normal sentences.
+    sentences: list[str]  # The class's nearest sentence.
 
 
 class Prompts(Options):
+    """The sentences for each class of incident, and those for normal scenes."""
+
     anomalous_template: Template = "{}"
     normal_template: Template = "{}"
     anomalous: Annotated[dict[Text, Sentences], Field(min_length=1, max_length=100)]
@@ -43,23 +45,28 @@ class Prompts(Options):
     )
 
     def texts(self) -> list[str]:
-        """Every distinct sentence, as the model reads it."""
+        """Every distinct sentence, in its template."""
         anomalous = [text for label in self.anomalous for text in self._class_texts(label)]
         return list(dict.fromkeys(anomalous + self._normal_texts()))
 
-    def margins(self, pictures: np.ndarray, vectors: Mapping[str, np.ndarray]) -> np.ndarray:
-        """For each picture and class, its lead over the normal sentences."""
-        return np.array([resemblance.margins for resemblance in self.compare(pictures, vectors)])
+    def margins(self, vectors: np.ndarray, sentences: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The margins that `compare` gives, shaped (frames, classes)."""
+        return np.array([resemblance.margins for resemblance in self.compare(vectors, sentences)])
 
-    def compare(self, pictures: np.ndarray, vectors: Mapping[str, np.ndarray]) -> list[Resemblance]:
-        by_class = [_similarities(pictures, vectors, self._class_texts(c)) for c in self.anomalous]
+    def compare(
+        self, vectors: np.ndarray, sentences: Mapping[str, np.ndarray]
+    ) -> list[Resemblance]:
+        """The resemblance of each frame's embedding, given the embeddings of `texts()`."""
+        by_class = [_similarities(vectors, sentences, self._class_texts(c)) for c in self.anomalous]
+        # A class's best sentence alone is noisy, and its worst ones drag the mean of all down.
         class_scores = np.stack([_top_mean(s, (s.shape[1] + 1) // 2) for s in by_class], axis=1)
-        calm = _top_mean(_similarities(pictures, vectors, self._normal_texts()), CALM_SENTENCES)
+        to_normal = _similarities(vectors, sentences, self._normal_texts())
+        all_margins = class_scores - _top_mean(to_normal, NEAREST_NORMAL_SENTENCES)[:, None]
         nearest = np.stack([s.argmax(axis=1) for s in by_class], axis=1).tolist()
         texts = list(self.anomalous.values())
         return [
             Resemblance(margins, [own[n] for own, n in zip(texts, numbers, strict=True)])
-            for margins, numbers in zip(class_scores - calm[:, None], nearest, strict=True)
+            for margins, numbers in zip(all_margins, nearest, strict=True)
         ]
 
     def _class_texts(self, label: str) -> list[str]:
@@ -70,11 +77,12 @@ class Prompts(Options):
 
 
 def _similarities(
-    pictures: np.ndarray, vectors: Mapping[str, np.ndarray], texts: list[str]
+    vectors: np.ndarray, sentences: Mapping[str, np.ndarray], texts: list[str]
 ) -> np.ndarray:
-    return pictures @ np.stack([vectors[text] for text in texts]).T
+    """Cosine similarities of unit vectors, shaped (frames, texts)."""
+    return vectors @ np.stack([sentences[text] for text in texts]).T
 
 
 def _top_mean(similarities: np.ndarray, count: int) -> np.ndarray:
-    """The best sentence alone is noisy, and the mean of all is dragged down by misfits."""
+    """The mean of the `count` highest values in each row."""
     return np.sort(similarities, axis=1)[:, -count:].mean(axis=1)

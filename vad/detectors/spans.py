@@ -59,3 +59,16 @@ class ScoredSpan:
 def to_heat(scores: np.ndarray) -> np.ndarray:
     """Scores from 0 to 1, as uint8 values from 0 to 255."""
     return np.rint(scores * 255).astype(np.uint8)
+
+
+def last_steps(duration_s: float, step_s: float) -> range:
+    """The steps of a span of this length that ends with the step being scored, which is step 0."""
+    return range(1 - max(1, round(duration_s / step_s)), 1)
+
+
+def soft_cap(logit: float, highest: float) -> float:
+    """The logit, squeezed to stay under `highest` if it is positive.
+
+    No single cue is ever certain, but more evidence still ranks higher.
+    """
+    return highest * math.tanh(logit / highest) if logit > 0 else logit

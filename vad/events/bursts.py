@@ -1,4 +1,4 @@
-"""The stretches of one timeline that score over the threshold."""
+"""Finds bursts: the parts of one video's timeline that reach the threshold."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ WHOLE_PICTURE = (0.0, 0.0, 1.0, 1.0)
 
 @dataclass(frozen=True, slots=True)
 class Burst:
+    """Nearby steps of one video that reach the threshold, described by the highest of them."""
+
     start_s: float
     end_s: float
     peak_s: float
@@ -23,30 +25,38 @@ class Burst:
     reason: str
     box: Box
     heat: list[list[int]] | None = None
-    found_at: float = 0.0  # Unix time at which any scoring first found something here.
+    found_at: float = 0.0  # The Unix time at which any run first found a burst here.
 
 
 class EventRules(Options):
+    """The options that turn step scores into events."""
+
     threshold: Annotated[float, Field(gt=0, le=1)] = 0.5
     merge_gap_s: NonNegativeFloat = 10.0
     pad_s: NonNegativeFloat = 3.0
 
     def at(self, sensitivity: float) -> Self:
-        """0.5 leaves the threshold alone. One of 0.5 becomes 1 less the sensitivity."""
+        """The rules with the threshold moved, on the logit scale, by a sensitivity from 0 to 1.
+
+        A sensitivity of 0.5 changes nothing. A threshold of 0.5 becomes 1 minus the sensitivity.
+        """
         lowered = self.threshold * (1 - sensitivity)
         moved = lowered / (lowered + (1 - self.threshold) * sensitivity)
         return self.model_copy(update={"threshold": round(moved, 12)})
 
     @property
     def reach_s(self) -> float:
-        """Bursts no further apart than this are one event, so padded events never overlap."""
+        """The longest gap between two bursts of one event. Padded events never overlap."""
         return max(self.merge_gap_s, 2 * self.pad_s)
 
     def stretches(
         self, timeline: Mapping[str, Any], pauses_s: Sequence[float] = ()
     ) -> list[np.ndarray]:
-        """The high steps of each burst. `timeline` maps the table's column names to arrays, with
-        NaN for a missing score."""
+        """For each burst, the indices of its steps that reach the threshold.
+
+        `timeline` maps the table's column names to arrays, with NaN for a missing score. No burst
+        runs across any of `pauses_s`, the times at which the video's clock jumps.
+        """
         starts, ends = timeline["start_s"], timeline["end_s"]
         high = np.flatnonzero(timeline["score"] >= self.threshold)
         is_far = starts[high[1:]] - ends[high[:-1]] > self.reach_s
@@ -54,10 +64,12 @@ class EventRules(Options):
         return np.split(high, np.flatnonzero(is_far | is_paused) + 1) if len(high) else []
 
     def bursts(self, timeline: Mapping[str, Any], pauses_s: Sequence[float] = ()) -> list[Burst]:
+        """The bursts of one video's timeline, in order."""
         starts, ends, scores = timeline["start_s"], timeline["end_s"], timeline["score"]
         bursts = []
         for steps in self.stretches(timeline, pauses_s):
             peak = steps[scores[steps].argmax()]
+            heat = timeline["heat"][peak]
             bursts.append(
                 Burst(
                     start_s=float(starts[steps[0]]),
@@ -67,13 +79,14 @@ class EventRules(Options):
                     label=timeline["label"][peak],
                     reason=timeline["reason"][peak],
                     box=_nearest_box(timeline["box"], steps, peak),
-                    heat=None if (heat := timeline["heat"][peak]) is None else heat.tolist(),
+                    heat=None if heat is None else heat.tolist(),
                 )
             )
         return bursts
 
 
 def _nearest_box(boxes: Sequence[Any], steps: np.ndarray, peak: int) -> Box:
-    """Smoke can fill a view with nothing moving enough to box."""
+    """The box of the step nearest to the peak that has one, or else the whole frame."""
+    # Smoke can fill a view with nothing moving enough to box.
     boxed = [step for step in steps if boxes[step] is not None]
     return boxes[min(boxed, key=lambda step: abs(step - peak))] if boxed else WHOLE_PICTURE

@@ -1,4 +1,9 @@
-"""Tells what crosses the picture from what only sways, ripples or flickers in its place."""
+"""The tracker, which tells objects that cross the frame from what sways or flickers in place.
+
+It works on the motion grid and gives objects no identities. Motion counts as an object once it has
+kept its direction and made a few strides, where a stride is a move into cells that were still.
+Distances are in frame heights, and speeds in frame heights a second.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,132 +13,168 @@ import numpy as np
 
 from vad.motion.grid import COLUMNS, ROWS, Motion
 
-FIGURE_COVER = 0.25  # In cells: half of what a figure a tenth of the picture's height moves.
-WIDESPREAD = 0.3  # Of the cells.
-FOLLOWED_S = 3.0
-LEAST_TRAVEL = 0.08  # Picture heights.
-LEAST_STRAIGHTNESS = 0.6  # Distance made good, over distance covered.
-# A cell is new ground when so much of it moves one way, and so many times what lately did.
-NEW_COVER, NEW_STRAIGHTNESS, NEW_TIMES, LATELY_S = 0.05, 0.8, 3.0, 8.0
-STRIDE, STRIDE_FADES_S, LONE_STRIDE_FADES_S = 0.15, 5.0, 20.0
-GROUND_STRIDES, SURE_STRIDES = 2.5, 4.0
-ALONE_CELLS = 8  # It takes more moving cells than these to gain ground by chance.
-STAYS_S, RESTLESS_S = 30.0, 4.0
-STIR = 0.05  # Cells times speed. It keeps a fidget from counting as agitation.
+OBJECT_COVER = 0.25  # In cells: half of what moves in a person a tenth of the frame's height.
+WIDESPREAD = 0.3  # Motion in more than this share of the cells is probably weather.
 NEIGHBOURS = np.ones((3, 3), np.uint8)
+MEMORY_S = 3.0  # The time constant with which paths and agitation fade.
+AGITATION_DAMPING = 0.05  # In cells times speed. It keeps a fidget from counting as agitation.
+
+# Motion is travelling once its net distance is this long, and this share of its whole path.
+LEAST_TRAVEL, LEAST_STRAIGHTNESS = 0.08, 0.6
+
+# A cell is newly entered when this much of it moves, this straight, and its cover is this many
+# times its recent cover.
+ENTRY_COVER, ENTRY_STRAIGHTNESS, ENTRY_RATIO = 0.05, 0.8, 3.0
+RECENT_COVER_S = 8.0  # The time constant with which that recent cover fades.
+STRIDE_LENGTH = 0.15  # A longer move in one step counts as more than one stride.
+STRIDE_FADES_S, LONE_STRIDE_FADES_S = 5.0, 20.0  # The time in which one stride is forgotten.
+# More strides than the first make an object, and the second rule out chance.
+OBJECT_STRIDES, CERTAIN_STRIDES = 2.5, 4.0
+LONE_CELLS = 8  # It takes more moving cells than this to make strides by chance.
+
+PRESENT_FOR_S = 30.0  # How long an object stays present once it moves only on the spot.
+RESTLESS_S = 4.0  # A cell that has moved for this long without an object is background.
 
 Cell = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Moment:
-    """One step's motion, by cell."""
+class TrackedMotion:
+    """One step's motion, as the tracker reads it. Every array is shaped (ROWS, COLUMNS)."""
 
-    cover: np.ndarray
-    speed: np.ndarray
-    reversal: np.ndarray
-    pace: np.ndarray  # The speed made good in one direction.
-    kept_pace: np.ndarray  # As much of that as was seen nearby in the step before too.
-    is_travelling: np.ndarray  # A crowd is, and so are waves.
-    is_figure: np.ndarray  # It has gained new ground too, stride after stride.
-    doubt: float  # The strides that the surest figure lacks to be beyond chance.
-    is_present: np.ndarray  # It came as a figure, and still moves.
-    activity: np.ndarray  # Whatever moves. If that is all over, as rain is, only what travels.
-    agitation: float  # The share of the figures' motion that has lately gone to and fro.
+    cover: np.ndarray  # The share of each cell that moved.
+    speed: np.ndarray  # The mean speed of its moving pixels, in any direction.
+    reversal: np.ndarray  # Their mean speed against the direction that they had just before.
+    net_speed: np.ndarray  # The length of their mean velocity.
+    sustained_speed: np.ndarray  # As much of the net speed as was seen nearby a step earlier too.
+    is_travelling: np.ndarray  # It has kept one direction, as a crowd does, and waves too.
+    is_object: np.ndarray  # It is travelling, and has made enough strides.
+    is_present: np.ndarray  # It arrived as an object, and still moves.
+    is_active: np.ndarray  # It moves. If motion is widespread, it must be present or travel too.
+    missing_strides: float  # How many strides the best track lacks to rule out chance.
+    agitation: float  # The share of the objects' recent motion that went back and forth.
 
-    def fills_a_figure(self, cells: np.ndarray) -> bool:
-        return bool(self.cover[cells].sum() >= FIGURE_COVER)
+    @property
+    def has_object(self) -> bool:
+        return self.is_object_sized(self.is_object)
 
-    def most(self, values: np.ndarray, among: np.ndarray) -> tuple[Cell, np.ndarray]:
-        """The highest of the values that a figure's worth of those cells reach, so that a stray
-        one decides nothing: its cell, and all that are as high."""
+    def is_object_sized(self, cells: np.ndarray) -> bool:
+        """Whether the motion in these cells covers as much as a small object's does."""
+        return bool(self.cover[cells].sum() >= OBJECT_COVER)
+
+    def robust_peak(self, values: np.ndarray, among: np.ndarray) -> tuple[Cell, np.ndarray]:
+        """Find the highest value that an object-sized part of the cells in `among` reaches.
+
+        One stray cell therefore decides nothing. Returns the cell that has this value, and a mask
+        of the cells in `among` that reach it.
+        """
         rows, columns = np.nonzero(among)
         order = np.argsort(-values[rows, columns], kind="stable")
         covered = np.cumsum(self.cover[rows, columns][order])
-        chosen = order[min(int(np.searchsorted(covered, FIGURE_COVER)), len(order) - 1)]
+        chosen = order[min(int(np.searchsorted(covered, OBJECT_COVER)), len(order) - 1)]
         cell = int(rows[chosen]), int(columns[chosen])
         return cell, among & (values >= values[cell])
 
 
 class Tracker:
-    """Each moving cell inherits the past of the cells around it, and adds its own step."""
+    """Tracks motion on the grid: a moving cell inherits the past of the cells around it."""
 
     def __init__(self, step_s: float) -> None:
         self._step_s, self._last_step = step_s, 0
-        self._cover, self._pace, self._lately, self._strides = _grids(4)
-        self._stays_s, self._restless_s = _grids(2)
-        self._journey = np.dstack(_grids(3))  # Right, down, and covered.
-        self._stirred = np.zeros(2)  # Motion that reversed, and all motion.
+        self._last_cover, self._last_net_speed, self._recent_cover, self._strides = _grids(4)
+        self._present_for_s, self._restless_s = _grids(2)
+        self._path = np.dstack(_grids(3))  # The distance rightwards, downwards and in all.
+        self._agitation_sums = np.zeros(2)  # The objects' reversed motion, and all their motion.
 
-    def follow(
-        self, motion: Motion, row: int, step: int, region_mask: np.ndarray | bool = True
-    ) -> Moment:
-        """`step` counts on from call to call. Figures are followed everywhere, since a zone may be
-        too small to cross, and are shown only in the `region_mask` cells."""
+    def update(self, motion: Motion, row: int, step: int, region_mask: np.ndarray) -> TrackedMotion:
+        """Take the next step with motion, which is `motion`'s `row`, and say what moved in it.
+
+        `step` must count on from call to call. Only the cells in `region_mask` are reported, but
+        objects are tracked everywhere, since a zone may be too small to make strides in.
+        """
         cover, speed, reversal = motion.cover[row], motion.speed[row], motion.reversal[row]
         right, down, is_moving = motion.right[row], motion.down[row], cover > 0
         passed_s, self._last_step = (step - self._last_step) * self._step_s, step
-        kept, pace = math.exp(-passed_s / FOLLOWED_S), np.hypot(right, down) * is_moving
-        is_travelling = is_moving & self._has_travelled(np.dstack([right, down, speed]), kept)
-        strides = self._ground_gained(cover, pace, speed, passed_s)
-        is_figure = is_travelling & (strides > GROUND_STRIDES)
-        is_present = self._presence(is_figure, is_moving, passed_s) & region_mask
-        stir = np.array([(values * cover)[is_present].sum() for values in (reversal, speed)])
-        self._stirred = kept * self._stirred + (1 - kept) * stir
-        pace_before = cv2.dilate(self._pace, NEIGHBOURS, iterations=2)
-        self._cover, self._pace = cover, pace
-        lacking = SURE_STRIDES - float(strides.max(where=is_figure, initial=0))
-        is_solid = is_present | (is_travelling & (cover >= FIGURE_COVER))
-        return Moment(
+        decay, net_speed = math.exp(-passed_s / MEMORY_S), np.hypot(right, down) * is_moving
+        is_travelling = is_moving & self._update_paths(np.dstack([right, down, speed]), decay)
+        strides = self._update_strides(cover, net_speed, speed, passed_s)
+        is_object = is_travelling & (strides > OBJECT_STRIDES)
+        is_present = self._update_presence(is_object, is_moving, passed_s) & region_mask
+        sums = np.array([(values * cover)[is_present].sum() for values in (reversal, speed)])
+        self._agitation_sums = decay * self._agitation_sums + (1 - decay) * sums
+
+        sustained_speed, missing_strides, agitation = np.zeros_like(net_speed), 0.0, 0.0
+        if passed_s <= max(self._step_s, 1.0):
+            speed_before = cv2.dilate(self._last_net_speed, NEIGHBOURS, iterations=2)
+            sustained_speed = np.minimum(net_speed, speed_before)
+        if is_moving.sum() > LONE_CELLS:
+            most_strides = float(strides.max(where=is_object, initial=0))
+            missing_strides = max(0.0, CERTAIN_STRIDES - most_strides)
+        if is_present.any():
+            reversed_, total = self._agitation_sums
+            agitation = float(reversed_ / (total + AGITATION_DAMPING))
+        is_active = is_moving
+        if is_moving.mean() > WIDESPREAD:
+            is_active = is_present | (is_travelling & (cover >= OBJECT_COVER))
+        self._last_cover, self._last_net_speed = cover, net_speed
+        return TrackedMotion(
             cover=cover * region_mask,
             speed=speed,
             reversal=reversal,
-            pace=pace,
-            kept_pace=np.minimum(pace, pace_before) * (passed_s <= max(self._step_s, 1.0)),
+            net_speed=net_speed,
+            sustained_speed=sustained_speed,
             is_travelling=is_travelling & region_mask,
-            is_figure=is_figure & region_mask,
-            doubt=max(0.0, lacking) if is_moving.sum() > ALONE_CELLS else 0.0,
+            is_object=is_object & region_mask,
             is_present=is_present,
-            activity=(is_moving if is_moving.mean() <= WIDESPREAD else is_solid) & region_mask,
-            agitation=float(self._stirred[0] / (self._stirred[1] + STIR)) * bool(is_present.any()),
+            is_active=is_active & region_mask,
+            missing_strides=missing_strides,
+            agitation=agitation,
         )
 
-    def _has_travelled(self, velocity: np.ndarray, kept: float) -> np.ndarray:
-        weights = self._cover[..., None]
-        around = cv2.blur(np.dstack([self._journey * weights, weights]), (3, 3))
-        self._journey = velocity * self._step_s + kept * around[..., :3] / (around[..., 3:] + 1e-6)
-        right, down, covered = np.moveaxis(self._journey, -1, 0)
-        return np.hypot(right, down) >= np.maximum(LEAST_TRAVEL, LEAST_STRAIGHTNESS * covered)
+    def _update_paths(self, velocity: np.ndarray, decay: float) -> np.ndarray:
+        """Extend each cell's path, and return the cells whose path is long and straight."""
+        weights = self._last_cover[..., None]
+        around = cv2.blur(np.dstack([self._path * weights, weights]), (3, 3))
+        self._path = velocity * self._step_s + decay * around[..., :3] / (around[..., 3:] + 1e-6)
+        right, down, length = np.moveaxis(self._path, -1, 0)
+        return np.hypot(right, down) >= np.maximum(LEAST_TRAVEL, LEAST_STRAIGHTNESS * length)
 
-    def _ground_gained(
-        self, cover: np.ndarray, pace: np.ndarray, speed: np.ndarray, passed_s: float
+    def _update_strides(
+        self, cover: np.ndarray, net_speed: np.ndarray, speed: np.ndarray, passed_s: float
     ) -> np.ndarray:
-        """Wind and rain take all their ground at once, and then stay on it."""
-        lately = self._lately * math.exp(-passed_s / LATELY_S)
-        taken = np.maximum(lately, cv2.medianBlur(lately, 3))  # A gap among waves is not new.
-        is_new = cover >= np.maximum(NEW_COVER, NEW_TIMES * taken)
-        is_new &= pace >= NEW_STRAIGHTNESS * speed
-        is_alone = np.count_nonzero(cover) <= ALONE_CELLS
-        fades_s = np.where(is_alone & (cover > 0), LONE_STRIDE_FADES_S, STRIDE_FADES_S)
+        """Count a stride in each newly entered cell, and return the most in or next to each cell.
+
+        Wind and rain enter all their cells at once and then stay, so they make only one stride.
+        """
+        recent = self._recent_cover * math.exp(-passed_s / RECENT_COVER_S)
+        occupied = np.maximum(recent, cv2.medianBlur(recent, 3))  # A gap among waves is not new.
+        is_entered = cover >= np.maximum(ENTRY_COVER, ENTRY_RATIO * occupied)
+        is_entered &= net_speed >= ENTRY_STRAIGHTNESS * speed
+        is_lone = np.count_nonzero(cover) <= LONE_CELLS
+        fades_s = np.where(is_lone & (cover > 0), LONE_STRIDE_FADES_S, STRIDE_FADES_S)
         strides = np.maximum(self._strides - passed_s / fades_s, 0).astype(np.float32)
         near, further = (cv2.dilate(strides, NEIGHBOURS, iterations=n) for n in (1, 2))
-        went = pace * self._step_s
-        gained = np.where(went > 1 / ROWS, further, near) + np.maximum(went / STRIDE, 1)
-        self._strides = np.where(is_new, np.minimum(gained, 2 * GROUND_STRIDES), strides)
-        self._lately = np.maximum(lately, cover)
+        distance = net_speed * self._step_s
+        inherited = np.where(distance > 1 / ROWS, further, near)
+        extended = inherited + np.maximum(distance / STRIDE_LENGTH, 1)
+        self._strides = np.where(is_entered, np.minimum(extended, 2 * OBJECT_STRIDES), strides)
+        self._recent_cover = np.maximum(recent, cover)
         return cv2.dilate(self._strides, NEIGHBOURS)
 
-    def _presence(
-        self, is_figure: np.ndarray, is_moving: np.ndarray, passed_s: float
+    def _update_presence(
+        self, is_object: np.ndarray, is_moving: np.ndarray, passed_s: float
     ) -> np.ndarray:
-        """It does not pass to what was already moving, such as a tree that somebody walks by."""
-        stays_s = cv2.dilate(self._stays_s, NEIGHBOURS) * is_moving - passed_s
-        stays_s = np.where(is_figure, STAYS_S, stays_s) * (self._restless_s < RESTLESS_S)
-        self._stays_s = np.maximum(stays_s, 0).astype(np.float32)
-        is_present = is_figure | (self._stays_s > 0)
+        """Return the cells that hold an object, or motion that an object has handed on.
+
+        It is not handed on to what was already moving, such as a tree that somebody walks past.
+        """
+        left_s = cv2.dilate(self._present_for_s, NEIGHBOURS) * is_moving - passed_s
+        left_s = np.where(is_object, PRESENT_FOR_S, left_s) * (self._restless_s < RESTLESS_S)
+        self._present_for_s = np.maximum(left_s, 0).astype(np.float32)
+        is_present = is_object | (self._present_for_s > 0)
         rested_s = (passed_s - self._step_s * is_moving) / 2
-        stirred_s = self._step_s * (is_moving & ~is_present)
-        self._restless_s = (self._restless_s + stirred_s - rested_s).clip(0, 3 * RESTLESS_S)
+        moved_s = self._step_s * (is_moving & ~is_present)
+        self._restless_s = (self._restless_s + moved_s - rested_s).clip(0, 3 * RESTLESS_S)
         return is_present
 
 

@@ -78,9 +78,9 @@ class Activity:
     def _add_alerts(self, chunk: ChunkFeatures) -> None:
         for row, step in enumerate(chunk.motion.step.tolist()):
             video_step = chunk.first_step + step
-            tracked = self._tracker.follow(chunk.motion, row, video_step, chunk.region_mask[row])
+            tracked = self._tracker.update(chunk.motion, row, video_step, chunk.region_mask[row])
             local_s = None if chunk.local_s is None else chunk.local_s[step]
-            if reason := self._zone_masks.alert(tracked.activity, chunk.boxes[step], local_s):
+            if reason := self._zone_masks.alert(tracked.is_active, chunk.boxes[step], local_s):
                 self._alerts[video_step] = reason
 
 

@@ -1,4 +1,4 @@
-"""Samples to table rows, and back to arrays."""
+"""Converts between the store's tables and the objects that samplers and detectors work on."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -48,6 +48,7 @@ def motion_table(steps: Sequence[MotionStep]) -> pa.Table:
 
 
 def _cells(step: MotionStep) -> list[tuple[float, ...]]:
+    """The row, column and measures of each cell in which something moved."""
     values = np.dstack([step.cover, step.lasting, step.speed, step.reversal, *step.drift])
     return [(y, x, *values[y, x].tolist()) for y, x in np.argwhere(step.cover).tolist()]
 
@@ -66,6 +67,7 @@ def views_table(frame_stats: Sequence[FrameStats], step_s: float) -> pa.Table:
 
 
 def frame_stats_from(table: pa.Table, step_s: float, first_step: int) -> list[FrameStats]:
+    """Rows of the `views` table, with their steps counted from `first_step`."""
     steps = np.rint(table["start_s"].to_numpy() / step_s).astype(int) - first_step
     thumbnails = (
         data and np.frombuffer(data, np.uint8).reshape(THUMBNAIL[::-1])
@@ -76,12 +78,13 @@ def frame_stats_from(table: pa.Table, step_s: float, first_step: int) -> list[Fr
 
 
 def stored_pictures(frames: pa.Table) -> Iterator[bytes]:
+    """The bytes of each stored frame, which are a JPEG or a packet of video."""
     for jpeg, packet in zip(frames["jpeg"], frames["packet"], strict=True):
         yield jpeg.as_py() or packet.as_py()
 
 
 def features_table(frames: pa.Table, clips: Sequence[range], vectors: np.ndarray) -> pa.Table:
-    """Each vector stands for a range of the frames, and is dated by the middle one."""
+    """A row for each embedding. Its clip is a range of `frames`, whose middle gives its time."""
     first, middle, last = np.array([(c[0], c[len(c) // 2], c[-1]) for c in clips]).T
     columns = {
         **{name: frames[name].take(middle) for name in ("time_s", "kept_for")},
@@ -93,7 +96,7 @@ def features_table(frames: pa.Table, clips: Sequence[range], vectors: np.ndarray
 
 
 def motion_from(table: pa.Table, step_s: float) -> tuple[Motion, dict[int, Box]]:
-    """The cells, and the box around each step's motion."""
+    """Rows of the `motion` table as arrays, and the bounding box of the motion by step."""
     lists = table["cells"].combine_chunks()
     row, column, _, *values = (field.to_numpy() for field in lists.flatten().flatten())
     grids = np.zeros((len(values), len(table), ROWS, COLUMNS), np.float32)
@@ -104,11 +107,13 @@ def motion_from(table: pa.Table, step_s: float) -> tuple[Motion, dict[int, Box]]
 
 
 def vectors_from(table: pa.Table) -> np.ndarray:
+    """The vectors in rows of the `features` table, shaped (rows, width)."""
     values = table["vector"].combine_chunks().flatten().to_numpy()
     return values.reshape(len(table), -1 if len(table) else 0)
 
 
 def embeddings_from(table: pa.Table, step_s: float, vectors: Rows) -> Embeddings:
+    """The `vectors` with their steps, which come from the same rows of the `features` table."""
     time, start, end = (table[name].to_numpy() / step_s for name in ("time_s", "start_s", "end_s"))
     return Embeddings(
         step=np.floor(time + 1e-7).astype(int),
@@ -120,7 +125,7 @@ def embeddings_from(table: pa.Table, step_s: float, vectors: Rows) -> Embeddings
 
 
 def timeline_from(table: pa.Table) -> dict[str, Any]:
-    """A timeline's columns. Missing scores are NaN, and missing boxes and heat maps are None."""
+    """A timeline's columns by name. A missing score is NaN, and a missing box or heat map None."""
     names = "start_s", "end_s", "state", "score", "label", "reason"
     return {name: table[name].to_numpy() for name in names} | {
         "box": [box and tuple(box.values()) for box in table["box"].to_pylist()],
@@ -137,8 +142,6 @@ def with_times(timeline: pa.Table, place: Place) -> pa.Table:
     """The timeline with `starts_at` set to each step's wall-clock time, or to null."""
     times = pa.nulls(len(timeline), INSTANT)
     if place.anchors:
-        microseconds = np.rint(place.times_at(timeline["start_s"].to_numpy()) * 1e6).astype(
-            np.int64
-        )
-        times = pa.array(microseconds, INSTANT)
+        unix = place.times_at(timeline["start_s"].to_numpy())
+        times = pa.array(np.rint(unix * 1e6).astype(np.int64), INSTANT)
     return timeline.set_column(timeline.column_names.index("starts_at"), "starts_at", times)

@@ -1,4 +1,9 @@
-"""A memory for descriptors of any length: a bounded set of examples in each cell."""
+"""A bounded memory of example descriptors for each cell, and the range query that scores a clip.
+
+A descriptor is anomalous if few examples from its own cell and the cells around it lie within that
+cell's radius. Each scale of cuboid has its own grid, and the cells of all scales are numbered in
+one sequence.
+"""
 
 import math
 import zlib
@@ -15,21 +20,23 @@ from vad.detectors.spans import ScoredSpan, to_heat
 from vad.encoders.base import Grid
 from vad.options import Options
 
-# A third of the room holds the latest examples, a third one in 8, and a third one in 64, so that
-# a busy cell still remembers what it showed an hour ago.
-RARER_SHELVES = (8, 64)
-PROBES = 24  # Examples in each cell whose own neighbours give its radius.
-POOL = 1024  # Examples that stand for the whole view, at each scale.
-FAINTEST = 0.02  # Of the median radius: the least that a cell borrows.
-LEAST_RADIUS = 0.05  # Of the length of the descriptor that is judged.
-MOST_USUAL = 0.8  # Examples that are all equally far apart must still leave a range.
-NEW_SURVEY_EVERY_S = 15.0
-WARM_UP_S = 120.0  # With less past than this, scores are held down in proportion.
-STEEPNESS = 3.0  # The odds grow with this power of the distance.
-BOXED_SHARE = 0.7  # Of the peak's distance.
+# A cell's examples are in three tiers of equal size: the latest clips, one clip in 8, and one in
+# 64. So a busy cell still remembers what it showed an hour ago.
+SPARSE_TIERS = (8, 64)
+RADIUS_SAMPLES = 24  # A cell's radius is measured around this many of its examples.
+POOL_SIZE = 1024  # This many examples stand for the whole view, at each scale.
+LEAST_BORROWED_RADIUS = 0.02  # As a share of the median radius.
+LEAST_RADIUS = 0.05  # As a share of the length of the descriptor that is scored.
+MOST_USUAL_DISTANCE = 0.8  # In radii. Examples that are all equally far apart must leave a range.
+RECALIBRATE_EVERY_S = 15.0
+WARM_UP_S = 120.0  # With less past than this, distances are reduced in proportion.
+STEEPNESS = 3.0  # The logit is this many times the logarithm of the distance.
+BOXED_SHARE = 0.7  # The box holds the area around the peak that reaches this share of it.
 
 
 class RangeQuery(Options):
+    """The options for how a descriptor is compared with the examples."""
+
     examples: Annotated[int, Field(ge=12, le=4096)] = 384  # In each cell.
     neighbours: Annotated[int, Field(ge=1, le=50)] = 10  # With fewer in range, it is anomalous.
     quantile: Annotated[float, Field(gt=0, le=1)] = 0.99
@@ -38,162 +45,193 @@ class RangeQuery(Options):
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _RadiusCalibration:
+    """How far apart the examples are, which sets the scale for a new descriptor's distance."""
+
     radii: np.ndarray  # By cell.
-    median_radii: np.ndarray  # By cell: that of its scale.
-    median_share: float  # Of a radius, against the length of the cell's examples.
-    usual: float  # The share of its radius that the median example lies at.
-    pools: list[np.ndarray]  # By scale: examples from all over the picture.
+    median_radii: np.ndarray  # By cell: the median radius at that cell's scale.
+    radius_per_length: float  # The median of a cell's radius over the length of its examples.
+    usual_distance: float  # The median distance of an example from its neighbours, in radii.
+    pools: list[np.ndarray]  # By scale: examples from all over the frame.
 
     def radii_for(self, lengths: np.ndarray) -> np.ndarray:
-        """A cell with few examples knows little of how they vary, and borrows the median radius.
-        For a faint descriptor that shrinks, or a fast road would hide a walker beside it."""
-        borrowed = np.clip(
-            self.median_share * lengths, self.median_radii * FAINTEST, self.median_radii
-        )
+        """Each cell's radius, given the length of the descriptor that is being scored there."""
+        # A cell with few examples borrows the median radius. That must shrink for a faint
+        # descriptor, or a fast road would hide a walker beside it.
+        least = self.median_radii * LEAST_BORROWED_RADIUS
+        borrowed = np.clip(self.radius_per_length * lengths, least, self.median_radii)
         return np.maximum(np.maximum(self.radii, borrowed), LEAST_RADIUS * lengths + 1e-9)
 
 
 class Examples:
+    """Holds up to a fixed number of example descriptors for each cell."""
+
     def __init__(self, options: RangeQuery, grids: Sequence[Grid]) -> None:
         self._options, self._grids = options, grids
         self._around = _neighbourhoods(grids)
-        cells, self._shelf_size = len(self._around), options.examples // (1 + len(RARER_SHELVES))
-        # The last cell is always empty, and stands for those beyond the edge.
-        self._points = np.zeros((cells + 1, options.examples, 0), np.float32)
-        self._squares = np.full((cells + 1, options.examples), np.inf, np.float32)
-        self._videos = np.zeros((cells + 1, options.examples), np.int32)
-        self._ages = np.zeros((cells + 1, options.examples), np.int64)
-        self._written = np.zeros((cells, 1 + len(RARER_SHELVES)), int)
-        self._moments = 0
-        self._survey: _Survey | None = None
-        self._survey_period = 0.0
+        cells, tiers = len(self._around), 1 + len(SPARSE_TIERS)
+        self._tier_size = options.examples // tiers
+        # These are by cell and slot. An extra cell stays empty, and stands for those off the edge.
+        slots = cells + 1, options.examples
+        self._points = np.zeros((*slots, 0), np.float32)
+        self._squared_norms = np.full(slots, np.inf, np.float32)  # Infinite in an empty slot.
+        self._videos = np.zeros(slots, np.int32)
+        self._clip_numbers = np.zeros(slots, np.int64)
+        self._written = np.zeros((cells, tiers), int)
+        self._clips_added = 0
+        self._calibration: _RadiusCalibration | None = None
+        self._calibration_period = 0.0
 
     def fill(self, points: np.ndarray) -> None:
-        """With examples that were chosen elsewhere, by cell. Those that are all zero are none."""
+        """Take trained examples, shaped (cells, examples, width). An empty slot is all zero."""
         self._points = np.concatenate([points, np.zeros_like(points[:1])], dtype=np.float32)
         squares = np.square(self._points).sum(axis=2)
-        self._squares = np.where(squares > 0, squares, np.inf).astype(np.float32)
-        self._ages = np.broadcast_to(np.arange(squares.shape[1]), squares.shape)
+        self._squared_norms = np.where(squares > 0, squares, np.inf).astype(np.float32)
+        self._clip_numbers = np.broadcast_to(np.arange(squares.shape[1]), squares.shape)
 
     def start_video(self) -> None:
-        self._survey = None
+        self._calibration = None
 
     def add(self, descriptors: np.ndarray, video: int) -> None:
-        self._make_room(descriptors.shape[-1])
-        for moment in descriptors:
-            cells, luck = np.flatnonzero(moment.any(axis=1)), zlib.crc32(moment.tobytes())
-            shelf = sum(luck % one_in == 0 for one_in in RARER_SHELVES)
-            slots = cells, shelf * self._shelf_size + self._written[cells, shelf] % self._shelf_size
-            self._written[cells, shelf] += 1
-            self._moments += 1
-            self._points[slots], self._squares[slots] = moment[cells], (moment[cells] ** 2).sum(1)
-            self._videos[slots], self._ages[slots] = video, self._moments
+        """Add clips of the video with this number, shaped (clips, cells, width)."""
+        self._allocate(descriptors.shape[-1])
+        for clip in descriptors:
+            # A hash picks the tier, so that a replay from any video on makes the same choice.
+            cells, checksum = np.flatnonzero(clip.any(axis=1)), zlib.crc32(clip.tobytes())
+            tier = len([one_in for one_in in SPARSE_TIERS if checksum % one_in == 0])
+            slots = cells, tier * self._tier_size + self._written[cells, tier] % self._tier_size
+            self._written[cells, tier] += 1
+            self._clips_added += 1
+            self._points[slots] = clip[cells]
+            self._squared_norms[slots] = (clip[cells] ** 2).sum(axis=1)
+            self._videos[slots], self._clip_numbers[slots] = video, self._clips_added
 
     def forget(self, video: int) -> None:
-        self._squares[self._videos == video] = np.inf
+        """Drop the examples that came from the video with this number."""
+        self._squared_norms[self._videos == video] = np.inf
 
     def query(self, descriptors: np.ndarray, watched_s: float) -> ScoredSpan | None:
+        """Score one clip, shaped (cells, width), or return None if nothing in it stands out.
+
+        `watched_s` is the footage that the examples came from, and is infinite for trained ones.
+        """
         if not descriptors.any():
             return None
-        self._make_room(descriptors.shape[-1])
-        period = min(watched_s, 1e12) // NEW_SURVEY_EVERY_S
-        if not (survey := self._survey) or period != self._survey_period:
-            survey = self._survey = self._surveyed()
-            self._survey_period = period
-        here = self._distances(descriptors, self._options.neighbours)
-        anywhere = np.minimum(here, self._distances_anywhere(descriptors, survey))
-        distances = anywhere + self._options.place_weight * (here - anywhere)
-        excess = distances / survey.radii_for(np.linalg.norm(descriptors, axis=1))
-        # Long descriptors are all about as far apart, so only what exceeds the usual tells.
-        excess = (excess - survey.usual) / (1 - survey.usual)
-        radii = self._over_the_picture(np.maximum(excess, 0))
-        radii *= min(1.0, watched_s / WARM_UP_S)
-        if not (peak := radii.max()):
+        self._allocate(descriptors.shape[-1])
+        distances = self._over_the_frame(self._excess(descriptors, self._calibrated(watched_s)))
+        distances *= min(1.0, watched_s / WARM_UP_S)
+        peak = distances.max()
+        if not peak:
             return None
-        parts = cv2.connectedComponents((radii >= BOXED_SHARE * peak).view(np.uint8))[1]
-        even = _even_radii(descriptors.shape[1])
-        scores = radii**STEEPNESS / (radii**STEEPNESS + even**STEEPNESS)
-        past = f"the {wording.duration(watched_s)} before"
-        past = past if np.isfinite(watched_s) else "the normal footage"
+        areas = cv2.connectedComponents((distances >= BOXED_SHARE * peak).view(np.uint8))[1]
+        region = areas == areas.flat[distances.argmax()]
+        midpoint = _midpoint_distance(descriptors.shape[1])
+        scores = distances**STEEPNESS / (distances**STEEPNESS + midpoint**STEEPNESS)
+        past = "the normal footage"
+        if np.isfinite(watched_s):
+            past = f"the {wording.duration(watched_s)} before"
         reason = f"unlike what was seen here in {past}: {peak:.1f} times the normal range"
-        region = parts == parts.flat[radii.argmax()]
-        logit = STEEPNESS * math.log(peak / even)
+        logit = STEEPNESS * math.log(peak / midpoint)
         return ScoredSpan(logit, reason, region=region, heat=to_heat(scores))
 
-    def _make_room(self, width: int) -> None:
+    def _allocate(self, width: int) -> None:
+        """Make room for the examples, whose width is not known until the first arrives."""
         if not self._points.shape[2]:
             self._points = np.zeros((*self._points.shape[:2], width), np.float32)
 
-    def _distances(self, descriptors: np.ndarray, neighbour: int) -> np.ndarray:
-        """For each cell, how wide a range must be to hold that many examples of its own and of
-        the cells around it. Stillness is always normal, so none is further than from that."""
+    def _excess(self, descriptors: np.ndarray, calibration: _RadiusCalibration) -> np.ndarray:
+        """Each cell's distance from the examples: 0 at the usual distance, and 1 at its radius."""
+        here = self._distances(descriptors, self._options.neighbours)
+        anywhere = np.minimum(here, self._distances_anywhere(descriptors, calibration.pools))
+        distances = anywhere + self._options.place_weight * (here - anywhere)
+        in_radii = distances / calibration.radii_for(np.linalg.norm(descriptors, axis=1))
+        # Wide descriptors are all about equally far apart, so only the excess means anything.
+        usual = calibration.usual_distance
+        return np.maximum((in_radii - usual) / (1 - usual), 0)
+
+    def _distances(self, descriptors: np.ndarray, k: int) -> np.ndarray:
+        """Each cell's distance to the k-th nearest example in it and the eight cells around it.
+
+        Stillness is always normal, so no distance exceeds that to the zero descriptor.
+        """
         cells, distances = np.flatnonzero(descriptors.any(axis=1)), np.zeros(len(descriptors))
         padded = np.concatenate([descriptors, np.zeros_like(descriptors[:1])])
         around = self._around[cells]
-        asked, which = np.unique(np.minimum(around, len(descriptors) - 1), return_inverse=True)
-        # Each cell meets its nine askers in one product. A neighbour sees it from the far side.
-        products = -2 * padded[self._around[asked]] @ self._points[asked].swapaxes(1, 2)
-        dots = products[which.reshape(around.shape), np.arange(8, -1, -1)]
-        dots += self._squares[around]
-        gaps = dots.reshape(len(cells), 9 * dots.shape[2])
-        gaps.partition(neighbour - 1, axis=1)
-        gap = gaps[:, neighbour - 1]
-        squares = np.square(descriptors[cells]).sum(axis=1)
-        distances[cells] = np.sqrt(np.maximum(squares + np.minimum(gap, 0), 0))
+        searched, which = np.unique(np.minimum(around, len(descriptors) - 1), return_inverse=True)
+        # One product compares a searched cell's examples with the nine descriptors around it. The
+        # nine are then read in reverse, since a cell lies to the left of its right-hand neighbour.
+        products = -2 * padded[self._around[searched]] @ self._points[searched].swapaxes(1, 2)
+        # An offset is a squared distance, less the descriptor's own squared norm.
+        offsets = products[which.reshape(around.shape), np.arange(8, -1, -1)]
+        offsets += self._squared_norms[around]
+        offsets = offsets.reshape(len(cells), 9 * offsets.shape[2])
+        offsets.partition(k - 1, axis=1)
+        squares = np.square(descriptors[cells]).sum(axis=1) + np.minimum(offsets[:, k - 1], 0)
+        distances[cells] = np.sqrt(np.maximum(squares, 0))
         return distances
 
-    def _distances_anywhere(self, descriptors: np.ndarray, survey: _Survey) -> np.ndarray:
-        """To the nearest of the examples that stand for the whole view, at the same scale."""
+    def _distances_anywhere(self, descriptors: np.ndarray, pools: list[np.ndarray]) -> np.ndarray:
+        """Each cell's distance to the nearest example in the pool for its scale."""
         distances = np.zeros(len(descriptors))
-        for cells, pool in zip(
-            self._by_scale(np.arange(len(descriptors))), survey.pools, strict=True
-        ):
-            cells = cells[descriptors[cells].any(axis=-1)]
-            gaps = np.square(pool).sum(axis=1) - 2 * descriptors[cells] @ pool.T
-            squares = np.square(descriptors[cells]).sum(axis=1) + gaps.min(axis=1, initial=0)
+        for grid, pool in zip(self._by_scale(np.arange(len(descriptors))), pools, strict=True):
+            cells = grid[descriptors[grid].any(axis=-1)]
+            offsets = np.square(pool).sum(axis=1) - 2 * descriptors[cells] @ pool.T
+            squares = np.square(descriptors[cells]).sum(axis=1) + offsets.min(axis=1, initial=0)
             distances[cells] = np.sqrt(np.maximum(squares, 0))
         return distances
 
-    def _surveyed(self) -> _Survey:
-        """A radius is a quantile of the distances among a cell's own examples."""
-        is_held = np.isfinite(self._squares[:-1])
-        counts, cells = is_held.sum(axis=1), np.arange(len(is_held))
-        order = np.argsort(np.where(is_held, self._ages[:-1], np.inf), axis=1)
-        ranks = counts * np.arange(PROBES)[:, None] // PROBES
-        probes = self._points[cells, order[cells, ranks]] * (counts > 0)[:, None]
-        distances = np.array([self._distances(p, self._options.neighbours + 1) for p in probes])
+    def _calibrated(self, watched_s: float) -> _RadiusCalibration:
+        """The current calibration, which is made anew every `RECALIBRATE_EVERY_S` of footage."""
+        period = min(watched_s, 1e12) // RECALIBRATE_EVERY_S
+        if self._calibration is None or period != self._calibration_period:
+            self._calibration, self._calibration_period = self._calibrate(), period
+        return self._calibration
+
+    def _calibrate(self) -> _RadiusCalibration:
+        """Measure each cell's radius, as a quantile of its examples' distances from the others."""
+        is_filled = np.isfinite(self._squared_norms[:-1])
+        counts, cells = is_filled.sum(axis=1), np.arange(len(is_filled))
+        by_age = np.argsort(np.where(is_filled, self._clip_numbers[:-1], np.inf), axis=1)
+        ranks = counts * np.arange(RADIUS_SAMPLES)[:, None] // RADIUS_SAMPLES
+        samples = self._points[cells, by_age[cells, ranks]] * (counts > 0)[:, None]
+        k = self._options.neighbours + 1  # The nearest example to a sample is the sample itself.
+        distances = np.array([self._distances(sample, k) for sample in samples])
         radii = np.quantile(distances, self._options.quantile, axis=0)
-        medians, is_known = radii.copy(), (counts > 0) & (radii > 0)
-        for its in self._by_scale(medians):
-            its[:] = _median(its[its > 0])
-        share = _median(radii[is_known] / np.linalg.norm(probes, axis=2).max(axis=0)[is_known])
-        usual = min(
-            _median(distances[:, is_known] / np.maximum(radii, medians)[is_known]), MOST_USUAL
-        )
+        medians, has_radius = radii.copy(), (counts > 0) & (radii > 0)
+        for grid in self._by_scale(medians):
+            grid[:] = _median(grid[grid > 0])
+        lengths = np.linalg.norm(samples, axis=2).max(axis=0)
+        usual = _median(distances[:, has_radius] / np.maximum(radii, medians)[has_radius])
         pools = [
-            probes[:, its[counts[its] > 0]].reshape(-1, probes.shape[2])
-            for its in self._by_scale(cells)
+            samples[:, grid[counts[grid] > 0]].reshape(-1, samples.shape[2])
+            for grid in self._by_scale(cells)
         ]
-        return _Survey(
-            radii, medians, share, usual, [pool[:: len(pool) // POOL + 1] for pool in pools]
+        return _RadiusCalibration(
+            radii=radii,
+            median_radii=medians,
+            radius_per_length=_median(radii[has_radius] / lengths[has_radius]),
+            usual_distance=min(usual, MOST_USUAL_DISTANCE),
+            pools=[pool[:: len(pool) // POOL_SIZE + 1] for pool in pools],
         )
 
     def _by_scale(self, values: np.ndarray) -> list[np.ndarray]:
+        """A value for each cell, as a 2-D grid for each scale. The grids are views of `values`."""
         ends = np.cumsum([rows * columns for rows, columns in self._grids])
         return list(map(np.reshape, np.split(values, ends[:-1]), self._grids))
 
-    def _over_the_picture(self, values: np.ndarray) -> np.ndarray:
-        """Each part of the picture is as odd as the least odd cuboid that covers it, which
-        draws the heat in to the thing itself. The scales multiply."""
+    def _over_the_frame(self, values: np.ndarray) -> np.ndarray:
+        """A value for each cell, as one map of the frame: the geometric mean over the scales.
+
+        Cuboids overlap. Each part of the frame takes the lowest value of those that cover it, which
+        draws the heat in to the anomaly itself.
+        """
         height, width = max(self._grids)
         product = np.ones((height + 1, width + 1))
         for grid in self._by_scale(values):
             edged = np.pad(grid, 1, mode="edge")
-            halves = np.min(
-                [edged[:-1, :-1], edged[1:, :-1], edged[:-1, 1:], edged[1:, 1:]], axis=0
-            )
-            product *= cv2.resize(halves, product.shape[::-1], interpolation=cv2.INTER_LINEAR)
+            covering = [edged[:-1, :-1], edged[1:, :-1], edged[:-1, 1:], edged[1:, 1:]]
+            lowest = np.min(covering, axis=0)
+            product *= cv2.resize(lowest, product.shape[::-1], interpolation=cv2.INTER_LINEAR)
         return product ** (1 / len(self._grids))
 
 
@@ -201,17 +239,17 @@ def _median(values: np.ndarray) -> float:
     return float(np.median(values)) if values.size else 0.0
 
 
-def _even_radii(width: int) -> float:
-    """How far out a cuboid scores 0.5. Normal descriptors stray further if they are short."""
+def _midpoint_distance(width: int) -> float:
+    """The distance that scores 0.5. Normal descriptors stray further if they have few values."""
     return min(max(1 + 5 / width, 1.1), 2.0)
 
 
 def _neighbourhoods(grids: Sequence[Grid]) -> np.ndarray:
-    """For each cell, the nine in and around it at its own scale."""
-    beyond, first, parts = sum(rows * columns for rows, columns in grids), 0, []
+    """The numbers of the 3x3 cells around each cell at its own scale, shaped (cells, 9)."""
+    off_edge, first, parts = sum(rows * columns for rows, columns in grids), 0, []
     for rows, columns in grids:
         numbers = first + np.arange(rows * columns).reshape(rows, columns)
-        padded = np.pad(numbers, 1, constant_values=beyond)
+        padded = np.pad(numbers, 1, constant_values=off_edge)
         parts.append(np.lib.stride_tricks.sliding_window_view(padded, (3, 3)).reshape(-1, 9))
         first += rows * columns
     return np.concatenate(parts)

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.lookout import dated, filmed, pictured, reasons, watch
-from vad.detectors.routine.views import MOST_VIEWS, Views
+from tests.support.lookout import dated, filmed, reasons, score_files, with_margins
+from vad.detectors.baseline.views import MOST_VIEWS, CameraViews
 from vad.motion.frame_stats import THUMBNAIL, FrameStats
 from vad.synthetic.night import NUISANCES
 
@@ -47,7 +47,7 @@ def test_a_nuisance_is_no_event_even_the_first_time(name):
     ],
 )
 def test_each_kind_of_event_gives_its_own_reason(name, reason):
-    assert max(scores.score.max() for scores in watch(*busy(), passing())) < 0.5
+    assert max(scores.score.max() for scores in score_files(*busy(), passing())) < 0.5
     assert reason in reasons(*busy(), late(name))[0]
 
 
@@ -57,7 +57,7 @@ def test_a_trespasser_is_found_through_a_nuisance_that_came_first(weather):
     assert "usually empty" in reasons(*busy(), *[filmed((weather, 0, 20))] * 3, during)[0]
 
 
-def test_a_figure_is_followed_through_the_join_of_two_files():
+def test_an_object_is_tracked_through_the_join_of_two_files():
     whole = filmed(("place", 3, 7), seconds=10)
     halves = [
         replace(
@@ -78,12 +78,19 @@ def test_ten_seconds_of_history_make_no_event_of_a_walker():
 
 def test_a_long_incident_is_not_learnt_and_does_not_excuse_the_next():
     incident = [late("place")] * 60
-    peaks = [scores.score.max() for scores in watch(*busy(), *incident)[-60:]]
+    peaks = [scores.score.max() for scores in score_files(*busy(), *incident)[-60:]]
     assert min(peaks) > 0.5
     assert reasons(*busy(), *incident, *busy(60), late("place"))
 
 
-def test_what_comes_again_and_again_becomes_routine():
+def test_learning_a_video_leaves_the_same_baseline_as_scoring_it():
+    past = [*busy(3), late("place"), with_margins(passing(), THEFT)]
+    scored = score_files(*past, late("place"))[-1]
+    (learnt,) = score_files(late("place"), history=past)
+    assert (list(learnt.score), list(learnt.reason)) == (list(scored.score), list(scored.reason))
+
+
+def test_what_comes_again_and_again_becomes_normal():
     assert reasons(*[*busy(5), late("place")] * 4) == []
 
 
@@ -92,7 +99,7 @@ def test_what_comes_again_and_again_becomes_routine():
 )
 def test_another_place_or_infrared_shares_no_memory(other):
     empty = [quiet()] * 20
-    assert max(scores.score.max() for scores in watch(*empty, *[other()] * 10)) < 0.5
+    assert max(scores.score.max() for scores in score_files(*empty, *[other()] * 10)) < 0.5
     assert reasons(*empty, *[other()] * 10, passing())
 
 
@@ -104,31 +111,31 @@ def test_a_recorders_camera_that_was_turned_between_two_files_is_an_event():
 
 def test_a_view_is_an_event_for_as_long_as_most_of_it_is_blocked():
     def blocked(columns):
-        frame_stats = [replace(g, thumbnail=None) for g in quiet().frame_stats]
+        frame_stats = [replace(stats, thumbnail=None) for stats in quiet().frame_stats]
         thumbnail = quiet().frame_stats[0].thumbnail.copy()
         for step, hidden in ((0, 0), (3, columns), (12, 0)):
             frame_stats[step] = replace(
                 frame_stats[step], thumbnail=np.where(np.arange(48) < hidden, 100, thumbnail)
             )
-        return watch(*[quiet()] * 3, replace(quiet(), frame_stats=frame_stats))[-1].score
+        return score_files(*[quiet()] * 3, replace(quiet(), frame_stats=frame_stats))[-1].score
 
     assert list(np.flatnonzero(blocked(31) > 0.5)) == list(range(3, 15))
     assert blocked(12).max() < 0.5
 
 
 def test_a_room_that_goes_dark_every_night_stops_being_an_event():
-    nights = watch(*[*[quiet()] * 3, late("blacked out")] * 5)[3::4]
+    nights = score_files(*[*[quiet()] * 3, late("blacked out")] * 5)[3::4]
     assert [scores.score.max() > 0.5 for scores in nights] == [True, True, True, False, False]
 
 
 def test_a_codec_that_drops_the_grain_of_a_still_scene_has_not_frozen():
-    def without_grain(stretch):
-        moving = dict(
-            zip(stretch.motion.step, (stretch.motion.cover > 0).mean((1, 2)), strict=True)
-        )
+    def without_grain(chunk):
+        moving = dict(zip(chunk.motion.step, (chunk.motion.cover > 0).mean((1, 2)), strict=True))
         return replace(
-            stretch,
-            frame_stats=[replace(g, grain=moving.get(g.step, 0)) for g in stretch.frame_stats],
+            chunk,
+            frame_stats=[
+                replace(stats, grain=moving.get(stats.step, 0)) for stats in chunk.frame_stats
+            ],
         )
 
     assert reasons(*map(without_grain, [late("fight")] * 5 + [quiet()])) == []
@@ -147,7 +154,7 @@ def test_an_hour_is_judged_by_the_same_hour_of_other_days():
 
 def test_the_time_between_motion_triggered_clips_counts_as_empty():
     clips = [dated(passing(), day * 24 + 8 + n / 4) for day in range(3) for n in range(40)]
-    assert max(scores.score.max() for scores in watch(*clips)[41:]) < 0.5
+    assert max(scores.score.max() for scores in score_files(*clips)[41:]) < 0.5
     assert "at an hour" in reasons(*clips, dated(passing(), 72 + 3))[0]
 
 
@@ -156,15 +163,15 @@ def test_the_time_between_motion_triggered_clips_counts_as_empty():
 def test_no_motion_changes_a_score_over_three_seconds_before_it(name, now):
     whole = late(name)
     so_far = replace(whole, watched_s=whole.watched_s[:now], motion=whole.motion.between(0, now))
-    one, other = (watch(*busy(2), file)[-1].score[: now - 3] for file in (whole, so_far))
+    one, other = (score_files(*busy(2), file)[-1].score[: now - 3] for file in (whole, so_far))
     assert list(one) == list(other)
 
 
 def test_a_camera_remembers_only_so_many_views():
-    views, rng = Views(), np.random.default_rng(0)
+    views, rng = CameraViews(1), np.random.default_rng(0)
     for _ in range(3 * MOST_VIEWS):
-        views.begin(is_dated=False)
-        views.see(FrameStats(0, 1, 5, rng.integers(0, 255, THUMBNAIL[::-1], np.uint8)), 0, 1)
+        views.start_video(is_dated=False)
+        views.update(FrameStats(0, 1, 5, rng.integers(0, 255, THUMBNAIL[::-1], np.uint8)), 0)
     assert len(views._views) == MOST_VIEWS
 
 
@@ -173,40 +180,42 @@ def test_a_camera_remembers_only_so_many_views():
     [((0, 0.15, 0), "Theft"), ((0, 0.15, 0.148), "unusual"), ((0, 0.03, 0), "unusual")],
 )
 def test_a_class_is_named_only_if_it_clearly_leads(margins, label):
-    (scores,) = watch(pictured(passing(), margins))
+    (scores,) = score_files(with_margins(passing(), margins))
     peak = scores.score.argmax()
     assert (scores.label[peak], scores.reason[peak]) == (label, 'resembles "a thief"')
     assert scores.score[peak] > 0.5
 
 
 def test_a_theft_needs_somebody_to_move_and_a_fire_does_not():
-    assert reasons(pictured(quiet(), THEFT)) == []
-    assert reasons(pictured(quiet(), (0.06, 0, 0)))[0] == 'resembles "flames"'
+    assert reasons(with_margins(quiet(), THEFT)) == []
+    assert reasons(with_margins(quiet(), (0.06, 0, 0)))[0] == 'resembles "flames"'
 
 
 def test_an_activity_must_show_in_two_pictures():
-    assert reasons(pictured(passing(), CALM, CALM, THEFT, CALM)) == []
-    assert reasons(pictured(passing(), CALM, CALM, THEFT, CALM, THEFT, CALM))
+    assert reasons(with_margins(passing(), CALM, CALM, THEFT, CALM)) == []
+    assert reasons(with_margins(passing(), CALM, CALM, THEFT, CALM, THEFT, CALM))
 
 
 def test_a_resemblance_with_agitation_outranks_a_calm_one():
-    calm, agitated = (watch(pictured(f, THEFT))[0].score.max() for f in (passing(), late("fight")))
+    calm, agitated = (
+        score_files(with_margins(f, THEFT))[0].score.max() for f in (passing(), late("fight"))
+    )
     assert 0.5 < calm < 0.8 < agitated
 
 
 def test_a_view_that_always_resembles_a_theft_is_learnt_until_it_worsens():
-    shop = [pictured(passing(), THEFT), quiet()] * 30
-    assert reasons(*shop, pictured(passing(), THEFT)) == []
-    assert reasons(*shop, pictured(passing(), (0, 0.09, 0)))
+    shop = [with_margins(passing(), THEFT), quiet()] * 30
+    assert reasons(*shop, with_margins(passing(), THEFT)) == []
+    assert reasons(*shop, with_margins(passing(), (0, 0.09, 0)))
 
 
 def test_an_unchanging_view_is_no_event_however_sinister_until_it_worsens():
-    ruin = [pictured(quiet(), (0.06, 0, 0), is_unchanged=True)] * 10
-    assert max(scores.score.max() for scores in watch(*ruin)) < 0.5
-    assert reasons(*ruin, pictured(quiet(), (0.09, 0, 0), is_unchanged=True))
+    ruin = [with_margins(quiet(), (0.06, 0, 0), is_unchanged=True)] * 10
+    assert max(scores.score.max() for scores in score_files(*ruin)) < 0.5
+    assert reasons(*ruin, with_margins(quiet(), (0.09, 0, 0), is_unchanged=True))
 
 
 def test_smoke_is_found_by_its_rise_over_the_views_usual_margin():
-    faint = pictured(quiet(), (0.005, -0.05, -0.05))
+    faint = with_margins(quiet(), (0.005, -0.05, -0.05))
     assert reasons(faint) == []
-    assert reasons(*[pictured(quiet(), CALM)] * 10, faint)
+    assert reasons(*[with_margins(quiet(), CALM)] * 10, faint)
