@@ -31,9 +31,8 @@ def resolve(entries, found, former=None):
     [
         ("usb/gate: gate", ["gate", "usb/gate"]),
         ("'*/gate': gate", ["gate", "usb/gate", "nvr/gate"]),
-        ("old: gate", ["gate", "old"]),
-        ("older: old, old: gate", ["older", "gate", "old"]),
-        ("older: old, old: gate", ["older", "gate"]),
+        ("old/gate: usb/gate, usb/gate: gate", ["old/gate", "gate", "usb/gate"]),
+        ("old/gate: usb/gate, usb/gate: gate", ["old/gate", "gate"]),
         ("usb/gate: gate", ["usb/gate"]),
         ("usb/gate: gate, nvr/gate: gate", ["usb/gate", "nvr/gate"]),
     ],
@@ -61,12 +60,19 @@ def test_the_suggested_alias_survives_a_second_rename():
         parse(f"gate: {{name: Front, {GATE}}}").check_new_cameras(["usb/gate"], ["gate"], {})
 
 
-def test_a_loop_of_names_is_refused():
-    with pytest.raises(InputError, match=r"cameras\.yaml: the names form a loop: a -> b -> c -> a"):
-        parse("a: b, b: c, c: a")
-    with pytest.raises(InputError, match="loop: gate -> usb/gate -> gate"):
-        resolve("'*/gate': gate, gate: usb/gate", ["gate", "usb/gate"])
-    assert resolve("gate: gate", ["gate"]) == ({("gate", None)}, [])
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"ch1": "ch2", "ch2": "ch1"},
+        {"ch1": "ch2", "ch2": "ch3"},
+        {"gate": "usb/gate", "usb/gate": "gate"},
+        {"gate": "gate"},
+    ],
+)
+def test_cameras_that_are_swapped_or_renumbered_stay_apart(names):
+    text = ", ".join(f"{camera}: {name}" for camera, name in names.items())
+    settings, _ = parse(text).settings_for(list(names), {})
+    assert {camera: its.name for camera, its in settings.items()} == names
 
 
 @pytest.mark.parametrize(

@@ -29,15 +29,12 @@ class CameraSettings:
 Entries = dict[int, CameraSettings]  # By number, in the order in which they apply.
 
 
-class NameLoop(ValueError):
-    """Cameras are named after each other in a circle."""
-
-
 class SettingsResolver:
     """Matches entries to the cameras that were found in the paths, and follows their names.
 
-    An entry whose `name` is another camera, or another entry's key, is an alias. The camera then
-    takes that one's final name, and those of its settings that it does not set itself.
+    `gate` and `usb/gate` may be two mounts of one camera. An entry that names one after the other
+    is an alias: the camera takes the other's final name, and the settings that it does not set
+    itself. Any other `name` is taken as it stands, so that channels can be renumbered or swapped.
     """
 
     def __init__(
@@ -66,12 +63,12 @@ class SettingsResolver:
                 self.matched[camera][number] = entry
 
     def final_name(self, camera: str) -> str:
-        """Return the name at the end of a camera's chain of aliases. Raises NameLoop."""
+        """Return the name at the end of a camera's chain of aliases."""
         last = self._alias_chain(camera)[-1]
         return self._given_name(last) or last
 
     def settings(self) -> dict[str, CameraSettings]:
-        """Return the settings of each camera that was found. Raises NameLoop."""
+        """Return the settings of each camera that was found."""
         originals, settings = self._originals(), {}
         for camera in self.matched:
             chain = self._alias_chain(camera)
@@ -115,14 +112,11 @@ class SettingsResolver:
         chain = [camera]
         while name := self._given_name(chain[-1]):
             target = self._present_name(name)
-            if target == chain[-1] or not (target in self.matched or target in self._by_key):
+            is_known = target in self.matched or target in self._by_key
+            if target == chain[-1] or not is_known or base_name(target) != base_name(camera):
                 break
-            if target in chain:
-                loop = " -> ".join([*chain[chain.index(target) :], target])
-                raise NameLoop(
-                    f"the names form a loop: {loop}; give one of these cameras a name that is "
-                    "not another camera's"
-                )
+            if target in chain:  # The mounts swap their names.
+                return [camera]
             chain.append(target)
         return chain
 

@@ -14,7 +14,6 @@ from vad.archive.camera_settings import (
     FIRST_FILE,
     CameraSettings,
     FormerNames,
-    NameLoop,
     SettingsResolver,
 )
 from vad.archive.patterns import PathPattern
@@ -49,9 +48,6 @@ class CamerasFile:
             ]
             entries = _mapping(top.get("cameras") or {}, "cameras: ")
             cameras = {key: _settings(key, entry) for key, entry in entries.items()}
-            resolver = SettingsResolver(cameras, {}, found=(), former={})
-            for key in cameras:
-                resolver.final_name(key)  # Finds a loop before the file is stored.
             return cls(patterns, cameras)
         except ValueError as error:
             raise InputError(f"{origin}: {error}") from error
@@ -61,10 +57,7 @@ class CamerasFile:
     ) -> tuple[dict[str, CameraSettings], list[str]]:
         """Return each found camera's settings, and a warning for each entry that matches none."""
         resolver = self._resolver(found, former)
-        try:
-            return resolver.settings(), resolver.warnings()
-        except NameLoop as error:  # One that passes through a wildcard or a short key.
-            raise InputError(f"cameras file: {error}") from error
+        return resolver.settings(), resolver.warnings()
 
     def check_new_cameras(
         self, new: Collection[str], known: Collection[str], former: FormerNames
