@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 import vad
+from vad.detectors.fitting.options import Training
+from vad.detectors.fitting.probe_fit import choose_head, fit_heads
 from vad.labels.reading import read_labels
 from vad.labels.records import Video
-from vad.training.options import Training
-from vad.training.probe_fit import choose_head, fit_heads
 from vad.training.segments import whole_video
 from vad.training.splits import split
 

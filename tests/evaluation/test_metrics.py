@@ -5,17 +5,17 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 from tests.support.labels import labelled
+from vad.detectors.fitting.roc import RankedScores
 from vad.evaluation.metrics import measure
-from vad.evaluation.trial import Timeline, Trial, baselines
+from vad.evaluation.predictions import Predictions, ScoredSteps, baselines
 from vad.events.bursts import EventRules
-from vad.training.ranking import Ranking
 
 CLASSES = ["normal", "Arson", "Theft"]
 
 
 def timeline(score, label="Theft"):
     count = len(score)
-    return Timeline(
+    return ScoredSteps(
         np.arange(count + 1.0), np.array(score), np.full(count, label), np.ones(count, bool)
     )
 
@@ -25,14 +25,14 @@ def high_at(*steps, **more):
 
 
 def figures(videos, timelines):
-    result = measure("x", Trial(videos, timelines, EventRules(), CLASSES))
+    result = measure("x", Predictions(videos, timelines, EventRules(), CLASSES))
     return {name: figure.value for name, figure in result.metrics.items()}
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.booleans(), st.integers(1, 5)), max_size=30))
 def test_auc_and_ap_agree_with_scikit_learn_through_ties_and_weights(rows):
     scores, truth, weights = np.array([(3, True, 1), (3, False, 1), *rows]).T
-    curve = Ranking.of(scores, truth, 1 - truth, np.arange(len(scores))).curve(weights)
+    curve = RankedScores.of(scores, truth, 1 - truth, np.arange(len(scores))).curve(weights)
     assert curve.auc == pytest.approx(reference.roc_auc_score(truth, scores, sample_weight=weights))
     expected = reference.average_precision_score(truth, scores, sample_weight=weights)
     assert curve.average_precision == pytest.approx(expected)
@@ -85,10 +85,10 @@ def test_clips_of_one_source_do_not_narrow_the_interval():
     def width(group_of):
         peaks = np.random.default_rng(0).random(12) * 0.7 + np.arange(12) % 2 * 0.3
         videos = [labelled(str(n), CLASSES[n % 2], group=group_of(n)) for n in range(120)]
-        trial = Trial(
+        predictions = Predictions(
             videos, [timeline([peaks[n % 12]] * 100) for n in range(120)], EventRules(), CLASSES
         )
-        auc = measure("x", trial).metrics["video_auc"]
+        auc = measure("x", predictions).metrics["video_auc"]
         assert auc.low < auc.value < auc.high
         return auc.high - auc.low
 
@@ -97,13 +97,15 @@ def test_clips_of_one_source_do_not_narrow_the_interval():
 
 def test_knowing_only_which_videos_hold_incidents_looks_good_but_locates_nothing():
     videos = [labelled("a", "Theft", [(0, 50)]), labelled("b", "normal")]
-    trial = baselines(videos, [high_at(), high_at()], CLASSES)["true video label"]
-    assert trial.by_frame().curve().auc == pytest.approx(5 / 6)
-    assert trial.by_frame(with_normal_videos=False).curve().auc == 0.5
+    predictions = baselines(videos, [high_at(), high_at()], CLASSES)["true video label"]
+    assert predictions.by_frame().curve().auc == pytest.approx(5 / 6)
+    assert predictions.by_frame(with_normal_videos=False).curve().auc == 0.5
 
 
 def test_a_clean_sweep_of_little_footage_is_not_reported_as_certain():
     videos = [labelled("a", "Theft"), labelled("b", "normal")]
-    found = measure("x", Trial(videos, [high_at(5), high_at()], EventRules(), CLASSES)).metrics
+    found = measure(
+        "x", Predictions(videos, [high_at(5), high_at()], EventRules(), CLASSES)
+    ).metrics
     assert found["event_recall"].low < 0.3 and found["event_recall"].value == 1
     assert found["false_events_per_hour"].high > 100 > found["false_events_per_hour"].value

@@ -16,6 +16,7 @@ from vad.errors import InputError
 PICTURES, CLIPS = (f"tests.support.own_encoders:{name}" for name in ("Colours", "ClipMeans"))
 SMALL = {"encoder.size": 32, "encoder.precision": "float32"}
 QUICK = {"training.epochs": 10, "training.head_learning_rate": 0.01}
+# Its tests use one CPU: on pictures this small, a second thread costs more than it saves.
 RESNET = SMALL | {"encoder.model": "resnet18.a1_in1k", "sum_of": 5}
 
 
@@ -44,27 +45,27 @@ def small_copies(tmp_path_factory):
     folder = tmp_path_factory.mktemp("barred")
     for number in range(20):
         label = ["Normal", "Climbing"][number % 2]
-        save(folder / label / f"{number}.mp4", barred_if_odd(number, 12, (4, 10)))
+        save(folder / label / f"{number}.mp4", barred_if_odd(number, 8, (2, 6)))
     vad.extract(folder, store := tmp_path_factory.mktemp("copies"), recipe="bilstm")
     return store
 
 
 def test_bilstm_learns_from_folders_and_finds_the_moment(small_copies, tmp_path):
     store = shutil.copytree(small_copies, tmp_path / "store")
-    vad.train(store, recipe="bilstm", settings=RESNET | QUICK)
-    assert vad.evaluate(store).results[0].metrics["video_auc"].value == 1
+    vad.train(store, recipe="bilstm", settings=RESNET | QUICK, cpus=1)
+    assert vad.evaluate(store, cpus=1).results[0].metrics["video_auc"].value == 1
     # The clips share a view, so they count as one recording, whose events would be merged.
     vad.score(store, model="bilstm", settings={"events.merge_gap_s": 1, "events.pad_s": 0})
     events = vad.events(store)
     assert set(events.camera) == set(events.label) == {"Climbing"} and len(events) == 10
-    assert events.peak_s.between(4, 9).all()
+    assert events.peak_s.between(2, 5).all()
 
 
 def test_the_small_copies_can_be_kept_as_files(small_copies, classes, tmp_path):
     copies = vad.copies(small_copies, tmp_path / "small", camera="Climbing")
     with av.open(tmp_path / "small/Climbing/1.mp4") as file:
         frames = list(file.decode(video=0))
-    assert (len(copies), len(frames), frames[0].width, frames[0].height) == (10, 60, 80, 60)
+    assert (len(copies), len(frames), frames[0].width, frames[0].height) == (10, 40, 80, 60)
     with pytest.raises(InputError, match="is not empty"):
         vad.copies(small_copies, classes)
 
@@ -92,7 +93,7 @@ def test_violence_svm_is_stored_as_arrays_and_scores(tmp_path):
         rows.append(f"{number}.mp4,{label},{times},site{number // 2}")
     store, labels = tmp_path / "store", save(tmp_path / "labels.csv", "\n".join(rows).encode())
     vad.extract(tmp_path / "site", store, recipe="violence-svm")
-    vad.train(store, recipe="violence-svm", labels=labels, settings=RESNET | {"sum_of": 1})
+    vad.train(store, recipe="violence-svm", labels=labels, settings=RESNET | {"sum_of": 1}, cpus=1)
     assert "support" in load_file(store / "models/violence-svm/head.safetensors")
     assert vad.evaluate(store, labels=labels).results[0].metrics["frame_auc"].value > 0.95
     vad.score(store, model="violence-svm")

@@ -15,8 +15,11 @@ import vad
 from tests.support.scenes import clip
 from tests.support.tools import snapshot
 from vad.cli.main import main
+from vad.detectors.fitting.dataset import FitResult
+from vad.detectors.learnt import Learnt
 from vad.errors import InputError
-from vad.training.fine_tuning import FineTuning
+from vad.parts import PARTS
+from vad.training.fine_tuning import FineTuner
 
 
 @pytest.fixture(scope="module")
@@ -45,19 +48,24 @@ def own(trained, tmp_path):
 
 
 @pytest.fixture
-def without_ray_train(monkeypatch, tmp_path):
-    """The same loop in this process, which saves each test most of a minute."""
+def without_ray_train(running_ray, monkeypatch, tmp_path):
+    """The same loop in this process, which saves each test most of a minute.
+
+    The driver still asks Ray what it has, so the tests share one Ray and start none of their own.
+    """
 
     class Alone:
-        rank, size, device = 0, 1, torch.device("cpu")
+        rank, world_size, device = 0, 1, torch.device("cpu")
 
-        def __init__(self, shelf, hear):
-            self.feed = lambda samples: (shelf.read(s.video_id, s.frames) for s in samples)
-            self.tell, self.keep = hear, lambda write: write(folder)
+        def __init__(self, frame_index, callback):
+            self.read_frames = lambda samples: (
+                frame_index.read(s.video_id, s.frames) for s in samples
+            )
+            self.report, self.save_checkpoint = callback, lambda write: write(folder)
 
     @contextmanager
-    def last_checkpoint(plan, task, crew, hear):
-        FineTuning(task, Alone(plan.shelf, hear)).run()
+    def last_checkpoint(plan, task, scaling, callback):
+        FineTuner(task, Alone(plan.frame_index, callback)).run()
         yield folder
 
     (folder := tmp_path / "checkpoint").mkdir()
@@ -81,7 +89,7 @@ def scores(store, name):
     [
         ("resnet50", "pretrained"),
         pytest.param("vit-b16", "pretrained", marks=pytest.mark.slow),
-        ("vgg19", "random"),
+        pytest.param("vgg19", "random", marks=pytest.mark.slow),
         pytest.param("efficientnet-b7", "random", marks=pytest.mark.slow),
     ],
 )
@@ -149,6 +157,28 @@ def test_a_probe_finds_the_incidents_of_videos_that_it_never_saw(trained, own, l
     assert set(vad.events(trained, label="climbing").reason) == {
         "resembles the examples of Climbing"
     }
+
+
+class NearestMean(Learnt):
+    name: str = "nearest-mean"
+
+    def fit(self, dataset, options):
+        by_class = [[] for _ in self.classes]
+        for segment, rows in zip(dataset.train, dataset.read(dataset.train), strict=True):
+            by_class[segment.label].append(rows[:])
+        return FitResult({"means": np.array([np.vstack(rows).mean(axis=0) for rows in by_class])})
+
+    def logits(self, arrays, inputs):
+        return -np.linalg.norm(inputs[:][:, None] - arrays["means"], axis=2)
+
+
+def test_a_method_that_learns_is_one_class_and_its_line_in_parts(store, labels, monkeypatch):
+    monkeypatch.setitem(PARTS["detector"], "nearest-mean", NearestMean)
+    settings = {"encoder.name": "tests.support.own_encoders:Colours", "encoder.bands": 8}
+    settings["detector.name"] = "nearest-mean"
+    model = vad.train(store, recipe="probe", labels=labels, settings=settings)
+    assert model.metrics["validation"]["auc"] > 0.5
+    assert vad.score(store, model="probe").scored_videos == 20
 
 
 def test_the_test_videos_sway_nothing_in_a_model(own, labels, probe):

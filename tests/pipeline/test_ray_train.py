@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import vad
 from tests.support.tools import command
 from vad.fs.s3 import filesystem
-from vad.learn.labelled import LabelRequest
+from vad.learn.label_request import LabelRequest
 from vad.learn.training_plan import plan_training
 from vad.progress import Progress
 from vad.recipe import load_recipe
@@ -37,7 +37,7 @@ SETTINGS = [
 ]
 
 
-class Heard(Progress):
+class RecordedProgress(Progress):
     def __init__(self):
         self.lines = []
         self.say = self.lines.append
@@ -49,7 +49,7 @@ def plan_of(store, *settings, labels=()):
 
 
 @pytest.fixture(scope="module")
-def alone(extracted, s3, tmp_path_factory):
+def alone(extracted, s3, running_ray, tmp_path_factory):
     """Trained from a bucket, and into it."""
     s3.create_bucket(Bucket="training")
     filesystem("s3://training").put(f"{extracted}/", "training/store", recursive=True)
@@ -60,7 +60,7 @@ def alone(extracted, s3, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def troubled(extracted, tmp_path_factory):
+def troubled(extracted, running_ray, tmp_path_factory):
     store = shutil.copytree(extracted, tmp_path_factory.mktemp("troubled") / "store")
     arguments = ["train", store, "--recipe=resnet50", "--workers=2", "--cpus=2", "--gpus=0"]
     arguments += [f"--set={setting}" for setting in SETTINGS]
@@ -88,10 +88,16 @@ def troubled(extracted, tmp_path_factory):
                 process.kill()
         driver.communicate()
     assert not (store / "models/resnet50/model.json").exists()
-    vad.train(store, recipe="resnet50", settings=SETTINGS, workers=2, progress=(heard := Heard()))
+    vad.train(
+        store,
+        recipe="resnet50",
+        settings=SETTINGS,
+        workers=2,
+        progress=(shown := RecordedProgress()),
+    )
     model = store / "models/resnet50"
     return SimpleNamespace(
-        store=store, model=model, before=lines, after=heard.lines, listeners=listeners
+        store=store, model=model, before=lines, after=shown.lines, listeners=listeners
     )
 
 
@@ -158,12 +164,20 @@ def test_changed_data_or_settings_are_another_run(extracted, classes, tmp_path):
     assert plan_of(extracted).run == runs[0].run
 
 
-def test_training_asks_a_cluster_for_what_it_lacks_and_gives_up_in_time(store, monkeypatch):
+def test_training_asks_a_cluster_for_what_it_lacks_and_gives_up_in_time(
+    store, running_ray, monkeypatch
+):
     """To a run, the tests' Ray is a cluster that might add nodes."""
     monkeypatch.setattr("vad.pipeline.shortage.LONGEST_WAIT_S", 1.0)
     with pytest.raises(vad.VadError, match=r"did not add nodes for 2 workers on GPU.* in 1 s"):
-        vad.train(store, recipe="resnet50", settings=SETTINGS, gpus=2, progress=(heard := Heard()))
-    assert heard.lines[-1].startswith("Waiting up to 1 s for the cluster to add nodes")
+        vad.train(
+            store,
+            recipe="resnet50",
+            settings=SETTINGS,
+            gpus=2,
+            progress=(shown := RecordedProgress()),
+        )
+    assert shown.lines[-1].startswith("Waiting up to 1 s for the cluster to add nodes")
 
 
 @pytest.mark.parametrize(("platform", "backend"), [("linux", "nccl"), ("win32", "gloo")])
@@ -176,7 +190,7 @@ def test_gpus_talk_over_nccl_except_on_windows(platform, backend, shared_ray, mo
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", [KeyError, RuntimeError], ids=["at once", "after restarts"])
-def test_a_bug_in_training_fails_the_run_with_its_traceback(kind, store, monkeypatch):
+def test_a_bug_in_training_fails_the_run_with_its_traceback(kind, store, running_ray, monkeypatch):
     class Broken:
         """Stands for the task, and fails when a worker first uses it."""
 
@@ -187,7 +201,7 @@ def test_a_bug_in_training_fails_the_run_with_its_traceback(kind, store, monkeyp
         def options(self):
             raise kind("a bug")
 
-    monkeypatch.setattr("vad.pipeline.fine_tune.Task", Broken)
+    monkeypatch.setattr("vad.pipeline.fine_tune.FineTuningTask", Broken)
     monkeypatch.setattr("vad.pipeline.ray_train.RESTARTS", 1)
     with pytest.raises(Exception, match=r'(?s)Traceback.*raise kind\("a bug"\)') as caught:
         vad.train(store, recipe="resnet50", settings=SETTINGS)

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.labels import labelled
+from vad.detectors.fitting.dataset import Segment
+from vad.detectors.fitting.options import Training
 from vad.training import segments as sorting
 from vad.training.batches import epoch_batches
-from vad.training.options import Training
-from vad.training.segments import Segment
 
 
 def segments_of(sizes):

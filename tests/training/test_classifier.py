@@ -4,13 +4,13 @@ import timm
 import torch
 from safetensors.torch import save_file
 
+from vad.detectors.fitting.options import Augment, Training
 from vad.detectors.neural import ClassHead
 from vad.encoders.backbone import Backbone
 from vad.encoders.timm_model import Timm
 from vad.errors import InputError
 from vad.training.augment import augmented
 from vad.training.classifier import Classifier
-from vad.training.options import Augment, Training
 
 PIXELS = torch.randint(256, (2, 3, 64, 64), generator=torch.Generator().manual_seed(0)).byte()
 

@@ -3,14 +3,11 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
-from vad.detectors.learnt import anomaly_score
+from vad.detectors.fitting.dataset import RowSubset, Segment, TrainingSet, part_means
+from vad.detectors.fitting.options import Training
+from vad.detectors.logits import anomaly_score
 from vad.detectors.neural import BiLstm, ClassHead, MultipleInstance
 from vad.detectors.svm import Svm, decisions
-from vad.training.examples import Examples, Picked, averaged
-from vad.training.neural_fit import fit_neural
-from vad.training.options import Training
-from vad.training.segments import Segment
-from vad.training.svm_fit import fit_svm
 
 CLASSES = ("normal", "Arson", "Theft")
 
@@ -21,7 +18,7 @@ def video(label, rng, length=12, incident=slice(4, 7), strength=4):
     return rows
 
 
-def examples(**scene):
+def dataset(**scene):
     rng = np.random.default_rng(0)
     labels = {str(number): max(0, number % 4 - 1) for number in range(160)}
     rows = {name: video(label, rng, 8 + int(name) % 5, **scene) for name, label in labels.items()}
@@ -29,7 +26,7 @@ def examples(**scene):
         Segment(n, label, np.arange(len(rows[n])), bool(label)) for n, label in labels.items()
     ]
     units = {name: int(name) // 4 for name in labels}
-    return Examples(
+    return TrainingSet(
         segments[:120], segments[120:], units, 6, lambda ss: (rows[s.video_id] for s in ss)
     )
 
@@ -46,7 +43,7 @@ def examples(**scene):
 )
 def test_video_labels_teach_when_and_what(detector):
     options = Training(epochs=12, patience=12, batch_size=40, head_learning_rate=0.005)
-    arrays = fit_neural(detector, examples(), options).arrays
+    arrays = detector.fit(dataset(), options).arrays
     logits = detector.logits(arrays, video(2, np.random.default_rng(1), 100, slice(70, 73)))
     scores = anomaly_score(logits)
     assert roc_auc_score(np.isin(np.arange(100), [70, 71, 72]), scores) > 0.95
@@ -56,7 +53,7 @@ def test_video_labels_teach_when_and_what(detector):
 def test_the_seed_alone_decides_the_weights():
     detector = MultipleInstance(classes=CLASSES, hidden=(8, 4))
     one, same, other = (
-        fit_neural(detector, examples(), Training(epochs=1, seed=seed)).arrays["hidden.weight"]
+        detector.fit(dataset(), Training(epochs=1, seed=seed)).arrays["hidden.weight"]
         for seed in (0, 0, 1)
     )
     assert np.array_equal(one, same) and not np.array_equal(one, other)
@@ -83,14 +80,16 @@ def test_a_long_video_is_read_in_bounded_slices(kind):
 
 def test_slices_and_means_of_picked_rows_match_the_whole_array():
     rows = np.random.default_rng(0).random((9000, 3), np.float32)
-    picked = Picked(rows, places := np.arange(5, 9000, 2)[:4480])
+    picked = RowSubset(rows, places := np.arange(5, 9000, 2)[:4480])
     assert np.array_equal(picked[1000:3000], rows[places][1000:3000])
-    assert averaged(picked, 32) == pytest.approx(rows[places].reshape(32, -1, 3).mean(1), abs=1e-4)
+    assert part_means(picked, 32) == pytest.approx(
+        rows[places].reshape(32, -1, 3).mean(1), abs=1e-4
+    )
 
 
 def test_the_svms_arrays_give_scikit_learns_margins_and_calibrated_scores():
-    given, svm = examples(incident=slice(None), strength=2), Svm(classes=CLASSES)
-    fitted = fit_svm(svm, given, Training())
+    given, svm = dataset(incident=slice(None), strength=2), Svm(classes=CLASSES)
+    fitted = svm.fit(given, Training())
     arrays = fitted.arrays
     (train, labels), (unseen, truth) = (
         (

@@ -110,7 +110,7 @@ def test_all_that_is_left_out_is_said(read):
 
 def test_a_normal_span_says_nothing_of_the_rest_of_its_video(read):
     (only,) = read("video,label,start,end\ncafe\u0301 1.mp4,normal,5,9").videos
-    assert (only.normal_stretches, only.incident_spans) == ([(5, 9)], ())
+    assert (only.normal_intervals, only.incident_spans) == ([(5, 9)], ())
 
 
 @pytest.mark.parametrize(

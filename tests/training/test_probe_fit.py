@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from vad.detectors.learnt import anomaly_score
-from vad.training.options import Training
-from vad.training.probe_fit import fit_heads
-from vad.training.segments import Segment
-from vad.training.validation import validate
+from vad.detectors.fitting.dataset import Segment
+from vad.detectors.fitting.options import Training
+from vad.detectors.fitting.probe_fit import fit_heads
+from vad.detectors.fitting.validation import validate
+from vad.detectors.logits import anomaly_score
 
 
 def test_top_k_pooling_learns_the_incident_and_frame_labels_learn_its_place():

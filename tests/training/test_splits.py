@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.labels import labelled
+from vad.detectors.fitting.options import Training
 from vad.errors import InputError
 from vad.labels.records import Labels
-from vad.training.options import Training
 from vad.training.splits import split
 
 

@@ -12,7 +12,7 @@ from vad.errors import InputError
 
 if TYPE_CHECKING:
     from vad.learn.evaluate import Evaluation
-    from vad.learn.training_plan import Trained
+    from vad.learn.trained import Trained
     from vad.progress import Progress
     from vad.recipe import Settings
 
@@ -34,10 +34,9 @@ def train(
     progress: Progress | None = None,
 ) -> Trained:
     """Learn from labels, or else from verdicts or class folders, and write `store/models/name`."""
-    from vad.detectors.probe import Probe
     from vad.labels.folders import NoClassFolders
-    from vad.learn.labelled import LabelRequest
-    from vad.learn.training_plan import plan_training
+    from vad.learn.label_request import LabelRequest
+    from vad.learn.training_plan import plan_training, trainable_detector
     from vad.pipeline.crew import CrewRequest
     from vad.pipeline.learning import run_training
     from vad.progress import Progress
@@ -49,12 +48,14 @@ def train(
     from vad.store.verdicts import Verdicts
 
     check_numbers(cpus=cpus)
-    crew, opened = CrewRequest(workers, gpus, cpus), Store.open(os.fspath(store))
+    scaling, opened = CrewRequest(workers, gpus, cpus), Store.open(os.fspath(store))
     loaded = load_recipe(recipe, settings, pinned_recipes(opened))
     request = LabelRequest(listed(labels), listed(normal), skip_unknown)
     name = name or loaded.name
-    marked = standing(Verdicts(opened), ledger := Ledger(opened)) if verdicts else []
-    if marked and not request.files and isinstance(loaded.detector, Probe):
+    ledger = Ledger(opened)
+    marked = standing(Verdicts(opened), ledger) if verdicts else []
+    uses_verdicts = trainable_detector(loaded).learns_verdicts and verdicts
+    if uses_verdicts and marked and not request.files:
         from vad.learn.train_verdicts import train_on_verdicts
 
         if settings or normal:
@@ -66,14 +67,14 @@ def train(
     try:
         plan = plan_training(opened, loaded, name, request)
     except NoClassFolders as error:
-        if not verdicts or not isinstance(loaded.detector, Probe):
+        if not uses_verdicts:
             raise
         raise InputError(f"no event is marked yet, as in `vad review`; and {error}") from error
     if marked:
         plan.labels.notes.append(
             "Verdicts are not used: only probe, with no --labels, learns them."
         )
-    return run_training(plan, crew, overwrite, progress or Progress())
+    return run_training(plan, scaling, overwrite, progress or Progress())
 
 
 def evaluate(
@@ -92,7 +93,7 @@ def evaluate(
 ) -> Evaluation:
     """Measure recipes and models against labels, side by side; by default, all in the store."""
     from vad.fs import storage_for
-    from vad.learn.labelled import LabelRequest
+    from vad.learn.label_request import LabelRequest
     from vad.pipeline.learning import run_evaluation
     from vad.progress import Progress
     from vad.registry.jobs import contenders

@@ -1,4 +1,4 @@
-"""The commands that take labels."""
+"""The commands `train` and `evaluate`."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from vad.cli.output import Format, note, print_json, print_rows, printable
 from vad.cli.progress import ShownProgress
 
 if TYPE_CHECKING:
-    from vad.evaluation.metrics import Result
+    from vad.evaluation.metrics import EvaluationResult
     from vad.learn.evaluate import Evaluation
-    from vad.learn.training_plan import Trained
+    from vad.learn.trained import Trained
 
 LabelFiles = Annotated[
     list[str] | None,
@@ -32,7 +32,7 @@ Normal = Annotated[
     list[str] | None, Option(metavar="CLASS", help="The name of the normal class; repeatable.")
 ]
 SkipUnknown = Annotated[
-    bool, Option("--skip-unknown", help="Pass over labels of videos that the store lacks.")
+    bool, Option("--skip-unknown", help="Skip labels of videos that the store lacks.")
 ]
 TITLES = {
     "video_auc": "video AUC",
@@ -57,23 +57,32 @@ def train(
     store: options.StoreAt,
     recipe: Annotated[
         str,
-        Option(metavar="NAME|FILE", help=f"{TRAINABLE}, or a file."),
+        Option(metavar="NAME|FILE", help=f"The recipe to train: {TRAINABLE}, or a file."),
     ],
-    name: Annotated[str | None, Option(help="The model's.", show_default="the recipe's")] = None,
+    name: Annotated[
+        str | None, Option(help="The model's name.", show_default="the recipe's")
+    ] = None,
     labels: LabelFiles = None,
     normal: Normal = None,
     skip_unknown: SkipUnknown = False,
     settings: options.Sets = None,
     workers: Annotated[
-        int | None, Option(help="Training processes.", show_default="one for each GPU, or else 1")
+        int | None,
+        Option(help="How many processes train.", show_default="one for each GPU, or else 1"),
     ] = None,
     gpus: Annotated[
         int | None,
-        Option(help="0 trains on CPUs.", show_default="all", callback=options.heed_no_gpus),
+        Option(
+            help="How many GPUs to use; 0 trains on CPUs.",
+            show_default="all",
+            callback=options.heed_no_gpus,
+        ),
     ] = None,
     cpus: options.Cpus = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model of that name.")] = False,
-    verdicts: Annotated[bool, Option(help="With no --labels, probe learns from them.")] = True,
+    verdicts: Annotated[
+        bool, Option(help="With no --labels, let probe learn from the store's verdicts.")
+    ] = True,
     form: options.Form = Format.table,
 ) -> None:
     """Learn from labels or verdicts, and write STORE/models/NAME. An interrupted run resumes."""
@@ -93,8 +102,12 @@ def train(
             verdicts=verdicts,
             progress=progress,
         )
-    again = [f"--labels={file}" for file in labels or ()] + [f"--normal={n}" for n in normal or ()]
-    _print_trained(trained, store, again + ["--skip-unknown"] * skip_unknown, form)
+    label_options = [f"--labels={file}" for file in labels or ()] + [
+        f"--normal={n}" for n in normal or ()
+    ]
+    if skip_unknown:
+        label_options.append("--skip-unknown")
+    _print_trained(trained, store, label_options, form)
 
 
 def evaluate(
@@ -112,11 +125,16 @@ def evaluate(
         str | None, Option(metavar="FILE", help="A CSV of where the incidents are in the picture.")
     ] = None,
     masks: Annotated[
-        str | None, Option(metavar="FILE|DIR", help="The same as an .npz, or UCSD's _gt folders.")
+        str | None,
+        Option(metavar="FILE|DIR", help="Masks of the incidents: an .npz, or UCSD's _gt folders."),
     ] = None,
     out: Annotated[
         str | None,
-        Option(metavar="DIR", help="For the JSON and plots.", show_default="in STORE/evaluations"),
+        Option(
+            metavar="DIR",
+            help="Where to write the JSON and plots.",
+            show_default="in STORE/evaluations",
+        ),
     ] = None,
     cpus: options.Cpus = None,
     form: options.Form = Format.table,
@@ -145,35 +163,45 @@ def _print_trained(trained: Trained, store: str, label_options: list[str], form:
         return
     rows = [{"class": label, **sides} for label, sides in trained.videos.items()]
     print_rows(rows, list(rows[0]), form)
-    metrics, say = trained.metrics, print if form is Format.table else note
-    epoch = f", at epoch {metrics['best_epoch']}" if "best_epoch" in metrics else ""
-    chosen = f"Threshold {trained.threshold:.3g}"
-    if "validation" in metrics:
-        chosen = (
-            f"Validation AUC {metrics['validation']['auc']:.3f}{epoch}; {chosen.lower()}. "
-            "Both were chosen there, so quote the figures of `vad evaluate`."
-        )
-        chosen += " It did no better than chance." * (metrics["validation"]["auc"] <= 0.5)
-    elif marked := metrics.get("verdicts"):
-        chosen = (
-            f"Learnt from the verdicts: {marked['real']:,} real, {marked['false']:,} false. "
-            f"It finds the events of {metrics['reranks']} and reorders them; none is dropped."
-        )
-    elif metrics["held_back_moments"]:
-        chosen += ", from the validation videos, which were then learnt too."
-    else:
-        chosen += ", the recipe's own: no second video of a view could be held back to set it."
+    say = print if form is Format.table else note
     lines = [
         *trained.notes,
-        chosen,
+        _outcome(trained),
         f"{'Already trained' if trained.was_trained_before else 'Saved'}: {trained.folder}",
     ]
     commands = [["score", store, "--model", trained.name]]
-    if len(trained.classes) > 1 and "verdicts" not in metrics:
+    if len(trained.classes) > 1 and "verdicts" not in trained.metrics:
         commands.insert(0, ["evaluate", store, "--model", trained.name, *label_options])
     lines += [f"{'     ' if n else 'Next:'} vad {shlex.join(c)}" for n, c in enumerate(commands)]
     for line in lines:
         say(printable(line))
+
+
+def _outcome(trained: Trained) -> str:
+    """A sentence or two on how well the model did, and where its threshold comes from."""
+    metrics, threshold = trained.metrics, f"{trained.threshold:.3g}"
+    if validation := metrics.get("validation"):
+        epoch = f", at epoch {metrics['best_epoch']}" if "best_epoch" in metrics else ""
+        text = (
+            f"Validation AUC {validation['auc']:.3f}{epoch}; threshold {threshold}. "
+            "Both were chosen there, so quote the figures of `vad evaluate`."
+        )
+        if validation["auc"] <= 0.5:
+            text += " It did no better than chance."
+        return text
+    if marked := metrics.get("verdicts"):
+        return (
+            f"Learnt from the verdicts: {marked['real']:,} real, {marked['false']:,} false. "
+            f"It finds the events of {metrics['reranks']} and reorders them; none is dropped."
+        )
+    if "held_back_moments" not in metrics:
+        return f"Threshold {threshold}."
+    if metrics["held_back_moments"]:
+        return f"Threshold {threshold}, from the validation videos, which were then learnt too."
+    return (
+        f"Threshold {threshold}, the recipe's own: no second video of a view could be held back "
+        "to set it."
+    )
 
 
 def _print_evaluation(evaluation: Evaluation, form: Format) -> None:
@@ -195,20 +223,23 @@ def _print_evaluation(evaluation: Evaluation, form: Format) -> None:
         ]
         print_rows(rows, list(rows[0]), form)
     else:
-        contenders = [result for result in results if not result.is_baseline]
-        _print_metrics("95% intervals", contenders, with_intervals=True)
-        _print_metrics("trivial baselines", results[len(contenders) :], with_intervals=False)
-        for result in contenders:
+        measured = [result for result in results if not result.is_baseline]
+        _print_metrics("95% intervals", measured, with_intervals=True)
+        _print_metrics("trivial baselines", results[len(measured) :], with_intervals=False)
+        for result in measured:
             _print_confusion(result)
         print()
     say(printable(f"JSON and plots: {evaluation.folder}"))
 
 
-def _print_metrics(corner: str, results: list[Result], with_intervals: bool) -> None:
-    def cell(result: Result, metric: str) -> str:
-        figure, is_rate = result.metrics[metric], metric == "false_events_per_hour"
-        interval = f" [{figure.low:.{2 - is_rate}f}, {figure.high:.{2 - is_rate}f}]"
-        return f"{figure.value:.{1 if is_rate else 3}f}{interval * with_intervals}"
+def _print_metrics(corner: str, results: list[EvaluationResult], with_intervals: bool) -> None:
+    def cell(result: EvaluationResult, metric: str) -> str:
+        figure = result.metrics[metric]
+        digits, bound_digits = (1, 1) if metric == "false_events_per_hour" else (3, 2)
+        text = f"{figure.value:.{digits}f}"
+        if with_intervals:
+            text += f" [{figure.low:.{bound_digits}f}, {figure.high:.{bound_digits}f}]"
+        return text
 
     rows = [
         {corner: TITLES.get(metric, metric.replace("_", " "))}
@@ -221,13 +252,13 @@ def _print_metrics(corner: str, results: list[Result], with_intervals: bool) -> 
     print_rows(rows, list(rows[0]), Format.table)
 
 
-def _print_confusion(result: Result) -> None:
-    """Predicted classes are numbered where their names would not fit."""
+def _print_confusion(result: EvaluationResult) -> None:
+    """Print the confusion matrix, with columns numbered if their names would not fit."""
     if len(result.confusion) > WIDEST_CONFUSION:
         return
-    said = list(next(iter(result.confusion.values())))
-    heads = {name: name if len(said) <= 5 else str(n) for n, name in enumerate(said, 1)}
-    heads |= {name: name for name in said if name not in result.confusion}
+    predicted = list(next(iter(result.confusion.values())))
+    heads = {name: name if len(predicted) <= 5 else str(n) for n, name in enumerate(predicted, 1)}
+    heads |= {name: name for name in predicted if name not in result.confusion}
     corner = f"{result.name}: true \\ predicted"
     rows = [
         {corner: true if heads[true] == true else f"{heads[true]} {true}"}

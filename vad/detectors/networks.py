@@ -10,14 +10,17 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 
 class Network(nn.Module):
-    """From (bag, sample, value) to a logit for each class, of which the first is the normal one.
-    `hidden` is its first layer, into which training folds the scaling of the inputs."""
+    """Maps vectors of shape (bags, length, width) to logits of shape (bags, length, classes).
+
+    The first class is the normal one. `forward` is also given each bag's length without padding.
+    """
 
     def __init__(self, width: int, hidden: int, dropout: float) -> None:
         super().__init__()
         self.hidden, self.dropout = nn.Linear(width, hidden), nn.Dropout(dropout)
 
     def first_layers(self) -> list[nn.Linear]:
+        """The layers that read the inputs. Training folds the inputs' scaling into them."""
         return [self.hidden]
 
     def loaded(self, arrays: Mapping[str, np.ndarray]) -> Self:
@@ -40,6 +43,8 @@ class SoftmaxHead(Network):
 
 
 class TwoHeads(Network):
+    """`alarm` gives the logit of an incident, and `kind` the logits of its class."""
+
     def __init__(self, width: int, hidden: tuple[int, int], dropout: float, classes: int) -> None:
         super().__init__(width, hidden[0], dropout)
         self.class_hidden = nn.Linear(width, hidden[0])
@@ -72,5 +77,5 @@ class Recurrent(Network):
 
 
 def _joined(alarm: torch.Tensor, kinds: torch.Tensor) -> torch.Tensor:
-    """The alarm's sigmoid is then the probability of any incident, whatever the class head says."""
+    """Logits of every class, in which the probability of any incident is the sigmoid of `alarm`."""
     return torch.cat([torch.zeros_like(alarm), alarm + kinds.log_softmax(dim=-1)], dim=-1)

@@ -1,4 +1,7 @@
-"""Small networks over frozen vectors, which learn from video labels. Nothing here imports torch."""
+"""Small networks over frozen vectors, which learn from labels of whole videos.
+
+torch is imported only when one is used, since every recipe imports this module.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,13 @@ import numpy as np
 from pydantic import Field
 
 from vad.detectors.base import BLOCK_ROWS, Rows, in_blocks
-from vad.detectors.learnt import Arrays, Learnt
+from vad.detectors.fitting.dataset import Arrays, FitResult, TrainingSet
+from vad.detectors.fitting.options import Training
+from vad.detectors.learnt import Learnt
+from vad.encoders.base import Encoder
+from vad.encoders.timm_model import Timm
+from vad.samplers.base import Sampler
+from vad.samplers.dfpicker import DFPicker
 
 if TYPE_CHECKING:
     from vad.detectors.networks import Network
@@ -18,6 +27,8 @@ Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Neural(Learnt):
+    """A detector that is a small torch network. A subclass writes `network`."""
+
     training_keys = Learnt.training_keys | {
         *("pooling", "bag_frames", "epochs", "patience", "batch_size"),
         *("head_learning_rate", "weight_decay", "place_noise"),
@@ -29,8 +40,13 @@ class Neural(Learnt):
         return False
 
     def network(self, width: int) -> Network:
-        """Untrained, for vectors of this length."""
+        """A new, untrained network for vectors of this length."""
         raise NotImplementedError
+
+    def fit(self, dataset: TrainingSet, options: Training) -> FitResult:
+        from vad.detectors.fitting.neural_fit import fit_neural
+
+        return fit_neural(self.network, self.ranks_bags, dataset, options)
 
     def logits(self, arrays: Arrays, inputs: Rows) -> np.ndarray:
         network = self._loaded(arrays)
@@ -46,6 +62,10 @@ class ClassHead(Neural):
     name: Literal["head"] = "head"
     hidden: Width = 1024
     dropout: Dropout = 0.3
+
+    def fine_tunes(self, sampler: Sampler, encoder: Encoder) -> bool:
+        # The loop feeds JPEGs straight to timm's network, which would bypass a subclass's code.
+        return type(sampler) is DFPicker and type(encoder) is Timm
 
     def network(self, width: int) -> Network:
         from vad.detectors.networks import SoftmaxHead
@@ -72,14 +92,14 @@ class MultipleInstance(Neural):
 
 
 class BiLstm(Neural):
-    """Scores each sample among those before and after it."""
+    """A bidirectional LSTM, which scores each vector in the context of its neighbours."""
 
     is_causal = False
 
     name: Literal["bilstm"] = "bilstm"
     hidden: Width = 128
     dropout: Dropout = 0.5
-    context: Annotated[int, Field(ge=2, le=1024)] = 32  # Samples that it reads together.
+    context: Annotated[int, Field(ge=2, le=1024)] = 32  # How many vectors it reads together.
 
     def network(self, width: int) -> Network:
         from vad.detectors.networks import Recurrent
@@ -87,7 +107,7 @@ class BiLstm(Neural):
         return Recurrent(width, self.hidden, self.dropout, len(self.classes))
 
     def logits(self, arrays: Arrays, inputs: Rows) -> np.ndarray:
-        """In windows that overlap by half. A sample counts most where it is near the middle."""
+        """Run windows that overlap by half, and average them with most weight at their middles."""
         network, count = self._loaded(arrays), len(inputs)
         length = min(self.context, count)
         starts = sorted({*range(0, count - length, max(1, length // 2)), count - length})

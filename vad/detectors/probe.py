@@ -6,14 +6,20 @@ from typing import Literal, Self
 import numpy as np
 
 from vad.detectors.base import Evidence, Rows, in_blocks
-from vad.detectors.learnt import Arrays, Learnt
+from vad.detectors.fitting.dataset import Arrays, FitResult, TrainingSet
+from vad.detectors.fitting.options import Training
+from vad.detectors.learnt import Learnt
 from vad.detectors.prompts import Prompts
 from vad.encoders.base import Encoder
 
 
 class Probe(Learnt):
-    """It reads no camera's past, which would give the label away where a folder is a class."""
+    """A linear classifier of frames.
 
+    It uses no camera history, which would give the label away where each folder is a class.
+    """
+
+    learns_verdicts = True
     training_keys = Learnt.training_keys | {"pooling"}
 
     name: Literal["probe"] = "probe"
@@ -26,7 +32,7 @@ class Probe(Learnt):
         return self.prompts.texts() if self.prompts else []
 
     def inputs(self, evidence: Evidence) -> np.ndarray:
-        """Each row opens with the picture's vector."""
+        """A row for each frame: its vector, its prompt margins, and its window's peak motion."""
         pictures, last = evidence.pictures, evidence.step_count - 1
         windows = [
             evidence.motion[min(first, last) : max(end, first + 1)]
@@ -36,6 +42,11 @@ class Probe(Learnt):
         margins = [self.prompts.margins(vectors, evidence.sentences)] if self.prompts else []
         motion = np.array([window.max(axis=0) for window in windows])
         return np.hstack([vectors, *margins, motion], dtype=np.float32)
+
+    def fit(self, dataset: TrainingSet, options: Training) -> FitResult:
+        from vad.detectors.fitting.probe_fit import fit_probe
+
+        return fit_probe(len(self.classes), dataset, options)
 
     def logits(self, arrays: Arrays, inputs: Rows) -> np.ndarray:
         return np.concatenate([b @ arrays["weight"].T + arrays["bias"] for b in in_blocks(inputs)])

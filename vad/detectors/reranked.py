@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from vad.detectors.base import Evidence, StepScores, in_blocks
+from vad.detectors.base import Detector, Evidence, StepScores, in_blocks
 from vad.detectors.fused import Fused
 from vad.detectors.learnt import Weighted
 from vad.detectors.prompts import Prompts
@@ -26,6 +26,15 @@ class Reranked(Fused, Weighted):
     name: Literal["reranked"] = "reranked"  # type: ignore[assignment]
     threshold: float = 0.5
     base: str = "default"  # The recipe whose events these are.
+
+    @classmethod
+    def on_top_of(cls, detector: Detector, recipe: str, threshold: float) -> Self | None:
+        """An untrained reranker of a recipe's events, or None if another detector found them."""
+        if not isinstance(detector, Fused):
+            return None
+        options = detector.model_dump(include={"prompts", "history_hours", "base"})
+        # A reranker of a reranker keeps the first one's `base`, since the events are the same.
+        return cls.model_validate({"base": recipe, "threshold": threshold} | options)
 
     def score(self, evidence: Evidence) -> StepScores:
         """The default detector's scores, with `score` shifted but not `picture` or `motion`."""

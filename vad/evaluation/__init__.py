@@ -1,1 +1,1 @@
-"""Timelines and labels to metrics and plots."""
+"""Computes metrics and plots from timelines and labels."""

@@ -1,15 +1,15 @@
-"""Every figure of a trial, each with an interval. docs/evaluation.md defines them."""
+"""Every metric, each with a confidence interval. docs/evaluation.md defines them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from vad.evaluation.placing import Placing
-from vad.evaluation.trial import OTHER, Trial
+from vad.detectors.fitting.roc import RankedScores, RocCurve
+from vad.evaluation.localisation import LocalisationMetrics
+from vad.evaluation.predictions import OTHER, Predictions
+from vad.labels.groups import group_numbers
 from vad.labels.records import Labelled
-from vad.training.ranking import Curve, Ranking
-from vad.training.splits import units_of
 
 DRAWS = 1000
 Z = 1.96  # Standard deviations that hold 95%.
@@ -18,46 +18,56 @@ CURVE_POINTS, EVENT_THRESHOLDS = 300, 24
 
 
 @dataclass(frozen=True)
-class Figure:
+class MetricValue:
     value: float
-    low: float  # Of the 95% interval.
+    low: float  # The bounds of the 95% confidence interval.
     high: float
 
 
 @dataclass(frozen=True)
-class Result:
+class EvaluationResult:
+    """The measurements of one recipe, model or trivial baseline."""
+
     name: str
     is_baseline: bool
     threshold: float
-    metrics: dict[str, Figure]  # Without those that the labels leave undefined.
+    metrics: dict[str, MetricValue]  # Without those that the labels leave undefined.
     per_class: dict[str, dict[str, float]]
     confusion: dict[str, dict[str, int]]  # By true class, then by predicted class.
     curves: dict[str, dict[str, list[float]]]
-    peaks: dict[str, float]  # By path.
+    peaks: dict[str, float]  # Each video's highest score, by path.
 
 
-class _Tables:
-    """A trial by video, from which each figure follows for any draw of the videos."""
+class _PerVideoCounts:
+    """Counts for each video, from which every metric follows for any bootstrap sample.
 
-    def __init__(self, trial: Trial, placing: Placing | None) -> None:
-        self._placing = placing
+    In its methods, `counts` says how often each video was drawn.
+    """
+
+    def __init__(self, predictions: Predictions, localisation: LocalisationMetrics | None) -> None:
+        self._localisation = localisation
         self.rankings = {
-            "video": trial.by_video(),
-            "frame": trial.by_frame(),
-            "anomaly_only": trial.by_frame(with_normal_videos=False),
+            "video": predictions.by_video(),
+            "frame": predictions.by_frame(),
+            "anomaly_only": predictions.by_frame(with_normal_videos=False),
         }
-        self.columns = [*trial.classes, OTHER]
+        self.columns = [*predictions.classes, OTHER]
         places = {name: place for place, name in enumerate(self.columns)}
-        pairs = zip(trial.videos, trial.predictions(), strict=True)
-        self._cells = np.array([places[v.label] * len(places) + places[said] for v, said in pairs])
-        self._events = trial.event_counts()
+        pairs = zip(predictions.videos, predictions.predicted_labels(), strict=True)
+        self._cells = np.array(
+            [places[v.label] * len(places) + places[predicted] for v, predicted in pairs]
+        )
+        self._events = predictions.event_counts()
 
     def confusion(self, counts: np.ndarray) -> np.ndarray:
         size = len(self.columns)
         return np.bincount(self._cells, counts, size * size).reshape(size, size)
 
     def counting_bounds(self) -> dict[str, tuple[float, float]]:
-        """Resampling sees no doubt in 0 of 4 or in 4 of 4, so counts get their own intervals."""
+        """Wilson and Poisson intervals for the metrics that are plain counts.
+
+        The bootstrap alone would give 0 of 4, or 4 of 4, an interval of no width.
+        """
         incidents, found, false, normal_s, _ = self._events.sum(axis=0)
         confusion = self.confusion(np.ones(len(self._cells)))
         poisson = np.maximum(0, np.sqrt([false, false + 1]) + np.array([-Z, Z]) / 2) ** 2
@@ -67,10 +77,10 @@ class _Tables:
             "accuracy": _wilson(confusion.trace(), confusion.sum()),
         }
 
-    def figures(self, counts: np.ndarray, rankings: dict[str, Ranking]) -> dict[str, float]:
+    def metrics(self, counts: np.ndarray, rankings: dict[str, RankedScores]) -> dict[str, float]:
         video, frame, anomaly_only = (ranking.curve(counts) for ranking in rankings.values())
         confusion = self.confusion(counts)
-        precision, recall, f1 = _class_figures(confusion)[:, confusion.any(axis=1)].mean(axis=1)
+        precision, recall, f1 = _class_metrics(confusion)[:, confusion.any(axis=1)].mean(axis=1)
         return {
             "video_auc": video.auc,
             "video_eer": video.equal_error_rate,
@@ -78,8 +88,8 @@ class _Tables:
             "frame_ap": frame.average_precision,
             "anomaly_only_auc": anomaly_only.auc,
             "frame_eer": frame.equal_error_rate,
-            **(self._placing.figures(counts) if self._placing else {}),
-            **_event_figures(counts @ self._events),
+            **(self._localisation.metrics(counts) if self._localisation else {}),
+            **_event_metrics(counts @ self._events),
             "accuracy": confusion.trace() / confusion.sum(),
             "macro_f1": f1,
             "precision": precision,
@@ -88,21 +98,26 @@ class _Tables:
 
 
 def measure(
-    name: str, trial: Trial, is_baseline: bool = False, placing: Placing | None = None
-) -> Result:
-    tables, once = _Tables(trial, placing), np.ones(len(trial.videos))
-    values = tables.figures(once, tables.rankings)
+    name: str,
+    predictions: Predictions,
+    is_baseline: bool = False,
+    localisation: LocalisationMetrics | None = None,
+) -> EvaluationResult:
+    tables, once = _PerVideoCounts(predictions, localisation), np.ones(len(predictions.videos))
+    values = tables.metrics(once, tables.rankings)
     coarse = {kind: ranking.coarse(RESAMPLED_LEVELS) for kind, ranking in tables.rankings.items()}
     samples = [
-        np.array([list(tables.figures(counts, coarse).values()) for counts in draws])
-        for draws in _resamplings(trial.videos)
+        np.array([list(tables.metrics(counts, coarse).values()) for counts in draws])
+        for draws in _bootstraps(predictions.videos)
     ]
     metrics, counted = {}, tables.counting_bounds()
     for column, (metric, value) in enumerate(values.items()):
         if not np.isnan(value):
             bounds = [np.nanquantile([*s[:, column], value], [0.025, 0.975]) for s in samples]
             bounds.append(np.array(counted.get(metric, (value, value))))
-            metrics[metric] = Figure(float(value), float(np.min(bounds)), float(np.max(bounds)))
+            metrics[metric] = MetricValue(
+                float(value), float(np.min(bounds)), float(np.max(bounds))
+            )
     confusion = tables.confusion(once)
     rows = np.flatnonzero(confusion.any(axis=1))
     shown = [
@@ -110,11 +125,11 @@ def measure(
         for column, label in enumerate(tables.columns)
         if label != OTHER or confusion[:, column].any()
     ]
-    by_class = _class_figures(confusion).T.tolist()
-    return Result(
+    by_class = _class_metrics(confusion).T.tolist()
+    return EvaluationResult(
         name,
         is_baseline,
-        trial.rules.threshold,
+        predictions.rules.threshold,
         metrics,
         per_class={
             tables.columns[row]: dict(
@@ -126,39 +141,47 @@ def measure(
             tables.columns[row]: {tables.columns[c]: int(confusion[row, c]) for c in shown}
             for row in rows
         },
-        curves=_curves(trial, tables),
-        peaks={v.video.path: float(p) for v, p in zip(trial.videos, trial.peaks, strict=True)},
+        curves=_curves(predictions, tables),
+        peaks={
+            v.video.path: float(p)
+            for v, p in zip(predictions.videos, predictions.peaks, strict=True)
+        },
     )
 
 
-def _resamplings(videos: Sequence[Labelled]) -> Iterator[Iterator[np.ndarray]]:
-    """By video, and by group too: videos of one source are alike, and tell less than as many
-    that are not. The wider interval stands."""
+def _bootstraps(videos: Sequence[Labelled]) -> Iterator[Iterator[np.ndarray]]:
+    """Bootstrap samples of the videos and, if any share a group, samples of the groups too.
+
+    Videos from one source are alike, so they tell less than their number suggests. The wider of
+    the two intervals is reported.
+    """
     rng = np.random.default_rng(0)
-    units = units_of(videos)
-    unit_of = {video.video.video_id: n for n, unit in enumerate(units) for video in unit}
-    ways = [np.arange(len(videos)), np.array([unit_of[video.video.video_id] for video in videos])]
+    ways, groups = [np.arange(len(videos))], group_numbers(videos)
+    if len(set(groups.values())) < len(videos):
+        ways.append(np.array([groups[video.video.video_id] for video in videos]))
 
     def draws(owners: np.ndarray) -> Iterator[np.ndarray]:
         size = owners.max() + 1
         for _ in range(DRAWS):
             yield np.bincount(rng.integers(size, size=size), minlength=size)[owners]
 
-    return map(draws, ways[: 1 + (len(units) < len(videos))])
+    return map(draws, ways)
 
 
 def _wilson(hits: float, tries: float) -> tuple[float, float]:
-    middle, reach = hits + Z**2 / 2, Z * np.sqrt(hits * (tries - hits) / tries + Z**2 / 4)
-    return max(0.0, middle - reach) / (tries + Z**2), min(1.0, (middle + reach) / (tries + Z**2))
+    middle, half_width = hits + Z**2 / 2, Z * np.sqrt(hits * (tries - hits) / tries + Z**2 / 4)
+    return max(0.0, middle - half_width) / (tries + Z**2), min(
+        1.0, (middle + half_width) / (tries + Z**2)
+    )
 
 
-def _class_figures(confusion: np.ndarray) -> np.ndarray:
-    """Rows of precision, recall and F1. A class that was never predicted has no precision."""
-    right, said, true = confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1)
-    return right / np.maximum([said, true, (said + true) / 2], 0.5)
+def _class_metrics(confusion: np.ndarray) -> np.ndarray:
+    """Precision, recall and F1, of shape (3, classes). A class never predicted scores 0."""
+    right, predicted, true = confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1)
+    return right / np.maximum([predicted, true, (predicted + true) / 2], 0.5)
 
 
-def _event_figures(sums: np.ndarray) -> dict[str, float]:
+def _event_metrics(sums: np.ndarray) -> dict[str, float]:
     incidents, found, false, normal_s, flagged_s = sums.tolist()
     return {
         "event_recall": found / incidents if incidents else np.nan,
@@ -167,22 +190,22 @@ def _event_figures(sums: np.ndarray) -> dict[str, float]:
     }
 
 
-def _curves(trial: Trial, tables: _Tables) -> dict[str, dict[str, list[float]]]:
+def _curves(predictions: Predictions, tables: _PerVideoCounts) -> dict[str, dict[str, list[float]]]:
     curves = {
         kind: _points(curve)
         for kind in ("video", "frame")
         if (curve := tables.rankings[kind].curve()).is_defined
     }
-    levels = np.quantile(trial.peaks, np.linspace(0, 1, EVENT_THRESHOLDS), method="lower")
-    thresholds = sorted({*levels[levels > 0].tolist(), trial.rules.threshold}, reverse=True)
-    points = [_event_figures(trial.event_counts(level).sum(axis=0)) for level in thresholds]
+    levels = np.quantile(predictions.peaks, np.linspace(0, 1, EVENT_THRESHOLDS), method="lower")
+    thresholds = sorted({*levels[levels > 0].tolist(), predictions.rules.threshold}, reverse=True)
+    points = [_event_metrics(predictions.event_counts(level).sum(axis=0)) for level in thresholds]
     events = {name: [point[name] for point in points] for name in points[0]}
     if not np.isnan(list(events.values())).any():
         curves["events"] = {"threshold": thresholds} | events
     return curves
 
 
-def _points(curve: Curve) -> dict[str, list[float]]:
+def _points(curve: RocCurve) -> dict[str, list[float]]:
     along = curve.recall + curve.false_positive_rate
     kept = np.unique(np.searchsorted(along, np.linspace(0, along[-1], CURVE_POINTS)))
     names = ("false_positive_rate", "recall", "precision")

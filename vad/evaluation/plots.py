@@ -1,4 +1,4 @@
-"""An evaluation's pictures, as PNG files by name."""
+"""Draws an evaluation's plots."""
 
 import io
 import warnings
@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from vad.evaluation.metrics import Result
+from vad.evaluation.metrics import EvaluationResult
 
 PANEL_INCHES = 4.6
 MOST_CLASSES_DRAWN = 40
@@ -19,10 +19,10 @@ UNIT = (-0.02, 1.02)
 
 
 def draw_plots(
-    results: Sequence[Result], histories: Mapping[str, Sequence[Mapping[str, Any]]]
+    results: Sequence[EvaluationResult], histories: Mapping[str, Sequence[Mapping[str, Any]]]
 ) -> dict[str, bytes]:
-    """`histories` holds the epochs of each model that had any."""
-    contenders = [result for result in results if not result.is_baseline]
+    """The plots as PNG files, by name. `histories` has each model's metrics for each epoch."""
+    measured = [result for result in results if not result.is_baseline]
     # A class name is text, whatever dollar signs it holds or glyphs the font lacks.
     with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
@@ -30,7 +30,7 @@ def draw_plots(
             "roc": _curves(results, ("video", "frame"), "false_positive_rate", "recall"),
             "precision-recall": _curves(results, ("video", "frame"), "recall", "precision"),
             "events": _curves(results, ("events",), "false_events_per_hour", "event_recall"),
-            "confusion": _confusion(contenders),
+            "confusion": _confusion(measured),
             "learning": _learning(histories),
         }
         return {f"{name}.png": _png(figure) for name, figure in figures.items() if figure.axes}
@@ -42,7 +42,7 @@ def _panels(count: int, inches: float = PANEL_INCHES) -> tuple[Figure, list[Axes
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
-def _curves(results: Sequence[Result], kinds: Sequence[str], x: str, y: str) -> Figure:
+def _curves(results: Sequence[EvaluationResult], kinds: Sequence[str], x: str, y: str) -> Figure:
     kinds = [kind for kind in kinds if kind in results[0].curves]
     figure, panels = _panels(len(kinds))
     for kind, axes in zip(kinds, panels, strict=True):
@@ -50,10 +50,12 @@ def _curves(results: Sequence[Result], kinds: Sequence[str], x: str, y: str) -> 
             curve = result.curves[kind]
             # Each is thinner than the one before, so that equal curves can all be seen.
             style: dict[str, Any] = {"linewidth": max(1, 3 - 0.8 * place)}
-            style |= {"linestyle": ":", "linewidth": 1} if result.is_baseline else {}
+            if result.is_baseline:
+                style |= {"linestyle": ":", "linewidth": 1}
             if kind == "events":
                 style |= {"marker": "o", "markevery": [curve["threshold"].index(result.threshold)]}
-            style |= {"drawstyle": "steps-pre"} if y == "precision" else {}
+            if y == "precision":
+                style["drawstyle"] = "steps-pre"
             axes.plot(curve[x], curve[y], label=result.name, **style)
         title = "Events; a dot marks the threshold in use" if kind == "events" else f"By {kind}"
         axes.set(title=title, xlabel=x.replace("_", " "), ylabel=y.replace("_", " "), ylim=UNIT)
@@ -62,19 +64,19 @@ def _curves(results: Sequence[Result], kinds: Sequence[str], x: str, y: str) -> 
     return figure
 
 
-def _confusion(results: Sequence[Result]) -> Figure:
+def _confusion(results: Sequence[EvaluationResult]) -> Figure:
     results = [result for result in results if len(result.confusion) <= MOST_CLASSES_DRAWN]
     size = max((len(result.confusion) for result in results), default=0)
     figure, panels = _panels(len(results), max(PANEL_INCHES, 2 + 0.35 * size))
     for result, axes in zip(results, panels, strict=True):
-        true, said = list(result.confusion), list(next(iter(result.confusion.values())))
+        true, predicted = list(result.confusion), list(next(iter(result.confusion.values())))
         counts = np.array([list(row.values()) for row in result.confusion.values()])
         shares = counts / counts.sum(axis=1, keepdims=True)
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
         for row, column in np.argwhere(counts):
             colour = "white" if shares[row, column] > 0.5 else "black"
             axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour)
-        axes.set_xticks(range(len(said)), said, rotation=45, ha="right")
+        axes.set_xticks(range(len(predicted)), predicted, rotation=45, ha="right")
         axes.set_yticks(range(len(true)), true)
         axes.set(title=result.name, xlabel="predicted", ylabel="true")
     return figure

@@ -1,4 +1,4 @@
-"""Reads a table of boxes as people save it."""
+"""Reads a CSV of boxes, in any of the common delimiters and column names."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from itertools import islice
 
 from vad.errors import InputError
 from vad.labels import sheet
-from vad.labels.spelling import plain
+from vad.labels.spelling import canonical
 from vad.motion.grid import Box
 
 CORNERS = ["x0 y0 x1 y1", "x1 y1 x2 y2", "xmin ymin xmax ymax", "left top right bottom"]
@@ -17,10 +17,10 @@ EXPECTED = "the columns video, frame or time_s, and x0, y0, x1, y1"
 
 @dataclass(frozen=True)
 class BoxRow:
-    where: str
+    where: str  # The file and row, for messages.
     video: str
-    at: float
-    in_frames: bool  # Counted from 1.
+    at: float  # Seconds, or a frame number counted from 1.
+    in_frames: bool
     box: Box  # In pixels, or in shares of the picture.
 
 
@@ -28,7 +28,7 @@ def read_box_sheet(text: str, origin: str) -> list[BoxRow]:
     for delimiter in sheet.DELIMITERS:
         rows = sheet.split_rows(text, delimiter, origin)
         for where, header in islice(rows, sheet.MOST_TITLE_ROWS):
-            names = [sheet.column_of(cell) or plain(cell) for cell in header]
+            names = [sheet.column_of(cell) or canonical(cell) for cell in header]
             moment = next((n for f in (FRAME, TIME) for n in names if re.fullmatch(f, n)), None)
             edges = next((e for e in CORNERS + CORNER_AND_SIZE if set(e.split()) <= set(names)), "")
             if "video" in names and moment and edges:
@@ -37,9 +37,8 @@ def read_box_sheet(text: str, origin: str) -> list[BoxRow]:
                     raise InputError(f"{where}: has two {twice} columns")
                 places = list(map(names.index, wanted))
                 form = moment.startswith("frame"), edges in CORNER_AND_SIZE
-                if found := [
-                    _row(*row, places, len(header), *form) for row in rows if row[1] != header
-                ]:
+                found = [_row(*row, places, len(header), *form) for row in rows if row[1] != header]
+                if found:
                     return found
     raise InputError(f"{origin}: holds no boxes; it needs a header row with {EXPECTED}")
 

@@ -4,26 +4,29 @@ import re
 from collections.abc import Collection, Sequence
 
 from vad.errors import InputError
-from vad.labels.records import Entry, Side, Video
-from vad.labels.spelling import SIDES, is_normal, plain
+from vad.labels.records import LabelRow, Split, Video
+from vad.labels.spelling import SPLITS, canonical, is_normal
 
 PART_OF_A_DOWNLOAD = re.compile(r"anomalyvideos(part\d+)?")
 MOST_NAMED = 8
 
 
 class NoClassFolders(InputError):
-    pass
+    """No labels were given, and no folder is the normal class."""
 
 
-def read_folders(videos: Sequence[Video], normal: Collection[str]) -> list[tuple[Entry, Video]]:
-    """The classes are the folders at the depth of the normal one. A folder called train,
-    validation or test gives the split."""
-    steps = [_steps(video.path) for video in videos]
+def read_folders(videos: Sequence[Video], normal: Collection[str]) -> list[tuple[LabelRow, Video]]:
+    """A label for each video that lies in a class folder.
+
+    The class folders are those at the depth of the normal one. A folder called train, validation
+    or test gives the split.
+    """
+    parsed = [_class_folders(video.path) for video in videos]
     depths = [
-        d for folders, _ in steps for d, name in enumerate(folders) if is_normal(name, normal)
+        d for folders, _ in parsed for d, name in enumerate(folders) if is_normal(name, normal)
     ]
     if not depths:
-        names = sorted({name for folders, _ in steps for name in folders})[:MOST_NAMED]
+        names = sorted({name for folders, _ in parsed for name in folders})[:MOST_NAMED]
         found = f"its folders are {', '.join(names)}" if names else "it has no folders"
         raise NoClassFolders(
             f"no folder of the footage is the normal class; {found}. "
@@ -31,7 +34,7 @@ def read_folders(videos: Sequence[Video], normal: Collection[str]) -> list[tuple
         )
     depth = min(depths)
     pairs = []
-    for video, (folders, side) in zip(videos, steps, strict=True):
+    for video, (folders, split) in zip(videos, parsed, strict=True):
         if len(folders) <= depth:
             continue
         deeper = [name for name in folders[depth:] if is_normal(name, normal) and name != "0"]
@@ -40,14 +43,15 @@ def read_folders(videos: Sequence[Video], normal: Collection[str]) -> list[tuple
                 f"{video.path}: its class could be {folders[depth]} or {deeper[0]}; "
                 "give --labels, or name the normal class with --normal"
             )
-        pairs.append((Entry(video.path, video.path, folders[depth], split=side), video))
+        pairs.append((LabelRow(video.path, video.path, folders[depth], split=split), video))
     return pairs
 
 
-def _steps(path: str) -> tuple[list[str], Side | None]:
+def _class_folders(path: str) -> tuple[list[str], Split | None]:
+    """The folders of a path that may name a class, and the split that any other names."""
     folders = path.split("/")[:-1]
-    side = next((SIDES[plain(name)] for name in folders if plain(name) in SIDES), None)
-    names = [name for name in folders if plain(name) not in SIDES]
+    split = next((SPLITS[canonical(name)] for name in folders if canonical(name) in SPLITS), None)
+    names = [name for name in folders if canonical(name) not in SPLITS]
     # UCF-Crime unpacks its classes one level deeper than its normal videos.
-    inner = [name for name in names[:-1] if not PART_OF_A_DOWNLOAD.fullmatch(plain(name))]
-    return inner + names[-1:], side
+    inner = [name for name in names[:-1] if not PART_OF_A_DOWNLOAD.fullmatch(canonical(name))]
+    return inner + names[-1:], split

@@ -10,9 +10,9 @@ from vad.detectors.base import NORMAL
 from vad.errors import InputError, first_line
 from vad.fs import storage_for
 from vad.labels.folders import read_folders
-from vad.labels.records import Entry, Labelled, Labels, Span, Video
+from vad.labels.records import Labelled, LabelRow, Labels, Span, Video
 from vad.labels.sheet import read_sheet
-from vad.labels.spelling import is_normal, plain
+from vad.labels.spelling import canonical, is_normal
 from vad.labels.ucf_crime import read_ucf_crime
 from vad.labels.video_names import VideoNames
 
@@ -35,7 +35,7 @@ def read_text(location: str, of: str) -> str:
         ) from error
 
 
-def read_entries(location: str, notes: list[str]) -> list[Entry]:
+def read_entries(location: str, notes: list[str]) -> list[LabelRow]:
     text = read_text(location, "labels")
     if not (entries := read_sheet(text, location, notes) or read_ucf_crime(text, location)):
         raise InputError(
@@ -51,7 +51,7 @@ def read_labels(
     normal: Collection[str] = (),
     skip_unknown: bool = False,
 ) -> Labels:
-    """With no files, the labels are the class folders."""
+    """Read the labels of these videos from the files, or with no files from the class folders."""
     origin, notes = ", ".join(files) or "the class folders", list[str]()
     if files:
         entries = [entry for file in files for entry in read_entries(file, notes)]
@@ -60,9 +60,9 @@ def read_labels(
         pairs = read_folders(videos, normal)
     classes = _classes([entry.label for entry, _ in pairs], normal, origin)
     groups: dict[str, str] = {}
-    by_video: dict[Video, list[Entry]] = defaultdict(list)
+    by_video: dict[Video, list[LabelRow]] = defaultdict(list)
     for entry, video in pairs:
-        group = entry.group and groups.setdefault(plain(entry.group), entry.group)
+        group = entry.group and groups.setdefault(canonical(entry.group), entry.group)
         by_video[video].append(replace(entry, label=classes[entry.label], group=group))
     if unlabelled := len(videos) - len(by_video):
         notes.append(f"Left out: {wording.count(unlabelled, 'video')} with no label.")
@@ -72,8 +72,8 @@ def read_labels(
 
 
 def _match(
-    entries: list[Entry], names: VideoNames, skip_unknown: bool, notes: list[str]
-) -> list[tuple[Entry, Video]]:
+    entries: list[LabelRow], names: VideoNames, skip_unknown: bool, notes: list[str]
+) -> list[tuple[LabelRow, Video]]:
     matches = [(entry, names.matches(entry)) for entry in entries]
     unknown = list({entry.name: entry for entry, found in matches if not found}.values())
     if unknown and (not skip_unknown or not any(found for _, found in matches)):
@@ -81,16 +81,16 @@ def _match(
     if unknown:
         notes.append(f"Left out: labels of {wording.count(len(unknown), 'unknown video')}.")
     listed = {found[0].video_id for _, found in matches if len(found) == 1}
-    return [(entry, names.settle(entry, found, listed)) for entry, found in matches if found]
+    return [(entry, names.choose(entry, found, listed)) for entry, found in matches if found]
 
 
 def _classes(typed: list[str], normal: Collection[str], origin: str) -> dict[str, str]:
-    """Each spelling's class, which is called by its commonest one."""
+    """The class of each spelling of a label. A class is named by its commonest spelling."""
     names: dict[str, str] = {}
     classes = {}
     for label, _ in Counter(typed).most_common():
-        is_calm = plain(label) == NORMAL or is_normal(label, normal)
-        classes[label] = NORMAL if is_calm else names.setdefault(plain(label), label)
+        means_normal = canonical(label) == NORMAL or is_normal(label, normal)
+        classes[label] = NORMAL if means_normal else names.setdefault(canonical(label), label)
     if len(names) > MOST_CLASSES:
         raise InputError(f"{origin}: has {len(names):,} classes, and the limit is {MOST_CLASSES:,}")
     if "0" in classes and not normal and set(names) - {"1"}:
@@ -113,7 +113,7 @@ def check_both_kinds(labels: Labels) -> None:
         raise InputError(
             f"{labels.origin}: has one class only, the normal one; label incidents too"
         )
-    if not any(video.normal_stretches for video in labels.videos):
+    if not any(video.normal_intervals for video in labels.videos):
         what = "has one class only," if len(classes) == 1 else "has no normal class among"
         raise InputError(
             f"{labels.origin}: {what} {_listed(classes)}; label ordinary videos too, "
@@ -125,15 +125,16 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(map(repr, sorted(names)[:20]))
 
 
-def _join(video: Video, entries: list[Entry]) -> Labelled:
+def _join(video: Video, entries: list[LabelRow]) -> Labelled:
+    """Merge all the rows about one video, and refuse those that contradict each other."""
     group, split = (_agreed(video, entries, column) for column in ("group", "split"))
     whole = _agreed(video, [entry for entry in entries if not entry.times], "label")
     timed = {_span(entry, video): entry for entry in entries if entry.times}
     incidents = sorted(span for span in timed if span.label != NORMAL)
-    calm = sorted(span for span in timed if span.label == NORMAL)
+    normal_spans = sorted(span for span in timed if span.label == NORMAL)
     if incidents and whole == NORMAL:
         raise InputError(f"{timed[incidents[0]].where}: {video.path} is also labelled normal")
-    for span in calm:
+    for span in normal_spans:
         if any(span.start_s < other.end_s and other.start_s < span.end_s for other in incidents):
             raise InputError(f"{timed[span].where}: this normal span overlaps an incident's")
     if whole and whole != NORMAL and incidents and whole not in {s.label for s in incidents}:
@@ -141,12 +142,13 @@ def _join(video: Video, entries: list[Entry]) -> Labelled:
         raise InputError(f"{where}: {video.path} is also labelled {whole!r}, with no times")
     longest = max(incidents, key=lambda span: span.end_s - span.start_s, default=None)
     label = whole or (longest.label if longest else NORMAL)
-    spans = incidents if incidents or whole else calm
+    spans = incidents if incidents or whole else normal_spans
     return Labelled(video, label, tuple(spans), group, split)  # type: ignore[arg-type]
 
 
-def _agreed(video: Video, entries: list[Entry], column: str) -> str | None:
-    values = {value: entry for entry in entries if (value := getattr(entry, column))}
+def _agreed(video: Video, entries: list[LabelRow], column: str) -> str | None:
+    """The one value that the rows give in this column, if any."""
+    values = {value: entry for entry in entries if (value := vars(entry)[column])}
     if len(values) > 1:
         (one, first), (other, second), *_ = values.items()
         raise InputError(
@@ -155,14 +157,14 @@ def _agreed(video: Video, entries: list[Entry], column: str) -> str | None:
     return next(iter(values), None)
 
 
-def _span(entry: Entry, video: Video) -> Span:
+def _span(entry: LabelRow, video: Video) -> Span:
     assert entry.times
     start_s, end_s = entry.times
     if end_s < start_s or start_s < 0:
         raise InputError(f"{entry.where}: the span from {start_s:g} to {end_s:g} runs backwards")
     if entry.in_frames:
         start_s, end_s = max(0, start_s - 1) / video.fps, max(1, end_s) / video.fps
-    elif end_s == start_s:  # A moment, to the second.
+    elif end_s == start_s:  # A single moment stands for one second.
         end_s += END_SLACK_S
     if start_s >= video.duration_s or end_s > video.duration_s + END_SLACK_S:
         raise InputError(

@@ -5,12 +5,14 @@ from typing import Literal
 
 from vad.detectors.base import NORMAL
 
-Side = Literal["train", "validation", "test"]
-ChunkFeatures = tuple[float, float]
+Split = Literal["train", "validation", "test"]
+Interval = tuple[float, float]  # A start and an end.
 
 
 @dataclass(frozen=True)
 class Video:
+    """What labels need to know of a stored video."""
+
     video_id: str
     path: str
     uri: str
@@ -18,25 +20,27 @@ class Video:
     duration_s: float = 0.0
     fps: float = 0.0
     problem: str | None = None  # Why it cannot be used.
-    size: tuple[int, int] | None = None  # Of its upright picture.
+    size: tuple[int, int] | None = None  # The width and height of its upright picture.
 
 
 @dataclass(frozen=True)
-class Entry:
+class LabelRow:
     """One line of a labels file."""
 
-    where: str
-    name: str
+    where: str  # The file and row, for messages.
+    name: str  # The video's name, as it was typed.
     label: str
-    times: ChunkFeatures | None = None
-    in_frames: bool = False  # Counted from 1, both ends included.
+    times: Interval | None = None
+    in_frames: bool = False  # The times are frame numbers from 1, with both ends included.
     group: str | None = None
-    split: Side | None = None
+    split: Split | None = None
     is_loosely_named: bool = False  # Its folder may be called something else on disk.
 
 
 @dataclass(frozen=True, order=True)
 class Span:
+    """A labelled part of a video."""
+
     start_s: float
     end_s: float
     label: str
@@ -44,14 +48,17 @@ class Span:
 
 @dataclass(frozen=True)
 class Labelled:
-    """With no spans, the label is that of the whole video. Outside an incident's spans a video
-    is normal. A normal video that has spans is known to be normal only within them."""
+    """A video with its label.
+
+    With no spans, the label applies to the whole video. An incident video is normal outside its
+    spans. A normal video that has spans is known to be normal only within them.
+    """
 
     video: Video
     label: str
     spans: tuple[Span, ...] = ()
     group: str | None = None
-    split: Side | None = None
+    split: Split | None = None
 
     @property
     def is_incident(self) -> bool:
@@ -63,15 +70,15 @@ class Labelled:
         return (self.spans or whole) if self.is_incident else ()
 
     @property
-    def normal_stretches(self) -> list[ChunkFeatures]:
+    def normal_intervals(self) -> list[Interval]:
         if self.spans and not self.is_incident:
             return [(span.start_s, span.end_s) for span in self.spans]
-        stretches, start_s = [], 0.0
+        intervals, start_s = [], 0.0
         for span in self.incident_spans:
-            stretches.append((start_s, span.start_s))
+            intervals.append((start_s, span.start_s))
             start_s = max(start_s, span.end_s)
-        stretches.append((start_s, self.video.duration_s))
-        return [(start_s, end_s) for start_s, end_s in stretches if start_s < end_s]
+        intervals.append((start_s, self.video.duration_s))
+        return [(start_s, end_s) for start_s, end_s in intervals if start_s < end_s]
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,6 @@ class Labels:
 
     @property
     def classes(self) -> list[str]:
-        """The normal class first."""
+        """The names of the classes, with the normal one first."""
         incidents = {span.label for video in self.videos for span in video.incident_spans}
         return [NORMAL, *sorted(incidents)]

@@ -19,28 +19,28 @@ from vad.fs.base import FileInfo
 from vad.fs.image_folder import ImageFolder
 from vad.labels.box_sheet import BoxRow, read_box_sheet
 from vad.labels.reading import read_text
-from vad.labels.records import Entry, Labelled, Labels, Span, Video
+from vad.labels.records import Labelled, LabelRow, Labels, Span, Video
 from vad.labels.video_names import VideoNames
 from vad.motion.grid import Box
 
 DRAWN_SIZE = 360, 640  # Of the mask that stands for a frame's boxes.
-FRAME_SLACK = 2
+FRAME_SLACK = 2  # By how many frames the annotations and the video may differ in length.
 
 
 @dataclass(frozen=True)
 class Region:
-    """Of one frame. With no boxes, the frame is known to be normal."""
+    """The anomalous part of one frame. With no boxes, the frame is known to be normal."""
 
     frame: int  # From 0.
     mask: np.ndarray
     boxes: list[Box]
 
 
-Regions = dict[str, Callable[[], Iterator[Region]]]  # By video; read when they are asked for.
+Regions = dict[str, Callable[[], Iterator[Region]]]  # By video id. Each reads on demand.
 
 
 def read_masks(location: str, videos: Sequence[Video], skip_unknown: bool) -> Regions:
-    """An .npz with an array for each video, or folders of numbered pictures named VIDEO_gt."""
+    """Read an .npz with an array for each video, or folders of pictures named VIDEO_gt."""
     storage = storage_for(location)
     uri, stacks = storage.resolve(location), dict[str, Callable[[], Sequence[np.ndarray]]]()
     if storage.stat(uri):
@@ -55,9 +55,9 @@ def read_masks(location: str, videos: Sequence[Video], skip_unknown: bool) -> Re
         for file in files:
             folders[file.uri.rpartition("/")[0]].append(file)
         for folder, its_files in folders.items():
-            if folder.lower().endswith(("_gt", "-gt")) and (
-                run := ImageFolder.among(folder, its_files)
-            ):
+            if not folder.lower().endswith(("_gt", "-gt")):
+                continue
+            if run := ImageFolder.among(folder, its_files):
                 stacks[folder[:-3]] = partial(_from_pictures, run)
     if not stacks:
         raise InputError(f"{location}: no such file, or no folder of masks named VIDEO_gt in it")
@@ -79,7 +79,7 @@ def read_boxes(location: str, videos: Sequence[Video], skip_unknown: bool) -> Re
 
 
 def labels_from_masks(regions: Regions, videos: Sequence[Video], origin: str) -> Labels:
-    """An incident lasts while its mask is not empty."""
+    """Labels in which an incident lasts for as long as the masks are not empty."""
     labelled = []
     for video in videos:
         if video.video_id in regions:
@@ -88,10 +88,12 @@ def labels_from_masks(regions: Regions, videos: Sequence[Video], origin: str) ->
             for is_marked, run in groupby(marks, lambda mark: mark[1]):
                 frames = [frame for frame, _ in run]
                 end_s = min((frames[-1] + 1) / video.fps, video.duration_s)
-                spans += [Span(frames[0] / video.fps, end_s, UNUSUAL)] * is_marked
+                if is_marked:
+                    spans.append(Span(frames[0] / video.fps, end_s, UNUSUAL))
             labelled.append(Labelled(video, UNUSUAL if spans else NORMAL, tuple(spans)))
-    others = len(videos) - len(labelled)
-    notes = [f"Left out: {wording.count(others, 'video')} with no mask."] * bool(others)
+    notes = []
+    if others := len(videos) - len(labelled):
+        notes.append(f"Left out: {wording.count(others, 'video')} with no mask.")
     return Labels(origin, sorted(labelled, key=lambda video: video.video.path), notes)
 
 
@@ -100,9 +102,9 @@ def _matched(
 ) -> dict[str, Video]:
     known, matched = VideoNames(videos), {}
     for name in dict.fromkeys(names):
-        entry = Entry(origin, name, "", is_loosely_named=True)
+        entry = LabelRow(origin, name, "", is_loosely_named=True)
         if found := known.matches(entry):
-            matched[name] = known.settle(entry, found, ())
+            matched[name] = known.choose(entry, found, ())
         elif not skip_unknown:
             raise known.unknown(entry, 0)
     return {name: video for name, video in matched.items() if not video.problem}
@@ -113,7 +115,7 @@ def _from_archive(archive: np.lib.npyio.NpzFile, name: str, origin: str) -> Sequ
         masks = archive[name]
     except (ValueError, MemoryError, zipfile.BadZipFile) as error:
         raise InputError(f"{origin}: {name}: {first_line(error)}") from error
-    if getattr(masks, "ndim", 0) != 3:
+    if not isinstance(masks, np.ndarray) or masks.ndim != 3:
         raise InputError(f"{origin}: {name} should have the shape (frames, height, width)")
     return list(masks)
 
@@ -152,12 +154,14 @@ def _of_masks(
 
 def _frame_of(row: BoxRow, video: Video) -> int:
     frame = int(row.at) - 1 if row.in_frames else int(row.at * video.fps + 1e-6)
-    if frame >= (frames := round(video.duration_s * video.fps)) + FRAME_SLACK:
+    frames = round(video.duration_s * video.fps)
+    if frame >= frames + FRAME_SLACK:
         raise InputError(f"{row.where}: lies past the end of {video.path}, of {frames} frames")
     return min(frame, frames - 1)
 
 
 def _shares(row: BoxRow, video: Video, are_pixels: bool) -> Box:
+    """The row's box, in shares of the picture's width and height."""
     if are_pixels and not video.size:
         raise InputError(f"{row.where}: the size of {video.path} is not known; give shares of it")
     width, height = video.size if are_pixels and video.size else (1, 1)
@@ -170,10 +174,10 @@ def _shares(row: BoxRow, video: Video, are_pixels: bool) -> Box:
 
 def _of_boxes(frames: dict[int, list[Box]]) -> Iterator[Region]:
     for frame, boxes in sorted(frames.items()):
-        yield Region(frame, drawn(boxes, DRAWN_SIZE), list(dict.fromkeys(boxes)))
+        yield Region(frame, mask_of_boxes(boxes, DRAWN_SIZE), list(dict.fromkeys(boxes)))
 
 
-def drawn(boxes: Sequence[Box], shape: tuple[int, ...]) -> np.ndarray:
+def mask_of_boxes(boxes: Sequence[Box], shape: tuple[int, ...]) -> np.ndarray:
     mask, (height, width) = np.zeros(shape, bool), shape
     for left, top, right, bottom in boxes:
         rows = slice(round(top * height), max(round(bottom * height), round(top * height) + 1))

@@ -1,4 +1,4 @@
-"""Reads a table of labels as people save it."""
+"""Reads a CSV of labels, in any of the common delimiters, column names and time formats."""
 
 import csv
 import difflib
@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from vad.errors import InputError
-from vad.labels.records import ChunkFeatures, Entry, Side
-from vad.labels.spelling import SIDES, plain
+from vad.labels.records import Interval, LabelRow, Split
+from vad.labels.spelling import SPLITS, canonical
 
 DELIMITERS = ",;\t|"
 MOST_TITLE_ROWS = 50
@@ -36,8 +36,8 @@ EMPTY = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 Row = tuple[str, list[str]]  # Where it is, and its cells.
 
 
-def read_sheet(text: str, origin: str, notes: list[str]) -> list[Entry] | None:
-    """None if it has no header row."""
+def read_sheet(text: str, origin: str, notes: list[str]) -> list[LabelRow] | None:
+    """The table's rows, or None if it has no header row. Remarks are added to `notes`."""
     for delimiter in DELIMITERS:
         rows = split_rows(text, delimiter, origin)
         for where, cells in islice(rows, MOST_TITLE_ROWS):
@@ -70,7 +70,7 @@ def _is_comment(cells: list[str]) -> bool:
 
 
 def column_of(heading: str) -> str | None:
-    name = plain(re.sub(r"^#|[(\[]h*:?m+:s+[)\]]|[:*]$", "", heading, flags=re.I))
+    name = canonical(re.sub(r"^#|[(\[]h*:?m+:s+[)\]]|[:*]$", "", heading, flags=re.I))
     return next((column for column, forms in HEADINGS.items() if re.fullmatch(forms, name)), None)
 
 
@@ -89,12 +89,16 @@ def _columns(headings: list[str], where: str) -> dict[str, int]:
 
 
 def _unused(headings: list[str], columns: dict[str, int], rows: list[Row], where: str) -> list[str]:
+    """The headings of the ignored columns. Refuse one that looks like a misnamed known one."""
     unused = {n: heading for n, heading in enumerate(headings) if n not in columns.values()}
     has_times = any(column.startswith("start") for column in columns)
     for index, heading in unused.items():
-        name, values = plain(heading), {plain("".join(row[index : index + 1])) for _, row in rows}
+        name, values = (
+            canonical(heading),
+            {canonical("".join(row[index : index + 1])) for _, row in rows},
+        )
         suspicions = {
-            "split": name != "note" and bool(values - {""}) and values <= {"", *SIDES},
+            "split": name != "note" and bool(values - {""}) and values <= {"", *SPLITS},
             "group": LIKE_A_GROUP.match(name),
         } | ({} if has_times else dict.fromkeys(["start_s", "end_s"], LIKE_A_TIME.match(name)))
         meant = [
@@ -111,7 +115,7 @@ def _unused(headings: list[str], columns: dict[str, int], rows: list[Row], where
     return list(filter(None, unused.values()))
 
 
-def _entries(rows: list[Row], columns: dict[str, int], width: int) -> list[Entry]:
+def _entries(rows: list[Row], columns: dict[str, int], width: int) -> list[LabelRow]:
     unit = "frame" if "start_frame" in columns else "s"
     entries, marks = [], set()
     for where, cells in rows:
@@ -131,21 +135,21 @@ def _entries(rows: list[Row], columns: dict[str, int], width: int) -> list[Entry
             raise InputError(f"{where}: times use both , and . so one may mark thousands; use one")
         group = cell.get("group", "")
         entries.append(
-            Entry(
+            LabelRow(
                 where,
                 name=cell["video"],
                 label=re.sub(r"^(\d+)\.0$", r"\1", cell["label"]),  # As pandas writes it.
                 times=_times(typed, unit, where),
                 in_frames=unit == "frame",
                 group=None if group.lower() in EMPTY else group,
-                split=_side(cell.get("split", ""), where),
+                split=_split(cell.get("split", ""), where),
             )
         )
     return entries
 
 
 def _refuse_thousands(rows: list[Row], columns: list[int]) -> None:
-    """Where semicolons separate, 1.200 beside whole numbers may well be twelve hundred."""
+    """Refuse a time like 1.200 among whole numbers, since in such a file it may mean 1200."""
     typed = [(at, cell) for at, cells in rows for n, cell in enumerate(cells) if n in columns]
     dotted = [(where, text) for where, text in typed if "." in text]
     are_grouped = dotted and all(re.fullmatch(r"[1-9]\d?\.\d{3}", text) for _, text in dotted)
@@ -161,7 +165,7 @@ def _two_readings(where: str, text: str) -> InputError:
     )
 
 
-def _times(typed: list[str], unit: str, where: str) -> ChunkFeatures | None:
+def _times(typed: list[str], unit: str, where: str) -> Interval | None:
     if all(text.lower() in EMPTY or re.fullmatch(r"-1(\.0+)?", text) for text in typed):
         return None
     if not all(typed):
@@ -184,16 +188,18 @@ def seconds(text: str, where: str) -> float:
     if (match := CLOCK.fullmatch(text)) and (match[1] or not match[4]):
         hours = float(match[1] or 0)
         if match[4]:  # A spreadsheet shows 00:01:30 as 12:01:30 AM.
-            hours = hours % 12 + 12 * (match[4].lower() == "p")
+            hours %= 12
+            if match[4].lower() == "p":
+                hours += 12
         return hours * 3600 + float(match[2]) * 60 + float(match[3].replace(",", "."))
     raise InputError(
         f"{where}: {text!r} is not a time; write seconds or HH:MM:SS from the start of the video"
     )
 
 
-def _side(text: str, where: str) -> Side | None:
+def _split(text: str, where: str) -> Split | None:
     if text.lower() in EMPTY:
         return None
-    if plain(text) not in SIDES:
+    if canonical(text) not in SPLITS:
         raise InputError(f"{where}: split should be train, validation or test, not {text!r}")
-    return SIDES[plain(text)]
+    return SPLITS[canonical(text)]

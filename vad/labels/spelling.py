@@ -4,14 +4,14 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-from vad.labels.records import Side
+from vad.labels.records import Split
 
-SIDES: dict[str, Side] = {
+SPLITS: dict[str, Split] = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
-CALM = {
+NORMAL_NAMES = {
     "0",
     "background",
     "benign",
@@ -29,15 +29,22 @@ NO_INCIDENT = re.compile(
 )
 
 
-def plain(text: str) -> str:
-    """Without case, spaces and punctuation, so that Road Accidents is RoadAccidents."""
+def canonical(text: str) -> str:
+    """The text without case, spaces or punctuation: Road Accidents equals RoadAccidents."""
     return re.sub(r"[\s_.()\[\]/-]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
+def words_in(name: str) -> list[str]:
+    """The lower-case words of a name, which may be in CamelCase."""
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def is_normal(name: str, named: Collection[str] = ()) -> bool:
-    """By the user's own names for the normal class, if there are any."""
+    """Whether a name means the normal class. If the user `named` that class, only those count."""
     if named:
-        return plain(name) in map(plain, named)
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        return canonical(name) in map(canonical, named)
+    words = words_in(name)
     says_normal = {"normal", "normals"} & set(words) and not {"ab", "no", "non", "not"} & set(words)
-    return bool(says_normal or plain(name) in CALM or NO_INCIDENT.fullmatch(plain(name)))
+    return bool(
+        says_normal or canonical(name) in NORMAL_NAMES or NO_INCIDENT.fullmatch(canonical(name))
+    )

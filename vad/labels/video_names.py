@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from vad.archive.formats import is_video_by_name
 from vad.errors import InputError
-from vad.labels.records import Entry, Video
+from vad.labels.records import LabelRow, Video
 
 MOST_COMPARED = 5000
 
@@ -26,27 +26,32 @@ class VideoNames:
                 self._by_tail[tail].append(video)
             self._by_path[_tails(video.path)[0]].append(video)
 
-    def matches(self, entry: Entry) -> list[Video]:
-        """Imported features and folders of pictures may lack the video's extension."""
-        stem = entry.name.removesuffix(PurePosixPath(entry.name).suffix)
+    def matches(self, entry: LabelRow) -> list[Video]:
+        """Every video that the row's name could mean."""
         if found := self._named(entry):
             return found
+        # Imported features and folders of pictures may lack the video's extension.
+        stem = entry.name.removesuffix(PurePosixPath(entry.name).suffix)
         bare = self._named(replace(entry, name=stem)) if is_video_by_name(entry.name) else []
         return [video for video in bare if not is_video_by_name(video.path)]
 
-    def _named(self, entry: Entry) -> list[Video]:
+    def _named(self, entry: LabelRow) -> list[Video]:
         tails = _tails(entry.name) or [""]
         if found := self._by_path.get(tails[0]) or self._by_tail.get(tails[0]):
             typed = entry.name.replace("\\", "/")
             return [video for video in found if f"/{video.uri}".endswith(f"/{typed}")] or found
-        # From another machine or mount. A bare file name is too little: each camera has a 001.mp4.
+        # The path may be from another machine, so drop its leading folders. Keep one, since every
+        # camera may have a 001.mp4.
         for tail in tails[1:-1]:
             if tail in self._by_path:
                 return self._by_path[tail]
         return self._by_tail.get(tails[-1], []) if entry.is_loosely_named else []
 
-    def settle(self, entry: Entry, found: list[Video], listed: Container[str]) -> Video:
-        """Copies of one file are one video. `listed` are the ids that other lines name."""
+    def choose(self, entry: LabelRow, found: list[Video], listed: Container[str]) -> Video:
+        """The one of several matches that the row means. Raise InputError if that is unclear.
+
+        Copies of one file count as one video. `listed` has the ids that other rows name clearly.
+        """
         known = [video for video in found if video.video_id in listed]
         are_copies = len({video.content for video in found}) == 1
         if are_copies or (entry.is_loosely_named and len(known) == 1):
@@ -56,7 +61,8 @@ class VideoNames:
             "give more of its path"
         )
 
-    def unknown(self, entry: Entry, others: int) -> InputError:
+    def unknown(self, entry: LabelRow, others: int) -> InputError:
+        """The error for a row that matches no video, with a suggestion."""
         depth = len(_tails(entry.name)) or 1
         tails = ["/".join(video.path.split("/")[-depth:]) for video in self._videos[:MOST_COMPARED]]
         close = [
@@ -73,7 +79,7 @@ class VideoNames:
 
 
 def _tails(path: str) -> list[str]:
-    """The longest first."""
+    """Every ending of a path in whole folders, in lower case and with the longest first."""
     text = unicodedata.normalize("NFC", path).casefold().replace("\\", "/").replace("\xa0", " ")
     steps = [step for step in text.split("/") if step not in ("", ".", "..")][-32:]
     return ["/".join(steps[first:]) for first in range(len(steps))]

@@ -1,8 +1,7 @@
-"""Trains a probe on the store's verdicts, in the calling process. It reads no pictures."""
+"""Trains a reranker on the store's verdicts, from stored vectors and in the calling process."""
 
 from collections import Counter
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,12 +10,13 @@ import safetensors.numpy
 
 from vad import wording
 from vad.detectors.base import NORMAL
-from vad.detectors.fused import Fused
+from vad.detectors.fitting.dataset import RowSubset
+from vad.detectors.fitting.verdict_fit import MarkedEvent, fit_shift
 from vad.detectors.reranked import Reranked, inputs_of, latest_pictures, log_odds
 from vad.errors import InputError
 from vad.labels.records import Labelled, Labels
-from vad.learn.labelled import video_of
-from vad.learn.training_plan import THREADS, Trained, check_model_name, finished_model
+from vad.learn.label_request import video_of
+from vad.learn.trained import Trained, check_model_name, finished_model
 from vad.options import digest
 from vad.recipe import Recipe
 from vad.registry.models import save_model
@@ -30,18 +30,17 @@ from vad.store.records import VideoRecord
 from vad.store.store import Store
 from vad.store.tables import FEATURES, TIMELINES
 from vad.store.verdicts import Verdict
-from vad.training.examples import Picked
-from vad.training.verdict_fit import Marked, fit_shift
+from vad.threads import map_in_threads
 
 REAL = "real"
-EVENT_PICTURES = 4
+EVENT_PICTURES = 4  # How many of an event's frames stand for it.
 SAMPLED_VIDEOS, TYPICAL_PICTURES, QUIET_PICTURES = 300, 10, 4
-QUIET_BEYOND_S = 60.0  # From any event.
+QUIET_BEYOND_S = 60.0  # A frame counts as quiet if it is this far from every event.
 
 
 @dataclass(frozen=True)
-class _Scored:
-    """A video's pictures, each with the default detector's highest score while it stood."""
+class _ScoredFrames:
+    """A video's frames, each with the default detector's highest score until the next frame."""
 
     footage: StoredVideo
     times_s: np.ndarray
@@ -51,10 +50,8 @@ class _Scored:
     @classmethod
     def read(cls, job: Job, record: VideoRecord, results: str) -> Self:
         footage, step_s = StoredVideo.of(job, record), job.recipe.step_s
-        pictures, timeline = (
-            footage.pictures(job),
-            job.store.read_table(record.scorings[results].path),
-        )
+        pictures = footage.pictures(job)
+        timeline = job.store.read_table(record.scorings[results].path)
         kinds = [
             timeline[name].fill_null(0).to_numpy() for name in ("picture_score", "motion_score")
         ]
@@ -67,13 +64,13 @@ class _Scored:
         return cls(footage, starts_s, np.append(starts_s[1:], np.inf)[: len(starts_s)], scores)
 
 
-class _Shelf:
+class _ScoredVideos:
     """The videos that the default detector has scored, under any name."""
 
-    def __init__(self, job: Job, ledger: Ledger, names: list[str]) -> None:
-        assert isinstance(job.recipe.detector, Fused)
-        self._job, self._ledger, self.prompts = job, ledger, job.recipe.detector.prompts
+    def __init__(self, job: Job, reranker: Reranked, ledger: Ledger, names: list[str]) -> None:
+        self._job, self._ledger, self._prompts = job, ledger, reranker.prompts
         self._sentences: Mapping[str, np.ndarray] = prompt_embeddings(job)
+        # By video id, the first of `names` that has scored the video.
         self.results = {
             record.video_id: name
             for name in reversed(names)
@@ -82,30 +79,33 @@ class _Shelf:
             if record.has_finished(job.key(FEATURES))
         }
 
-    def _scored(self, video_id: str) -> _Scored:
-        return _Scored.read(self._job, self._ledger[video_id], self.results[video_id])
+    def _scored(self, video_id: str) -> _ScoredFrames:
+        return _ScoredFrames.read(self._job, self._ledger[video_id], self.results[video_id])
 
-    def _inputs(self, video: _Scored, rows: np.ndarray) -> list[np.ndarray]:
+    def _inputs(self, video: _ScoredFrames, rows: np.ndarray) -> list[np.ndarray]:
         if not len(rows):
             return []
-        vectors = Picked(video.footage.vectors(self._job), np.sort(rows))[:]
-        return list(inputs_of(vectors, self.prompts, self._sentences))
+        vectors = RowSubset(video.footage.vectors(self._job), np.sort(rows))[:]
+        return list(inputs_of(vectors, self._prompts, self._sentences))
 
-    def marked(self, verdict: Verdict) -> Marked | None:
+    def marked(self, verdict: Verdict) -> MarkedEvent | None:
+        """The highest-scoring frames of a verdict's event, or None if it has no frames."""
         found: list[tuple[float, np.ndarray]] = []
         for span in (span for span in verdict.spans if span.video_id in self.results):
             video = self._scored(span.video_id)
             rows = np.flatnonzero((video.times_s < span.end_s) & (video.ends_s > span.start_s))
             rows = np.sort(rows[np.argsort(-video.scores[rows], kind="stable")][:EVENT_PICTURES])
             found += zip(video.scores[rows], self._inputs(video, rows), strict=True)
-        if not (found := sorted(found, key=lambda pair: -pair[0])[:EVENT_PICTURES]):
+        if not found:
             return None
-        least = min(found[0][0], self._job.recipe.rules.threshold)  # The padding is no part of it.
+        found = sorted(found, key=lambda pair: -pair[0])[:EVENT_PICTURES]
+        # Frames under the threshold belong to the event's padding.
+        least = min(found[0][0], self._job.recipe.rules.threshold)
         scores, inputs = zip(*(pair for pair in found if pair[0] >= least), strict=True)
-        return Marked(np.array(inputs), log_odds(np.array(scores)), verdict.decision == REAL)
+        return MarkedEvent(np.array(inputs), log_odds(np.array(scores)), verdict.decision == REAL)
 
     def sample(self, video_id: str) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Some pictures of any kind, and some that are far from every event."""
+        """The inputs of some random frames, and of some that are far from every event."""
         video, rng = self._scored(video_id), np.random.default_rng(int(video_id, 16))
         is_quiet = np.ones(len(video.scores), bool)
         for burst in self._ledger[video_id].scorings[self.results[video_id]].bursts:
@@ -121,33 +121,33 @@ def train_on_verdicts(
     store: Store, ledger: Ledger, verdicts: list[Verdict], probe: Recipe, name: str, overwrite: bool
 ) -> Trained:
     check_model_name(store, name)
-    job, names = _job_for(store, probe, name)
-    shelf = _Shelf(job, ledger, names)
-    used = [v for v in verdicts if any(span.video_id in shelf.results for span in v.spans)]
+    job, reranker, names = _job_for(store, probe, name)
+    scored_videos = _ScoredVideos(job, reranker, ledger, names)
+    used = [v for v in verdicts if any(span.video_id in scored_videos.results for span in v.spans)]
     labels = _labels(used, len(verdicts) - len(used), ledger, job)
     run = digest(job.key(TIMELINES), [(v.verdict_id, v.decision) for v in used])
     if model := finished_model(job, run, overwrite):
         return Trained.of(model, labels, was_trained_before=True)
     confirmed = {span.video_id for v in used if v.decision == REAL for span in v.spans}
-    sampled = sorted(shelf.results)[:SAMPLED_VIDEOS]  # Their ids are digests, so in no order.
-    with ThreadPoolExecutor(THREADS) as threads:
-        events = [event for event in threads.map(shelf.marked, used) if event]
-        samples = list(threads.map(shelf.sample, sampled))
+    sampled = sorted(scored_videos.results)[:SAMPLED_VIDEOS]  # Ids are digests, so it is random.
+    events = [event for event in map_in_threads(scored_videos.marked, used) if event]
+    samples = dict(zip(sampled, map_in_threads(scored_videos.sample, sampled), strict=True))
     if not events:
         raise InputError(
             f"{store.root}: none of its verdicts is on footage that has vectors and scores of "
             f"{names[0]}; mark more events, or run `vad score`"
         )
     width = events[0].inputs.shape[1]
-    typical = [row for its, _ in samples for row in its]
-    quiet = [
-        r for v, (_, its) in zip(sampled, samples, strict=True) if v not in confirmed for r in its
-    ]
+    typical, quiet = [], []
+    for video_id, (typical_rows, quiet_rows) in samples.items():
+        typical += typical_rows
+        if video_id not in confirmed:
+            quiet += quiet_rows
     arrays = fit_shift(
         events,
         quiet=np.reshape(quiet, (-1, width)),
         typical=np.reshape(typical, (-1, width)),
-        vector_width=width - len(shelf.prompts.anomalous),
+        vector_width=width - len(reranker.prompts.anomalous),
     )
     counts = Counter(event.is_real for event in events)
     metrics = {"verdicts": {"real": counts[True], "false": counts[False]}, "reranks": names[0]}
@@ -157,35 +157,35 @@ def train_on_verdicts(
     return Trained.of(model, labels)
 
 
-def _job_for(store: Store, probe: Recipe, name: str) -> tuple[Job, list[str]]:
-    """The store's own settings of the default detector, and the names of its results."""
-    stored = [stored_recipe(store, known) for known in store.recipe_names()]
-    fused = [recipe for recipe in stored if isinstance(recipe.detector, Fused)]
-    if not fused:
+def _job_for(store: Store, probe: Recipe, name: str) -> tuple[Job, Reranked, list[str]]:
+    """The new model's job, its detector, and the names of the results that it can learn from.
+
+    It takes its settings from the store's own results of the default detector.
+    """
+    candidates = []
+    for stored in (stored_recipe(store, known) for known in store.recipe_names()):
+        if reranker := Reranked.on_top_of(stored.detector, stored.name, stored.rules.threshold):
+            candidates.append((stored, reranker))
+    if not candidates:
         raise InputError(
             f"{store.root}: verdicts rerank the default recipe's events, and it has none; run "
             "`vad score`, or train on labels with --labels or --no-verdicts"
         )
-    encoder = features_key(probe)
-    fused.sort(
-        key=lambda r: (
-            features_key(r) != encoder,
-            isinstance(r.detector, Reranked),
-            r.name != "default",
-        )
-    )
-    base = fused[0]
-    own = base.detector.model_dump(include={"prompts", "history_hours"})
-    detector = Reranked(
-        **own, threshold=base.rules.threshold, base=getattr(base.detector, "base", base.name)
-    )
-    recipe = base.model_copy(update={"name": name, "detector": detector, "training": None})
-    names = [other.name for other in fused if features_key(other) == features_key(recipe)]
-    return make_job(store, recipe), names
+
+    def preference(candidate: tuple[Recipe, Reranked]) -> tuple[bool, bool, bool]:
+        stored, reranker = candidate
+        is_reranked = reranker.base != stored.name
+        return features_key(stored) != features_key(probe), is_reranked, stored.name != "default"
+
+    candidates.sort(key=preference)
+    base, reranker = candidates[0]
+    recipe = base.model_copy(update={"name": name, "detector": reranker, "training": None})
+    names = [other.name for other, _ in candidates if features_key(other) == features_key(recipe)]
+    return make_job(store, recipe), reranker, names
 
 
 def _labels(used: list[Verdict], unused: int, ledger: Ledger, job: Job) -> Labels:
-    """Each marked video, so that `evaluate` leaves it out."""
+    """The marked videos as training labels, so that `evaluate` leaves them out."""
     real_last = sorted(used, key=lambda verdict: verdict.decision == REAL)
     kinds = {span.video_id: v.decision for v in real_last for span in v.spans}
     videos = [

@@ -1,10 +1,11 @@
-"""TensorBoard's event files, in a model's folder on disk or in S3."""
+"""Writes TensorBoard's event files into a model's folder, on disk or in S3."""
 
-import io
+import tempfile
 import time
+from pathlib import Path
 
+from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
-from tensorboardX.record_writer import masked_crc32c
 from tensorboardX.summary import scalar
 
 from vad.store import paths
@@ -14,7 +15,10 @@ WRITE_EVERY_S = 60.0
 
 
 class TrainingLog:
-    """An object cannot be appended to, so each flush adds a file, which TensorBoard follows."""
+    """Collects a run's scalars, and adds a file of them to the store at each flush.
+
+    An object in S3 cannot be appended to, but TensorBoard follows new files as they appear.
+    """
 
     def __init__(self, store: Store, model: str, run: str) -> None:
         self._store, self._folder = store, f"{paths.MODELS}/{model}/logs/{run[:8]}"
@@ -22,29 +26,31 @@ class TrainingLog:
         self._written_at = time.monotonic()
 
     def start(self, step: int) -> None:
-        """TensorBoard then drops what an interrupted run logged after its last checkpoint."""
+        """Mark a start after `step`, so that TensorBoard drops any later steps logged before."""
         start = SessionLog(status=SessionLog.START)
         self._events.append(Event(wall_time=time.time(), step=step + 1, session_log=start))
 
     def add(self, step: int, scalars: dict[str, float]) -> None:
         now = time.time()
-        self._events += [
-            Event(wall_time=now, step=step, summary=scalar(*s)) for s in scalars.items()
-        ]
+        for tag, value in scalars.items():
+            self._events.append(Event(wall_time=now, step=step, summary=scalar(tag, value)))
         if time.monotonic() - self._written_at > WRITE_EVERY_S:
             self.flush()
 
     def flush(self) -> None:
         if self._events:
-            sink = io.BytesIO()
-            for event in [
-                Event(wall_time=time.time(), file_version="brain.Event:2"),
-                *self._events,
-            ]:
-                data = event.SerializeToString()
-                for part in (len(data).to_bytes(8, "little"), data):
-                    sink.write(part + int(masked_crc32c(part)).to_bytes(4, "little"))
-            self._store.write(
-                f"{self._folder}/events.out.tfevents.{time.time():.6f}", sink.getvalue()
-            )
+            # TensorBoard reads files in name order, and the writer's names have only whole seconds.
+            name = f"events.out.tfevents.{time.time():.6f}"
+            self._store.write(f"{self._folder}/{name}", _event_file(self._events))
         self._events, self._written_at = [], time.monotonic()
+
+
+def _event_file(events: list[Event]) -> bytes:
+    # Through a local file, since tensorboardX's S3 client ignores the store's settings.
+    with tempfile.TemporaryDirectory(prefix="vad-log-") as folder:
+        writer = EventsWriter(str(Path(folder, "events")))
+        for event in events:
+            writer.write_event(event)
+        writer.close()
+        (file,) = Path(folder).iterdir()
+        return file.read_bytes()

@@ -10,7 +10,9 @@ from vad.errors import InputError
 
 
 @dataclass(frozen=True)
-class Crew:
+class ScalingConfig:
+    """How many workers train, and whether each has a GPU."""
+
     workers: int
     has_gpus: bool
 
@@ -20,6 +22,8 @@ class Crew:
 
 @dataclass(frozen=True)
 class CrewRequest:
+    """The options --workers, --gpus and --cpus. None means that one was not given."""
+
     workers: int | None = None
     gpus: int | None = None
     cpus: int | None = None
@@ -31,25 +35,25 @@ class CrewRequest:
         if self.workers and self.gpus and self.workers != self.gpus:
             raise InputError("--workers and --gpus differ, but each worker takes one GPU")
 
-    def on_this_machine(self) -> Crew:
+    def on_this_machine(self) -> ScalingConfig:
         import torch
 
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         gpus = torch.cuda.device_count() if self.gpus != 0 and gpu_kind() == "cuda" else 0
         return self.within(self.cpus or cores, gpus, "this machine")
 
-    def given(self, gpus: int) -> Crew:
-        """By default a worker for each of the GPUs that are there, or else one on CPUs."""
+    def for_gpus(self, gpus: int) -> ScalingConfig:
+        """The scaling with this many GPUs at hand: by default a worker for each, or one on CPUs."""
         has_gpus = bool(gpus if self.gpus is None else self.gpus)
-        return Crew(self.workers or self.gpus or (gpus if has_gpus else 1), has_gpus)
+        return ScalingConfig(self.workers or self.gpus or (gpus if has_gpus else 1), has_gpus)
 
-    def within(self, cpus: int, gpus: int, place: str) -> Crew:
-        """As `given`, in a place that cannot grow."""
+    def within(self, cpus: int, gpus: int, place: str) -> ScalingConfig:
+        """The scaling for a `place` that cannot grow. Raise InputError if it is too small."""
         if (self.gpus or 0) > gpus:
             raise InputError(f"--gpus {self.gpus}: {place} has {wording.count(gpus, 'usable GPU')}")
-        crew = self.given(gpus)
-        workers = crew.workers
-        if crew.has_gpus and workers > gpus:
+        scaling = self.for_gpus(gpus)
+        workers = scaling.workers
+        if scaling.has_gpus and workers > gpus:
             raise InputError(
                 f"--workers {workers}: {place} has {wording.count(gpus, 'GPU')}, and each worker "
                 "takes one; --gpus 0 trains on CPUs"
@@ -58,4 +62,4 @@ class CrewRequest:
             raise InputError(
                 f"--workers {workers}: {place} has {wording.count(cpus, 'CPU')} to use"
             )
-        return crew
+        return scaling

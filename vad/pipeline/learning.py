@@ -1,16 +1,19 @@
-"""`train` and `evaluate`: each first has the store filled with what it will read."""
+"""Runs `train` and `evaluate`. Each first encodes or scores the videos that it will read."""
 
 from collections.abc import Collection, Sequence
 
 from vad import wording
 from vad.archive.selection import Selection
 from vad.catalog.catalog import stored_cameras_file
-from vad.detectors.learnt import Learnt, Weighted
 from vad.errors import VadError
 from vad.labels.records import Labelled
-from vad.learn.evaluate import Evaluation, evaluate, set_exam
-from vad.learn.labelled import FrameShelf, LabelRequest
-from vad.learn.training_plan import Trained, TrainingPlan, finished_model
+from vad.learn.evaluate import Evaluation, evaluate
+from vad.learn.frame_index import FrameIndex
+from vad.learn.held_out import choose_test_set
+from vad.learn.label_request import LabelRequest
+from vad.learn.train_frozen import train_frozen
+from vad.learn.trained import Trained, finished_model
+from vad.learn.training_plan import TrainingPlan
 from vad.pipeline.adaptive_executor import AdaptiveExecutor
 from vad.pipeline.crew import CrewRequest
 from vad.progress import Progress
@@ -26,40 +29,36 @@ from vad.store.ledger import Ledger
 
 
 def run_training(
-    plan: TrainingPlan, wanted: CrewRequest, overwrite: bool, progress: Progress
+    plan: TrainingPlan, requested: CrewRequest, overwrite: bool, progress: Progress
 ) -> Trained:
     if model := finished_model(plan.job, plan.run, overwrite):
         return Trained.of(model, plan.labels, was_trained_before=True)
-    model = _train(plan, wanted, progress)
+    model = _train(plan, requested, progress)
     mark_retrained(plan.job.store, model.name)
     return Trained.of(model, plan.labels)
 
 
-def _train(plan: TrainingPlan, wanted: CrewRequest, progress: Progress) -> Model:
+def _train(plan: TrainingPlan, requested: CrewRequest, progress: Progress) -> Model:
     with AdaptiveExecutor(
-        AccessCheck(plan.job.store, None), progress, wanted.cpus, wanted.gpus
+        AccessCheck(plan.job.store, None), progress, requested.cpus, requested.gpus
     ) as executor:
         if plan.fine_tunes:
             from vad.pipeline.fine_tune import fine_tune
 
-            return fine_tune(plan, wanted, executor.ray, progress)
-        from vad.learn.train_frozen import train_frozen
-        from vad.learn.train_novelty import train_novelty
+            return fine_tune(plan, requested, executor.ray, progress)
+        _note_unused_options(plan, requested)
+        _process(plan.job, plan.videos, Driver(executor, progress), scores=False)
+        progress.say(f"Fitting to {wording.count(len(plan.videos), 'video')}")
+        return train_frozen(plan, progress.say)
 
-        detector = plan.job.recipe.detector
-        assert isinstance(detector, Weighted)
-        given = plan.options.model_dump(exclude_defaults=True, exclude=detector.training_keys)
-        idle = [f"training.{key}" for key in given]
-        if wanted.workers:
-            idle.append("--workers")
-        if idle:
-            plan.labels.notes.append(f"With a frozen encoder, no use is made of {', '.join(idle)}.")
-        used = [video for video in plan.labels.videos if video.split != "test"]
-        _complete(plan.job, used, Driver(executor, progress), scores=False)
-        progress.say(f"Fitting to {wording.count(len(used), 'video')}")
-        if isinstance(detector, Learnt):
-            return train_frozen(plan, progress.say)
-        return train_novelty(plan)
+
+def _note_unused_options(plan: TrainingPlan, requested: CrewRequest) -> None:
+    given = plan.options.model_dump(exclude_defaults=True, exclude=plan.detector.training_keys)
+    unused = [f"training.{key}" for key in given]
+    if requested.workers:
+        unused.append("--workers")
+    if unused:
+        plan.labels.notes.append(f"With a frozen encoder, no use is made of {', '.join(unused)}.")
 
 
 def run_evaluation(
@@ -69,32 +68,36 @@ def run_evaluation(
     cpus: int | None,
     progress: Progress,
 ) -> Evaluation:
-    """A contender is its own job, after those of its members if it is an ensemble."""
-    jobs = [its_jobs[-1] for its_jobs in contenders]
+    """Score the test videos with each recipe or model, and measure the results.
+
+    Each of `contenders` ends in the job to measure, which follows any members of its ensemble.
+    """
+    jobs = [own_jobs[-1] for own_jobs in contenders]
     ledger = Ledger(jobs[0].store)
-    exam = set_exam(jobs, ledger, request)
-    needed = {job.recipe.name: job for its_jobs in contenders for job in its_jobs}.values()
+    test_set = choose_test_set(jobs, ledger, request)
+    needed = {job.recipe.name: job for own_jobs in contenders for job in own_jobs}.values()
     for job in needed:
-        FrameShelf.of(job, ledger, exam.labels.videos)  # Says so if the frames are not there.
+        FrameIndex.of(job, ledger, test_set.labels.videos)  # Raises if frames are missing.
     with AdaptiveExecutor(AccessCheck(jobs[0].store, None), progress, cpus) as executor:
         driver = Driver(executor, progress)
         for job in needed:
-            _complete(job, exam.labels.videos, driver)
+            _process(job, test_set.labels.videos, driver)
     progress.say("Measuring")
-    return evaluate(jobs, exam, out)
+    return evaluate(jobs, test_set, out)
 
 
-def _complete(
+def _process(
     job: Job,
     videos: Collection[Labelled],
     driver: Driver,
     scores: bool = True,
 ) -> None:
-    """Encode these videos and, if asked, score them."""
+    """Encode these videos, and score them if `scores` is set."""
     store, ids = job.store, frozenset(video.video.video_id for video in videos)
     cameras = stored_cameras_file(store)
     request = Request(None, Selection(store.zone), cameras, only=ids, only_encodes=not scores)
     with lease(store, driver.progress.say):
         summary = run_job(job, request, driver)
-    for problem in summary.unfinished:
+    if summary.unfinished:
+        problem = summary.unfinished[0]
         raise VadError(f"{problem.path}: {problem.cause}")

@@ -15,9 +15,11 @@ from vad.store.store import Store
 
 @dataclass(frozen=True)
 class Fetched:
+    """What `vad.fetch` returns."""
+
     folder: str
-    models: list[str]  # Those that were copied.
-    environment: dict[str, str]  # What makes vad use the folder, and ask no server.
+    models: list[str]  # The titles of the encoders that were copied.
+    environment: dict[str, str]  # The variables that make vad use the folder, offline.
 
 
 def model_recipe(location: str, settings: Settings) -> Recipe:
@@ -30,7 +32,7 @@ def model_recipe(location: str, settings: Settings) -> Recipe:
 
 
 def fetch_weights(encoders: Sequence[Encoder], folder: Path, say: Callable[[str], None]) -> Fetched:
-    """The folder is laid out as the home of both Hugging Face and torch."""
+    """Copy the encoders' weights into a folder that serves as Hugging Face's and torch's cache."""
     folder, models = folder.expanduser().absolute(), []
     cache = folder / "hub"
     try:

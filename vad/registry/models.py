@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from vad.detectors.ensemble import Ensemble, Member
 from vad.errors import InputError, first_line
 from vad.fs import storage_for
-from vad.labels.records import Labels, Side
+from vad.labels.records import Labels, Split
 from vad.options import digest
 from vad.recipe import Recipe, Settings, as_pairs, name_from, parse_recipe, with_settings
 from vad.stages.graph import make_job
@@ -27,14 +27,18 @@ FILES = {"encoder": "encoder.safetensors", "detector": "head.safetensors"}
 
 
 class SplitEntry(BaseModel):
+    """One labelled video, and the split that it was in."""
+
     path: str
-    content: str  # So that a copy is known in any store.
+    content: str  # A digest, by which a copy is recognised in any store.
     label: str
     group: str | None
-    side: Side
+    side: Split
 
 
-class Card(BaseModel):
+class ModelCard(BaseModel):
+    """The contents of model.json."""
+
     format_version: int
     vad_version: str
     run: str  # A digest of the data and the settings.
@@ -50,11 +54,12 @@ class Card(BaseModel):
 @dataclass(frozen=True)
 class Model:
     name: str
-    reference: str  # Its name if it is the store's own, which holds when the store moves.
+    reference: str  # Its folder or, if it is in the store, its name, which survives a move.
     folder: str
-    card: Card
+    card: ModelCard
 
     def recipe(self, settings: Settings = ()) -> Recipe:
+        """Its recipe with these settings. Raise InputError if they change what it learnt from."""
         trained = _recipe_of(self.card, self.name, self.folder)
         recipe = with_settings(trained, settings)
         if recipe.encoder.identity() != self.card.encoder_identity:
@@ -71,11 +76,12 @@ class Model:
 
 
 def own_models(store: Store) -> list[str]:
+    """The names of the finished models in the store."""
     return [n for n in store.children(paths.MODELS) if store.has(f"{paths.MODELS}/{n}/{CARD}")]
 
 
 def open_model(store: Store, reference: str) -> Model:
-    """By its name in the store, or by its folder."""
+    """Open a model by its name in the store, or by its folder."""
     is_name = reference == name_from(reference)
     is_own = is_name and store.has(f"{paths.MODELS}/{reference}/{CARD}")
     location = store.uri(f"{paths.MODELS}/{reference}") if is_own else reference
@@ -93,26 +99,25 @@ def open_model(store: Store, reference: str) -> Model:
                 f"{folder}: has model format {tree['format_version']}, and this vad reads up to "
                 f"{FORMAT_VERSION}; upgrade vad"
             )
-        card = Card.model_validate(tree)
+        card = ModelCard.model_validate(tree)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder}/{CARD}: not a model of vad: {first_line(error)}") from error
     name = name_from(folder.rpartition("/")[2])
     is_own = folder == store.uri(f"{paths.MODELS}/{name}")
-    if not is_own and store.has(f"{paths.MODELS}/{name}/{CARD}"):  # A namesake keeps its results.
+    if not is_own and store.has(f"{paths.MODELS}/{name}/{CARD}"):
+        # The store has another model of this name, whose results must not be replaced.
         name = f"{name[:55]}-{card.run[:8]}"
     return Model(name, name if is_own else folder, folder, card)
 
 
-def _recipe_of(card: Card, name: str, folder: str) -> Recipe:
+def _recipe_of(card: ModelCard, name: str, folder: str) -> Recipe:
     tree = json.loads(json.dumps(card.recipe)) | {"name": name}
     tree.setdefault("events", {})["threshold"] = card.threshold
     tree.setdefault("detector", {})["classes"] = card.classes
     for part, file in FILES.items():
+        weights = tree.get(part, {}).get("weights")
         # A frozen encoder's file of weights stays where the user has it.
-        if (
-            isinstance(weights := tree.get(part, {}).get("weights"), dict)
-            and weights["uri"] == file
-        ):
+        if isinstance(weights, dict) and weights["uri"] == file:
             weights["uri"] = f"{folder}/{file}"
     return parse_recipe(tree, f"{folder}/{CARD}")
 
@@ -125,7 +130,7 @@ def save_model(
     threshold: float,
     metrics: dict[str, Any],
 ) -> Model:
-    """`weights` holds the safetensors of the parts that were trained."""
+    """Write a model into the store. `weights` has the safetensors of each part that was trained."""
     store, recipe, folder = job.store, job.recipe, f"{paths.MODELS}/{job.recipe.name}"
     left_out: Any = {"name": True, "events": {"threshold"}, "detector": {"classes"}}
     tree = recipe.model_dump(mode="json", exclude=left_out)
@@ -141,7 +146,7 @@ def save_model(
     pixels = recipe.encoder.model_dump(mode="json", include={"size", "mean", "std"})
     if "mean" in pixels:
         pixels |= {"colour": "RGB", "resize": "whole picture to a square, bicubic"}
-    card = Card(
+    card = ModelCard(
         format_version=FORMAT_VERSION,
         vad_version=version("vad"),
         run=run,
@@ -169,7 +174,7 @@ def save_model(
 
 
 def model_jobs(store: Store, references: Sequence[str], settings: Settings = ()) -> list[Job]:
-    """One for each model and, if there are several, a last one for their ensemble."""
+    """A job for each model and, if there are several, a last job for their ensemble."""
     opened = {model.folder: model for model in (open_model(store, r) for r in references)}
     models = sorted(opened.values(), key=lambda model: model.name)
     if len({model.name for model in models}) < len(models):

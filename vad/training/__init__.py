@@ -1,1 +1,1 @@
-"""Labels, splits and the loops that learn from them. Nothing here sees the store or Ray."""
+"""Splits, segments and the fine-tuning loop. Nothing here sees the store or Ray."""

@@ -1,19 +1,14 @@
-"""The changes made to a network's pictures while it learns, on whatever device they are."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""Data augmentation, on whichever device holds the pictures."""
 
 import numpy as np
 import torch
 from torch import nn
 
-if TYPE_CHECKING:
-    from vad.training.options import Augment
+from vad.detectors.fitting.options import Augment
 
 
 def augmented(pixels: torch.Tensor, options: Augment, draws: np.ndarray) -> torch.Tensor:
-    """Flip, turn and zoom each picture by its row of three draws from -1 to 1."""
+    """Flip, rotate and zoom each picture. `draws` has three numbers from -1 to 1 for each."""
     if not (options.flip or options.rotate_degrees or options.zoom):
         return pixels
     mirror = np.where(options.flip & (draws[:, 0] < 0), -1, 1)

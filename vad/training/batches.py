@@ -1,4 +1,4 @@
-"""Which frames each optimiser step sees: a function of the seed alone, whatever the workers."""
+"""Chooses the frames of each optimiser step, from the seed alone and for any number of workers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,18 +6,18 @@ from itertools import groupby
 
 import numpy as np
 
-from vad.training.options import Training
-from vad.training.segments import Segment, balancing_weights
+from vad.detectors.fitting.dataset import Segment, balancing_weights
+from vad.detectors.fitting.options import Training
 
 # Stored frames lie in row groups of this many, and neighbours are read together.
 RUN_FRAMES = 8
-MIXED_STEPS = 32
+MIXED_STEPS = 32  # A lane's samples are shuffled within blocks of this many steps.
 FRAMES_PER_NORMAL_BAG = 4  # Times `bag_frames`: a long ordinary video gives many bags.
 
 
 @dataclass(frozen=True)
-class Sample:
-    """One frame, or a bag of which the most anomalous count."""
+class TrainingSample:
+    """One frame, or a bag of frames of which only the most anomalous enter the loss."""
 
     video_id: str
     frames: tuple[int, ...]
@@ -25,11 +25,16 @@ class Sample:
     weight: float = 1.0
 
 
-def epoch_batches(segments: Sequence[Segment], options: Training, epoch: int) -> list[list[Sample]]:
-    """Each place in the batch is a lane that runs through the store by itself, so that a batch
-    mixes videos, and a worker that takes whole lanes reads no other worker's frames."""
+def epoch_batches(
+    segments: Sequence[Segment], options: Training, epoch: int
+) -> list[list[TrainingSample]]:
+    """The batches of one epoch, in order.
+
+    Each position in the batch is a lane, which goes through its own share of the samples. So a
+    batch mixes videos, and a worker that takes whole lanes reads no other worker's frames.
+    """
     rng = np.random.default_rng([options.seed, epoch])
-    cut = _frame_runs if options.pooling == "frames" else _bags
+    cut = _single_frames if options.pooling == "frames" else _bags
     runs = [run for segment in segments for run in cut(segment, options, rng)]
     samples = [sample for index in rng.permutation(len(runs)) for sample in runs[index]]
     if options.balance:
@@ -46,24 +51,29 @@ def epoch_batches(segments: Sequence[Segment], options: Training, epoch: int) ->
     return [list(batch) for batch in zip(*lanes, strict=True)]
 
 
-def in_runs(segment: Segment) -> Iterator[Sample]:
+def frame_runs(segment: Segment) -> Iterator[TrainingSample]:
+    """The segment's frames, cut into runs that can each be read at once."""
     for _, frames in groupby(segment.frames.tolist(), lambda frame: frame // RUN_FRAMES):
-        yield Sample(segment.video_id, tuple(frames), segment.label)
+        yield TrainingSample(segment.video_id, tuple(frames), segment.label)
 
 
-def _frame_runs(segment: Segment, _: Training, __: np.random.Generator) -> Iterator[list[Sample]]:
-    for run in in_runs(segment):
+def _single_frames(
+    segment: Segment, _: Training, __: np.random.Generator
+) -> Iterator[list[TrainingSample]]:
+    for run in frame_runs(segment):
         yield [replace(run, frames=(frame,)) for frame in run.frames]
 
 
-def _bags(segment: Segment, options: Training, rng: np.random.Generator) -> Iterator[list[Sample]]:
+def _bags(
+    segment: Segment, options: Training, rng: np.random.Generator
+) -> Iterator[list[TrainingSample]]:
     if segment.is_weak:
-        size, reach = options.bag_frames, len(segment.frames)
+        size, drawn_from = options.bag_frames, len(segment.frames)
     elif segment.label:  # Any frame of a span shows the incident, so all that are drawn count.
-        size, reach = options.top_k, options.top_k * FRAMES_PER_NORMAL_BAG
+        size, drawn_from = options.top_k, options.top_k * FRAMES_PER_NORMAL_BAG
     else:
-        size, reach = options.bag_frames, options.bag_frames * FRAMES_PER_NORMAL_BAG
-    for frames in np.array_split(segment.frames, -(-len(segment.frames) // reach)):
+        size, drawn_from = options.bag_frames, options.bag_frames * FRAMES_PER_NORMAL_BAG
+    for frames in np.array_split(segment.frames, -(-len(segment.frames) // drawn_from)):
         parts = np.array_split(frames, min(size, len(frames)))
         picks = tuple(int(part[rng.integers(len(part))]) for part in parts)
-        yield [Sample(segment.video_id, picks, segment.label)]
+        yield [TrainingSample(segment.video_id, picks, segment.label)]

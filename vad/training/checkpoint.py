@@ -1,4 +1,4 @@
-"""All that a fine-tuning run needs to carry on, as safetensors and JSON."""
+"""A fine-tuning run's checkpoint, as safetensors and JSON."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ import torch
 from pydantic import TypeAdapter
 from safetensors.torch import load_file, save_file
 
-from vad.training.validation import Validation
+from vad.detectors.fitting.validation import ValidationResult
 
 BEST, LATEST, STATE = "best.safetensors", "latest.safetensors", "state.json"
 
@@ -17,16 +17,16 @@ Tensors = dict[str, torch.Tensor]
 
 
 @dataclass(frozen=True)
-class Epoch:
+class EpochResult:
     loss: float
-    validation: Validation
+    validation: ValidationResult
 
 
 @dataclass
-class State:
+class TrainState:
     step: int = 0  # Counted over all epochs.
-    loss_sum: float = 0.0  # Of the epoch under way.
-    epochs: list[Epoch] = field(default_factory=list)
+    loss_sum: float = 0.0  # Over the current epoch.
+    epochs: list[EpochResult] = field(default_factory=list)
     best_epoch: int = 0  # Counted from 1.
     scaler: dict[str, Any] = field(default_factory=dict)
 
@@ -38,7 +38,7 @@ def snapshot(model: torch.nn.Module) -> Tensors:
 
 def save(
     folder: Path,
-    state: State,
+    state: TrainState,
     model: torch.nn.Module,
     optimiser: torch.optim.Optimizer,
     best: Tensors,
@@ -48,18 +48,19 @@ def save(
         tensors |= {f"{number}.{name}": tensor.contiguous() for name, tensor in moments.items()}
     save_file(tensors, folder / LATEST)
     save_file(best, folder / BEST)
-    (folder / STATE).write_bytes(TypeAdapter(State).dump_json(state))
+    (folder / STATE).write_bytes(TypeAdapter(TrainState).dump_json(state))
 
 
-def read_best(folder: Path) -> tuple[State, Tensors]:
+def read_best(folder: Path) -> tuple[TrainState, Tensors]:
     # Copies, since the file is mapped into memory and will be deleted.
     best = {name: tensor.clone() for name, tensor in load_file(folder / BEST).items()}
-    return TypeAdapter(State).validate_json((folder / STATE).read_bytes()), best
+    return TypeAdapter(TrainState).validate_json((folder / STATE).read_bytes()), best
 
 
 def restore(
     folder: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer
-) -> tuple[State, Tensors]:
+) -> tuple[TrainState, Tensors]:
+    """Load the latest weights and optimiser state. Return the state and the best weights."""
     parts: dict[str, Tensors] = defaultdict(dict)
     for key, tensor in load_file(folder / LATEST).items():
         owner, _, name = key.partition(".")

@@ -3,11 +3,11 @@
 import torch
 from torch import nn
 
+from vad.detectors.fitting.options import Training
 from vad.detectors.neural import ClassHead
 from vad.encoders.backbone import Backbone
 from vad.encoders.timm_model import Timm
 from vad.errors import InputError
-from vad.training.options import Training
 
 
 class Classifier(nn.Module):
@@ -24,7 +24,7 @@ class Classifier(nn.Module):
         return self.head(self.backbone(pixels))
 
     def train(self, mode: bool = True) -> "Classifier":
-        """A bag's frames share one label and one place, and batch statistics would learn that."""
+        # A bag's frames share one label and one scene, which batch statistics would give away.
         super().train(mode)
         for module in self.backbone.modules():
             if isinstance(module, nn.modules.batchnorm._BatchNorm):
@@ -33,7 +33,7 @@ class Classifier(nn.Module):
         return self
 
     def optimiser(self) -> torch.optim.AdamW:
-        """Biases and norms do not decay. Each group's `peak` is its learning rate at the top."""
+        """AdamW with no decay of biases and norms. A group's `peak` is its top learning rate."""
         options, groups = self._options, []
         rates = {self.head: options.head_learning_rate, self.backbone: options.learning_rate}
         for part, rate in rates.items():
@@ -41,8 +41,9 @@ class Classifier(nn.Module):
                 params = [
                     p for p in part.parameters() if p.requires_grad and (p.ndim > 1) == decays
                 ]
-                decay = options.weight_decay * decays
-                groups += [{"params": params, "peak": rate, "weight_decay": decay}] * bool(params)
+                if params:
+                    decay = options.weight_decay if decays else 0.0
+                    groups.append({"params": params, "peak": rate, "weight_decay": decay})
         return torch.optim.AdamW(groups)
 
     def _freeze(self, count: int | str) -> None:

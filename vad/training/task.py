@@ -1,15 +1,15 @@
-"""What a fine-tuning worker is asked to do, and what it tells of its progress."""
+"""What a fine-tuning worker is asked to do, and what it reports."""
 
 from dataclasses import dataclass, field
 
+from vad.detectors.fitting.dataset import Segment
+from vad.detectors.fitting.options import Training
 from vad.detectors.neural import ClassHead
 from vad.encoders.timm_model import Timm
-from vad.training.options import Training
-from vad.training.segments import Segment
 
 
 @dataclass(frozen=True)
-class Task:
+class FineTuningTask:
     encoder: Timm
     head: ClassHead
     options: Training
@@ -18,15 +18,17 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Started:
-    step: int  # Above zero after a checkpoint.
+class LoopStarted:
+    """Reported when the workers start, and again after each restart."""
+
+    step: int  # Above zero if it resumes from a checkpoint.
     epoch_steps: int
 
 
 @dataclass(frozen=True)
-class Measured:
-    """After a step, or after an epoch's validation."""
+class LoopMetrics:
+    """Reported after each step, and after each epoch's validation."""
 
     step: int
     scalars: dict[str, float] = field(default_factory=dict)
-    epoch: int | None = None
+    epoch: int | None = None  # Counted from 1, and set only after validation.

@@ -9,21 +9,40 @@ from typing import Literal
 import numpy as np
 
 from vad import wording
-from vad.detectors.base import UNUSUAL, ChunkFeatures, Evidence, StepScores, VideoFeatures
-from vad.detectors.learnt import Weighted
+from vad.detectors.base import (
+    UNUSUAL,
+    ChunkFeatures,
+    Evidence,
+    StepScores,
+    VideoFeatures,
+    in_blocks,
+)
+from vad.detectors.fitting.dataset import FitResult, RowSubset, TrainingFootage, TrainingVideo
+from vad.detectors.fitting.normal_examples import NormalExamples
+from vad.detectors.fitting.options import Training
+from vad.detectors.learnt import Trainable
 from vad.detectors.novelty.baseline import CellDescriptors, Novelty, NoveltyBaseline
 from vad.detectors.novelty.examples import WARM_UP_S, Examples, RangeQuery
 from vad.detectors.spans import ScoredSpan
 from vad.encoders.base import Encoder, Grid
-from vad.motion.view_signature import nearest_view
+from vad.errors import InputError
+from vad.motion.view_signature import SIZE, nearest_view
+
+MOST_VIEWS = 200
+NO_VIEW = "00" * SIZE[0] * SIZE[1]  # The signature for imported features, which have no picture.
+MOST_VALIDATION_CLIPS = 2000  # How many are scored from each segment, to set the threshold.
+FLAGGED_SHARE = 0.001  # The share of those clips that the threshold lets through.
+THRESHOLD_RANGE = 0.05, 0.9  # A few odd clips in the normal footage must not blind the model.
 
 
-class NoveltyDetector(Weighted):
+class NoveltyDetector(Trainable):
     """Scores a clip by how far its cells' descriptors lie from examples of normal footage.
 
     For a view that it was trained on, the examples come from the training footage alone. For any
     other view, they come from the camera's past.
     """
+
+    needs_incidents = False
 
     name: Literal["novelty"] = "novelty"
     novelty: Novelty = Novelty(history_hours=6)
@@ -79,6 +98,40 @@ class NoveltyDetector(Weighted):
             )
         return "; ".join(caveats) or None
 
+    def train(self, footage: TrainingFootage, options: Training) -> FitResult:
+        """Keep examples of each view in the normal footage.
+
+        The validation videos first set the threshold, and are then added to the examples.
+        """
+        views, arrays, scores = _by_view(footage), {}, []
+        for number, (_, videos) in enumerate(views):
+            sample = NormalExamples(self.query.examples, options.seed)
+            validation = [video for video in videos if video.is_validation]
+            for block in _descriptors(footage, [v for v in videos if not v.is_validation]):
+                sample.add(block)
+            if sample.points.size:
+                memory = Examples(self.query, footage.encoder.grids())
+                memory.fill(sample.points)
+                for block in _descriptors(footage, validation, MOST_VALIDATION_CLIPS):
+                    spans = (memory.query(clip, math.inf) for clip in block)
+                    scores += [span.score if span else 0.0 for span in spans]
+            for block in _descriptors(footage, validation):
+                sample.add(block)
+            if not sample.points.size:
+                raise InputError(f"{videos[0].path}: its normal spans hold no whole clip")
+            arrays[f"examples.{number}"] = sample.points
+        arrays["views"] = np.array([list(bytes.fromhex(view)) for view, _ in views], np.uint8)
+        threshold = None
+        if scores:
+            threshold = float(np.clip(np.quantile(scores, 1 - FLAGGED_SHARE), *THRESHOLD_RANGE))
+        count = wording.count(len(views), "view")
+        return FitResult(
+            arrays,
+            metrics={"views": len(views), "held_back_moments": len(scores)},
+            threshold=threshold,
+            notes=[f"It learnt {count}. Any other is judged by its camera's past."],
+        )
+
     def _trained_views(self) -> list[str]:
         """The signature of each view that it was trained on."""
         return [view.tobytes().hex() for view in self._arrays()["views"]] if self.weights else []
@@ -88,6 +141,39 @@ def by_cell(vectors: np.ndarray, grids: Sequence[Grid]) -> np.ndarray:
     """Embeddings shaped (clips, cells * width), as descriptors shaped (clips, cells, width)."""
     cells = sum(rows * columns for rows, columns in grids)
     return vectors.reshape(len(vectors), cells, vectors.shape[1] // cells)
+
+
+def _by_view(footage: TrainingFootage) -> list[tuple[str, list[TrainingVideo]]]:
+    """The signature of each view in the footage, with the videos that show it."""
+    views: list[tuple[str, list[TrainingVideo]]] = []
+    for video in footage.videos:
+        own = footage.views(video.video_id)
+        number = nearest_view([signature for signature, _ in views], own)
+        if number is None:
+            views.append((own[0] if own else NO_VIEW, [video]))
+        else:
+            views[number][1].append(video)
+        if len(views) > MOST_VIEWS:
+            raise InputError(
+                f"{footage.origin}: the normal footage shows over {MOST_VIEWS} views, and "
+                "novelty learns each fixed view apart; train several models, or another recipe"
+            )
+    return views
+
+
+def _descriptors(
+    footage: TrainingFootage, videos: Sequence[TrainingVideo], most_clips: int | None = None
+) -> Iterator[np.ndarray]:
+    """The videos' normal clips, in blocks shaped (clips, cells, width).
+
+    With `most_clips`, each segment is subsampled to that many.
+    """
+    for video in videos:
+        vectors = footage.vectors(video.video_id)
+        for segment in video.segments:
+            kept = segment.subsampled(most_clips) if most_clips else segment
+            for block in in_blocks(RowSubset(vectors, kept.frames)):
+                yield by_cell(block, footage.encoder.grids())
 
 
 def _clips_of(chunk: ChunkFeatures, grids: Sequence[Grid]) -> CellDescriptors:

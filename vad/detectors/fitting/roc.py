@@ -7,36 +7,34 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Curve:
-    """From the highest score down, starting where nothing is flagged."""
+class RocCurve:
+    """Cumulative true and false positives, as the threshold falls from above every score."""
 
-    hits: np.ndarray
-    false_alarms: np.ndarray
+    true_positives: np.ndarray
+    false_positives: np.ndarray
 
     @property
     def is_defined(self) -> bool:
-        return bool(self.hits[-1] > 0 and self.false_alarms[-1] > 0)
+        return bool(self.true_positives[-1] > 0 and self.false_positives[-1] > 0)
 
     @property
     def recall(self) -> np.ndarray:
-        return self.hits / self.hits[-1]
+        return self.true_positives / self.true_positives[-1]
 
     @property
     def false_positive_rate(self) -> np.ndarray:
-        return self.false_alarms / self.false_alarms[-1]
+        return self.false_positives / self.false_positives[-1]
 
     @property
     def precision(self) -> np.ndarray:
-        flagged = self.hits + self.false_alarms
-        return np.divide(self.hits, flagged, out=np.ones(len(flagged)), where=flagged > 0)
+        flagged = self.true_positives + self.false_positives
+        return np.divide(self.true_positives, flagged, out=np.ones(len(flagged)), where=flagged > 0)
 
     @property
     def auc(self) -> float:
-        return (
-            float(np.trapezoid(self.recall, self.false_positive_rate))
-            if self.is_defined
-            else np.nan
-        )
+        if not self.is_defined:
+            return np.nan
+        return float(np.trapezoid(self.recall, self.false_positive_rate))
 
     @property
     def average_precision(self) -> float:
@@ -50,7 +48,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RankedScores:
     """How much incident and how much normal footage each video has at each score."""
 
     rank: np.ndarray  # 1 for the highest score.
@@ -65,16 +63,16 @@ class Ranking:
         rank = np.unique(-scores, return_inverse=True)[1] + 1
         return cls(rank, positive.astype(float), negative.astype(float), video)
 
-    def curve(self, counts: np.ndarray | None = None) -> Curve:
-        """`counts` says how often each video was drawn."""
+    def curve(self, counts: np.ndarray | None = None) -> RocCurve:
+        """The curve with each video weighted by `counts`, how often a bootstrap drew it."""
         weights = 1 if counts is None else counts[self.video]
         sums = [
             np.bincount(self.rank, part * weights, 1) for part in (self.positive, self.negative)
         ]
-        return Curve(*np.cumsum(sums, axis=1))
+        return RocCurve(*np.cumsum(sums, axis=1))
 
     def coarse(self, levels: int) -> Self:
-        """With neighbouring scores tied, so that its size no longer grows with the footage."""
+        """The same with scores binned into `levels` ranks, which bounds the cost of a curve."""
         most = int(self.rank.max(initial=1))
         if most > levels:
             # Finest at the top, where the precision is decided.

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from vad.errors import InputError
-from vad.evaluation.placing import Placing
-from vad.evaluation.trial import Timeline
+from vad.evaluation.localisation import LocalisationMetrics
+from vad.evaluation.predictions import ScoredSteps
 from vad.labels.records import Labelled, Span, Video
 from vad.labels.regions import labels_from_masks, read_boxes, read_masks
 
@@ -23,8 +23,10 @@ def boxes(tmp_path):
 
 
 def figures(regions, scores, boxes, heat=(None,) * 6):
-    timeline = Timeline(np.arange(7.0), np.array(scores), np.full(6, "x"), np.ones(6), boxes, heat)
-    return Placing([LABELLED], [timeline], regions).figures(np.ones(1))
+    timeline = ScoredSteps(
+        np.arange(7.0), np.array(scores), np.full(6, "x"), np.ones(6), boxes, heat
+    )
+    return LocalisationMetrics([LABELLED], [timeline], regions).metrics(np.ones(1))
 
 
 def test_the_figures_match_a_worked_example(boxes):

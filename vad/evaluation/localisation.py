@@ -1,26 +1,26 @@
-"""How well a contender says where in the picture an incident is."""
+"""Measures how well a detector says where in the picture an incident is."""
 
 from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 
-from vad.evaluation.trial import Timeline
+from vad.detectors.fitting.roc import RankedScores
+from vad.evaluation.predictions import ScoredSteps
 from vad.labels.records import Labelled
-from vad.labels.regions import Region, Regions, drawn
+from vad.labels.regions import Region, Regions, mask_of_boxes
 from vad.motion.grid import Box
-from vad.training.ranking import Ranking
 
-LEAST_OVERLAP = 0.5
+LEAST_IOU = 0.5
 COVERED_SHARE = 0.4  # Of a frame's anomalous pixels, by UCSD's criterion.
 NEVER = -1.0  # Below every score.
 
 
-class Placing:
-    """Over the frames that have a mask or a box, and those that the labels call normal."""
+class LocalisationMetrics:
+    """Box mAP and pixel-level AUC and EER, over the annotated frames and the normal ones."""
 
     def __init__(
-        self, videos: Sequence[Labelled], timelines: Sequence[Timeline], regions: Regions
+        self, videos: Sequence[Labelled], timelines: Sequence[ScoredSteps], regions: Regions
     ) -> None:
         by_pixel, by_box, self._true_boxes = [], [], np.zeros(len(videos))
         self._labels = np.array([video.label for video in videos])
@@ -29,7 +29,8 @@ class Placing:
             for step, region, frames in _frames(video, timeline, regions):
                 score, box, heat = timeline.score[step], timeline.box[step], timeline.heat[step]
                 is_hit = bool(box and region and _is_boxed(box, region))
-                by_box += [(score, is_hit, frames * (not is_hit), number)] * bool(box)
+                if box:
+                    by_box.append((score, is_hit, 0 if is_hit else frames, number))
                 if region:
                     self._true_boxes[number] += len(region.boxes)
                     by_pixel.append((_covering_level(score, box, heat, region.mask), 1, 0, number))
@@ -39,13 +40,16 @@ class Placing:
                     )
         self._pixels, self._boxes = _ranking(by_pixel), _ranking(by_box)
 
-    def figures(self, counts: np.ndarray) -> dict[str, float]:
+    def metrics(self, counts: np.ndarray) -> dict[str, float]:
+        """The metrics with each video weighted by `counts`, how often a bootstrap drew it."""
         pixels, precisions = self._pixels.curve(counts), []
         for label in set(self._labels[self._true_boxes * counts > 0]):
-            its = counts * ((self._labels == label) | ~self._is_incident)
-            curve = self._boxes.curve(its)
+            weights = counts * ((self._labels == label) | ~self._is_incident)
+            curve = self._boxes.curve(weights)
             best_after = np.maximum.accumulate(curve.precision[::-1])[::-1]
-            precisions.append(np.diff(curve.hits) @ best_after[1:] / (its @ self._true_boxes))
+            precisions.append(
+                np.diff(curve.true_positives) @ best_after[1:] / (weights @ self._true_boxes)
+            )
         return {
             "box_map": float(np.mean(precisions)) if precisions else np.nan,
             "pixel_auc": pixels.auc,
@@ -53,20 +57,20 @@ class Placing:
         }
 
 
-def _ranking(rows: list[tuple]) -> Ranking:
+def _ranking(rows: list[tuple]) -> RankedScores:
     scores, positive, negative, video = np.array(rows, float).reshape(-1, 4).T
-    return Ranking.of(scores, positive, negative, video.astype(int))
+    return RankedScores.of(scores, positive, negative, video.astype(int))
 
 
 def _frames(
-    video: Labelled, timeline: Timeline, regions: Regions
+    video: Labelled, timeline: ScoredSteps, regions: Regions
 ) -> Iterator[tuple[int, Region | None, int]]:
-    """Each anomalous frame with its step, then each step with its number of normal frames."""
+    """Yield (step, region, 1) for each anomalous frame, then (step, None, normal frames)."""
     times_s = (np.arange(round(video.video.duration_s * video.video.fps)) + 0.5) / video.video.fps
     steps = np.searchsorted(timeline.edges_s[1:-1], times_s, side="right")
     is_normal = np.zeros(len(steps), bool)
-    for stretch in video.normal_stretches:
-        is_normal[slice(*np.searchsorted(times_s, stretch))] = True
+    for interval in video.normal_intervals:
+        is_normal[slice(*np.searchsorted(times_s, interval))] = True
     for region in regions.get(video.video.video_id, tuple)():
         is_normal[region.frame] = not region.boxes
         if region.boxes:
@@ -76,20 +80,23 @@ def _frames(
 
 
 def _is_boxed(box: Box, region: Region) -> bool:
+    """Whether the box overlaps one of the region's enough, by intersection over union."""
     own, true = np.array(box), np.array(region.boxes)
     sides = np.minimum(own[2:], true[:, 2:]) - np.maximum(own[:2], true[:, :2])
-    shared = sides.clip(0).prod(axis=1)
-    either = (own[2:] - own[:2]).prod() + (true[:, 2:] - true[:, :2]).prod(axis=1) - shared
-    return bool((shared >= LEAST_OVERLAP * either).any())
+    intersection = sides.clip(0).prod(axis=1)
+    union = (own[2:] - own[:2]).prod() + (true[:, 2:] - true[:, :2]).prod(axis=1) - intersection
+    return bool((intersection >= LEAST_IOU * union).any())
 
 
 def _covering_level(
     score: float, box: Box | None, heat: np.ndarray | None, mask: np.ndarray
 ) -> float:
-    """The highest threshold at which enough of the mask is flagged. With no heat map, all of the
-    box has the step's score."""
+    """The highest threshold at which enough of the mask is flagged.
+
+    With no heat map, every pixel of the box has the step's score.
+    """
     if heat is not None:
         levels = cv2.resize(heat, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)[mask]
         return float(np.quantile(levels, 1 - COVERED_SHARE, method="lower")) / 255 or NEVER
-    is_covered = box and drawn([box], mask.shape)[mask].mean() >= COVERED_SHARE
+    is_covered = box and mask_of_boxes([box], mask.shape)[mask].mean() >= COVERED_SHARE
     return score if is_covered else NEVER

@@ -3,27 +3,27 @@
 import pickle
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pyarrow as pa
 import ray.data
 
-from vad.learn.labelled import FrameShelf
+from vad.learn.frame_index import FrameIndex
 from vad.pipeline.ray_data import quiet_context
-from vad.training.batches import Sample
+from vad.threads import map_in_threads
+from vad.training.batches import TrainingSample
 
 READER_CPUS = 0.25
 FRAMES_PER_READ = 256
-READ_THREADS = 8  # A bucket answers slowly, but to many at once.
 
 
 def stream_frames(
-    shelf: FrameShelf, samples: Sequence[Sample], readers: int
+    frame_index: FrameIndex, samples: Sequence[TrainingSample], readers: int
 ) -> Iterator[list[bytes]]:
-    """A sample, be it a bag or one frame, is one row. Only a few reads run ahead of the worker,
-    so the store need not fit in memory."""
-    rows = [{"read": pickle.dumps(read)} for read in _in_reads(shelf, samples)]
+    """Yield each sample's JPEGs, in order.
+
+    Only a few reads run ahead of the worker, so the frames need not all fit in memory.
+    """
+    rows = [{"read": pickle.dumps(read)} for read in _in_reads(frame_index, samples)]
     if not rows:
         return
     context = quiet_context()
@@ -41,16 +41,16 @@ def stream_frames(
 
 
 def _in_reads(
-    shelf: FrameShelf, samples: Sequence[Sample]
-) -> Iterator[tuple[FrameShelf, list[Sample]]]:
-    reads: dict[int, list[Sample]] = defaultdict(list)
+    frame_index: FrameIndex, samples: Sequence[TrainingSample]
+) -> Iterator[tuple[FrameIndex, list[TrainingSample]]]:
+    """The samples in batches of about `FRAMES_PER_READ` frames, each with the index it needs."""
+    reads: dict[int, list[TrainingSample]] = defaultdict(list)
     frames = 0
     for sample in samples:
         reads[frames // FRAMES_PER_READ].append(sample)
         frames += len(sample.frames)
-    for its_samples in reads.values():
-        ends = {sample.video_id: shelf.chunk_ends[sample.video_id] for sample in its_samples}
-        yield replace(shelf, chunk_ends=ends), its_samples
+    for batch in reads.values():
+        yield frame_index.only({sample.video_id for sample in batch}), batch
 
 
 def _read(block: pa.Table) -> Iterator[pa.Table]:
@@ -58,16 +58,15 @@ def _read(block: pa.Table) -> Iterator[pa.Table]:
         yield pa.table({"jpegs": _jpegs(*pickle.loads(read))})
 
 
-def _jpegs(shelf: FrameShelf, samples: list[Sample]) -> pa.Array:
+def _jpegs(frame_index: FrameIndex, samples: list[TrainingSample]) -> pa.Array:
     wanted: dict[str, set[int]] = defaultdict(set)
     for sample in samples:
         wanted[sample.video_id].update(sample.frames)
 
     def frames_of(video_id: str) -> dict[int, bytes]:
         frames = sorted(wanted[video_id])
-        return dict(zip(frames, shelf.read(video_id, frames), strict=True))
+        return dict(zip(frames, frame_index.read(video_id, frames), strict=True))
 
-    with ThreadPoolExecutor(READ_THREADS) as threads:
-        found = dict(zip(wanted, threads.map(frames_of, wanted), strict=True))
+    found = dict(zip(wanted, map_in_threads(frames_of, wanted), strict=True))
     bags = [[found[sample.video_id][frame] for frame in sample.frames] for sample in samples]
     return pa.array(bags, pa.list_(pa.large_binary()))

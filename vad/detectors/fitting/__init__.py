@@ -1,0 +1,1 @@
+"""Fits detectors to a frozen encoder's vectors: arrays in, arrays out."""
