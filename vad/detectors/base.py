@@ -76,7 +76,7 @@ class VideoFeatures:
 
     duration_s: float = 0.0
     views: Sequence[str] = ()  # The view signatures of a few of its frames.
-    is_dated: bool = False  # True if its start time comes from its recorder or from the user.
+    is_dated: bool = False  # True if its start time has a better source than the file's metadata.
     chunks: Callable[[], Iterable[ChunkFeatures]] = tuple  # Each call reads them anew, in order.
 
 
