@@ -206,7 +206,12 @@ def _curves(predictions: Predictions, tables: _PerVideoCounts) -> dict[str, dict
 
 
 def _points(curve: RocCurve) -> dict[str, list[float]]:
+    """At most `CURVE_POINTS` evenly spaced points of the curve, for the JSON and the plots."""
     along = curve.recall + curve.false_positive_rate
     kept = np.unique(np.searchsorted(along, np.linspace(0, along[-1], CURVE_POINTS)))
-    names = ("false_positive_rate", "recall", "precision")
-    return {name: getattr(curve, name)[kept].round(5).tolist() for name in names}
+    columns = {
+        "false_positive_rate": curve.false_positive_rate,
+        "recall": curve.recall,
+        "precision": curve.precision,
+    }
+    return {name: values[kept].round(5).tolist() for name, values in columns.items()}

@@ -1,4 +1,4 @@
-"""Chooses what a trained `novelty` remembers of one view: an even sample of each cell's motion."""
+"""Chooses the examples that a trained `novelty` keeps of one view."""
 
 import numpy as np
 
