@@ -1,4 +1,4 @@
-"""The review page and search on a store of 10,000 events and a million frames. review.py runs it.
+"""Times the page and search on a store of 10,000 events and a million frames, for review.py.
 
 The store repeats the demo's fire video, with random vectors. Every video's files are links to the
 same ones, so the disk's own speed is left out. It needs Chromium and Playwright.
@@ -23,6 +23,7 @@ from vad.options import digest
 from vad.results.publish import publish
 from vad.store import paths
 from vad.store.ledger import Ledger
+from vad.store.outputs import all_outputs
 from vad.store.store import Store
 from vad.store.tables import FEATURES
 
@@ -36,7 +37,7 @@ def build(work: Path) -> Path:
     store = Store.open(str(shutil.copytree(work / "demo/store", root)))
     ledger, rng = Ledger(store), np.random.default_rng(0)
     fire = ledger[vad.events(root).video_id[0]]
-    features = next(root / path for path in fire.outputs() if path.startswith("features"))
+    features = next(root / path for path in all_outputs(fire) if path.startswith("features"))
     one, times = pq.read_table(features).to_pylist()[0], np.arange(FRAMES) * 60 / FRAMES
     vectors = rng.normal(size=(FRAMES, len(one["vector"]))) / np.sqrt(len(one["vector"]))
     rows = [
@@ -53,7 +54,7 @@ def build(work: Path) -> Path:
         bursts = [replace(burst, score=rng.uniform(0.5, 1)) for burst in scoring.bursts]
         scoring = replace(scoring, path=paths.timeline("default", place, video_id), bursts=bursts)
         copy = replace(fire, video_id=video_id, place=place, scorings={"default": scoring})
-        for old, new in zip(fire.outputs(), copy.outputs(), strict=True):
+        for old, new in zip(all_outputs(fire), all_outputs(copy), strict=True):
             (root / new).parent.mkdir(parents=True, exist_ok=True)
             (root / new).hardlink_to(root / old)
         ledger.put(copy)

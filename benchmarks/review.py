@@ -1,8 +1,8 @@
-"""Search, learning from verdicts, the page on a large store, and `watch` beside a scan.
+"""Measures search, learning from verdicts, the page on a large store, and `watch`.
 
     python benchmarks/review.py FOOTAGE WORK [--parts search verdicts scale watch]
 
-WORK may be that of accuracy.py, whose scans are then reused.
+If WORK is the folder that accuracy.py used, its scans are reused.
 """
 
 import argparse
@@ -38,7 +38,10 @@ def _fresh_copy(store: Path) -> Path:
 
 
 def _gain(store: Path, videos: pd.DataFrame, marked: pd.DataFrame) -> tuple[str, float]:
-    """An event is marked real if its video holds an incident."""
+    """Train on the marked events, and return a description and the gain in AUC on the others.
+
+    An event is marked real if its video holds an incident.
+    """
     store, is_incident = _fresh_copy(store), videos.set_index("video_id").is_incident
     for event in marked.itertuples():
         vad.mark(store, event.event_id, "real" if is_incident[event.video_id] else "false")
@@ -81,7 +84,7 @@ def verdicts(footage: Path, work: Path) -> None:
 
 
 def _next_night(folder: Path, work: Path) -> None:
-    """All the events of one generated night are marked, and another is ranked."""
+    """Mark all the events of one generated night, and print how another is ranked."""
 
     def scanned(seed: int) -> tuple[Path, list]:
         own = work / f"seed-{seed}"
@@ -108,7 +111,7 @@ def _listed(events: pd.DataFrame, starts_s: pd.Series, ends_s: pd.Series) -> lis
 
 
 def watch(footage: Path, work: Path) -> None:
-    """Each file is replayed into an empty store, and scanned into another."""
+    """Print each file's events as `watch` finds them in a replay, and as a scan does."""
     files = ["deck-fire/part07.mp4", "mixed/Explosion/Explosion001_x264.mp4"]
     files += ["mixed/Fighting/Fighting023_x264.mp4", "mixed/Vandalism/Vandalism005_x264.mp4"]
     files += ["mixed/Normal/vtest.avi", "mixed/Normal/cdnet_highway.mp4"]

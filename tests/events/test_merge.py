@@ -5,21 +5,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vad.events.bursts import EventRules
-from vad.events.merge import Recording, Span, merge_events
+from vad.events.merge import PlacedSpan, Span, merge_events
 
 
 def events_of(files, rules):
-    recordings = []
+    placed_spans = []
     for number, scores in enumerate(files):
         steps = np.arange(len(scores), dtype=float)
         text = ["x"] * len(scores)
         timeline = {"start_s": steps, "end_s": steps + 1, "score": np.array(scores, float)}
         timeline |= {"label": text, "reason": text, "box": [None] * len(scores)}
         timeline["heat"] = timeline["box"]
-        starts = recordings[-1].ends if recordings else 0
+        starts = placed_spans[-1].ends if placed_spans else 0
         span = Span(str(number), 0, len(scores))
-        recordings.append(Recording(span, starts, rules.bursts(timeline)))
-    return list(merge_events(recordings, rules))
+        placed_spans.append(PlacedSpan(span, starts, rules.bursts(timeline)))
+    return list(merge_events(placed_spans, rules))
 
 
 def test_an_event_is_merged_and_padded_across_files():

@@ -7,8 +7,8 @@ import pytest
 from tests.support.recorder_files import KINDS, READABLE, recorder_file
 from tests.support.scenes import EVENT_S, FPS, box_position, encode, save, with_beep
 from vad.fs import storage_for
-from vad.review.cutting import cut
-from vad.review.source import Source, playing
+from vad.review.media.clips import cut
+from vad.review.media.source import SourceExcerpt, open_decoded
 from vad.video.chunks import plan_chunks
 from vad.video.decoder_process import Heartbeat
 from vad.video.excerpt import Excerpt
@@ -26,7 +26,7 @@ def source(path, start_s=START_S, end_s=END_S):
         list(reader := ChunkReader(file, Chunk(), fps=FPS))
     is_steady = not reader.coverage.clock_jumps
     info = storage_for(str(path)).stat(str(path))
-    return Source(info, Excerpt(start_s, end_s, chunks[-1], FPS, is_steady))
+    return SourceExcerpt(info, Excerpt(start_s, end_s, chunks[-1], FPS, is_steady))
 
 
 def pictures(path):
@@ -61,7 +61,7 @@ def test_a_clip_holds_the_very_pictures_of_its_source_and_never_starts_late(name
 @pytest.mark.parametrize("name", READABLE)
 def test_playing_starts_at_the_time_that_the_scan_gives(name, tmp_path):
     path = save(tmp_path / name, recorder_file(name))
-    with playing(source(path), Heartbeat()) as (_, contents):
+    with open_decoded(source(path), Heartbeat()) as (_, contents):
         first = next(contents)
         position = box_position(first.rgb(160, 120))
         times = [item.time_s for item in contents if isinstance(item, Frame)]

@@ -11,14 +11,14 @@ from tests.support.scenes import backdrop
 from tests.support.site import HOSTILE
 from tests.support.tools import run_vad
 from vad.archive.placement import Place
+from vad.catalog.camera_timeline import camera_timelines
 from vad.fs.base import FileInfo
-from vad.review.reels import reels_of
-from vad.review.search import FRAME, hits_among
+from vad.review.search import MATCH_DTYPE, hits_among
 from vad.store.records import Origin, VideoRecord
 from vad.video.spans import Header
 
 
-def reel(*files):
+def timeline(*files):
     """Each file is its start and its length."""
     records = [
         VideoRecord(
@@ -28,33 +28,33 @@ def reel(*files):
         )
         for number, (start, length_s) in enumerate(files)
     ]
-    return reels_of(records)[0]
+    return camera_timelines(records)[0]
 
 
 @given(
     st.lists(st.tuples(st.integers(0, 100), st.integers(1, 40)), min_size=1, max_size=6),
     st.integers(0, 100),
     st.integers(1, 60),
-    st.sampled_from([None, "0"]),
+    st.sampled_from([[], ["0"]]),
 )
-def test_a_reel_gives_each_recorded_instant_once(files, since, length_s, prefer):
-    pieces = reel(*files).footage(since, since + length_s, prefer)
+def test_a_camera_timeline_gives_each_recorded_instant_once(files, since, length_s, shown):
+    pieces = timeline(*files).footage(since, since + length_s, shown)
     recorded = {second for start, n in files for second in range(start, start + n)}
-    given_seconds = [s for piece in pieces for s in range(int(piece.at), int(piece.until))]
+    given_seconds = [s for piece in pieces for s in range(int(piece.starts), int(piece.ends))]
     assert given_seconds == sorted(recorded & set(range(since, since + length_s)))
-    assert all(files[int(p.record.video_id)][0] + p.start_s == p.at for p in pieces)
+    assert all(files[int(p.record.video_id)][0] + p.start_s == p.starts for p in pieces)
 
 
 def test_neighbouring_frames_are_one_hit_even_across_files():
-    frames = np.zeros(100, FRAME)
-    frames["at"] = 2 * np.arange(100)
-    frames["until"], frames["video"] = frames["at"] + 2, frames["at"] // 100
-    frames["time_s"] = frames["at"] % 100
+    frames = np.zeros(100, MATCH_DTYPE)
+    frames["starts"] = 2 * np.arange(100)
+    frames["ends"], frames["video"] = frames["starts"] + 2, frames["starts"] // 100
+    frames["time_s"] = frames["starts"] % 100
     frames["score"][[10, 47, 48, 51, 52]] = 0.5, 0.8, 0.9, 0.85, 0.8
-    best, second, *_ = hits_among(reel((0, 100), (100, 100)), ["0", "1"], frames, 0.0, None)
-    assert (best.at, best.until, best.peak_s) == pytest.approx((94, 106, 96))
+    best, second, *_ = hits_among(timeline((0, 100), (100, 100)), ["0", "1"], frames, 0.0, None)
+    assert (best.starts, best.ends, best.peak_s) == pytest.approx((94, 106, 96))
     assert [span.video_id for span in best.spans] == ["0", "1"]
-    assert (second.at, second.until) == pytest.approx((20, 22))
+    assert (second.starts, second.ends) == pytest.approx((20, 22))
 
 
 def test_a_picture_finds_its_view_within_the_selection(reviewed, tmp_path):

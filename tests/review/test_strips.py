@@ -5,15 +5,17 @@ import vad
 from tests.support.scenes import clip, save
 from vad.archive.selection import Selection
 from vad.review import strips
-from vad.review.library import Library
+from vad.review.index import ReviewIndex
 from vad.store.store import Store
 
 
 def columns(store, camera, colours):
     """The seconds from the start at which a camera's strip has one of the colours."""
-    library = Library(opened := Store.open(str(store)))
-    glance = strips.Strips(library).draw(library.results(), Selection(opened.zone, [camera]))
-    (strip,) = glance.strips
+    index = ReviewIndex(opened := Store.open(str(store)))
+    chart = strips.StripRenderer(index).draw(
+        index.choose_recipe(), Selection(opened.zone, [camera])
+    )
+    (strip,) = chart.strips
     svg = base64.b64decode(strip.image.partition(",")[2]).decode()
     boxes = re.findall(r'x="(\d+)" y="\d+" width="(\d+)" height="\d+" fill="(#\w+)"', svg)
     step_s = (strip.until - strip.since) / strips.COLUMNS
@@ -27,8 +29,8 @@ def columns(store, camera, colours):
 
 def test_events_gaps_and_unreadable_files_lie_at_their_times(reviewed, monkeypatch):
     moving = {*range(10, 14), *range(38, 42), *range(185, 189)}
-    for most in (strips.MOST_TIMELINES, 0):  # A large store's strips come from the ledger alone.
-        monkeypatch.setattr(strips, "MOST_TIMELINES", most)
+    for most in (strips.MOST_SCORE_FILES, 0):  # A large store's strips come from the ledger alone.
+        monkeypatch.setattr(strips, "MOST_SCORE_FILES", most)
         high = columns(reviewed, "gate", strips.HIGH)
         assert moving <= high <= {second + n for second in moving for n in (-1, 0, 1)}
     assert columns(reviewed, "gate", [strips.GAP]) >= set(range(61, 179))

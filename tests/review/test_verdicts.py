@@ -8,8 +8,8 @@ from tests.support.scenes import clip
 from tests.support.site import SETTINGS
 from tests.support.tools import run_vad
 from vad.detectors.reranked import shifted
-from vad.review.library import Library
-from vad.review.sighting import sighting_between
+from vad.review.index import ReviewIndex
+from vad.review.item import item_between
 from vad.store.store import Store
 
 ALERTS = "cameras: {'*': {zones: {all: {alert: always}}}}"
@@ -36,7 +36,7 @@ def test_verdicts_outlive_a_rescore_but_a_false_one_never_hides_more(store, even
 
 
 def test_two_reviewers_lose_none_of_each_others_verdicts(store, events):
-    one, other = (Library(Store.open(str(store))) for _ in range(2))
+    one, other = (ReviewIndex(Store.open(str(store))) for _ in range(2))
     one.mark(one.event(events["atti"]), "real")
     other.mark(other.event(events["gate 00:07"]), "real")
     one.mark(one.event(events["gate 00:07"]), "false")
@@ -106,11 +106,13 @@ def test_training_says_which_labels_it_used(store, events):
 
 
 def test_a_moment_can_be_confirmed_but_not_dismissed(store, events):
-    library = Library(Store.open(str(store)))
-    event = library.event(events["gate 00:07"])
-    library.mark(event, "real")
-    moment = sighting_between(event.reel, event.peak, event.peak + 1, event.video_id, event.peak_s)
+    index = ReviewIndex(Store.open(str(store)))
+    event = index.event(events["gate 00:07"])
+    index.mark(event, "real")
+    moment = item_between(
+        event.timeline, event.peak_time, event.peak_time + 1, event.video_id, event.peak_s
+    )
     with pytest.raises(vad.InputError, match="only an event"):
-        library.mark(moment, "false")
-    library.mark(moment, "real")
+        index.mark(moment, "false")
+    index.mark(moment, "real")
     assert sorted(vad.query(store, "SELECT round(end_s - start_s) AS s FROM verdicts").s) == [1, 10]

@@ -1,4 +1,4 @@
-"""The commands for looking at results, as functions."""
+"""The commands `review`, `search`, `report` and `export` as functions, and `mark`."""
 
 from __future__ import annotations
 
@@ -17,11 +17,12 @@ if TYPE_CHECKING:
 
     from vad.archive.selection import Bound
     from vad.progress import Progress
-    from vad.review.export import Exported
-    from vad.review.library import Filter, Library
-    from vad.review.report import Reported
-    from vad.review.search import Found
-    from vad.review.server import Review
+    from vad.results.filter import EventFilter
+    from vad.review.export import ExportResult
+    from vad.review.index import ReviewIndex
+    from vad.review.report import ReportResult
+    from vad.review.search import SearchResult
+    from vad.review.web.server import ReviewServer
     from vad.store.store import Store
 
 HIT_COLUMNS = [
@@ -31,7 +32,7 @@ HIT_COLUMNS = [
 EXPORTED_EVENTS, PAD_S, LONGEST_PAD_S = 20, 5.0, 3600.0
 
 
-class Events(Part, total=False):
+class EventOptions(Part, total=False):
     """Which events a command is about; by default, all but those marked false."""
 
     recipe: str | None
@@ -43,12 +44,12 @@ class Events(Part, total=False):
 
 def review(
     store: Location, *, recipe: str | None = None, model: Several = (), port: int = 0
-) -> Review:
+) -> ReviewServer:
     """Serve the review page at the result's `url`, until it is closed."""
-    from vad.review.server import Review
+    from vad.review.web.server import ReviewServer
 
-    library, results, _ = _open(store, {"recipe": recipe, "model": model})
-    return Review(library, results if recipe or model else None, port)
+    index, results, _ = _open_index(store, {"recipe": recipe, "model": model})
+    return ReviewServer(index, results if recipe or model else None, port)
 
 
 def search(
@@ -78,8 +79,9 @@ def find(
     camera: str | Sequence[str] = (),
     since: Bound = None,
     until: Bound = None,
-) -> tuple[Store, Found]:
-    from vad.review.library import Library
+) -> tuple[Store, SearchResult]:
+    """The opened store, and the hits and notes of a search in it."""
+    from vad.review.index import ReviewIndex
     from vad.review.search import Searcher, read_picture
 
     if [text, image, event].count(None) != 2:
@@ -87,11 +89,11 @@ def find(
     if limit < 1:
         raise InputError(f"--limit: should be 1 or more, not {limit}")
     opened, selection = open_part(store, camera, since, until)
-    library = Library(opened)
-    library.selected_reels(selection)  # A misspelt camera is told before the model loads.
-    searcher = Searcher(library)
+    index = ReviewIndex(opened)
+    index.selected_timelines(selection)  # A misspelt camera is reported before the model loads.
+    searcher = Searcher(index)
     if event is not None:
-        return opened, searcher.like(library.event(event), selection, limit)
+        return opened, searcher.like(index.event(event), selection, limit)
     if image is not None:
         name = os.fspath(image)
         return opened, searcher.by_picture(read_picture(name), name, selection, limit)
@@ -104,17 +106,17 @@ def mark(
     """Mark an event "real" or "false", as the page does. None withdraws the verdict."""
     if verdict not in ("real", "false", None):
         raise InputError(f'a verdict is "real", "false" or None, not {verdict!r}')
-    library = _open(store, {})[0]
-    library.mark(library.event(event), verdict, label, note)  # type: ignore[arg-type]
+    index = _open_index(store, {})[0]
+    index.mark(index.event(event), verdict, label, note)  # type: ignore[arg-type]
 
 
 def report(
-    store: Location, out: Location, *, limit: int | None = 30, **which: Unpack[Events]
-) -> Reported:
+    store: Location, out: Location, *, limit: int | None = 30, **which: Unpack[EventOptions]
+) -> ReportResult:
     """Write one self-contained HTML file."""
     from vad.review.report import write_report
 
-    return write_report(*_open(store, which), limit, os.fspath(out))
+    return write_report(*_open_index(store, which), limit, os.fspath(out))
 
 
 def export(
@@ -125,26 +127,28 @@ def export(
     limit: int | None = None,
     pad: str | float | timedelta | None = None,
     progress: Progress | None = None,
-    **which: Unpack[Events],
-) -> Exported:
+    **which: Unpack[EventOptions],
+) -> ExportResult:
     """Cut clips of events or, given only a camera and two times, of all that time."""
     from vad.fs import new_folder
     from vad.progress import Progress
     from vad.review.export import Exporter, footage_between
-    from vad.review.pictures import Pictures
+    from vad.review.media.decoder import MediaDecoder
 
-    library, results, wanted = _open(store, which)
+    index, results, wanted = _open_index(store, which)
     folder, selection, notes = new_folder(os.fspath(out)), wanted.selection, list[str]()
     pad_s = None if pad is None else length_s("--pad", pad, 0, LONGEST_PAD_S)
     chooses_events = limit is not None or any(map(which.get, ("label", "min_score", "verdict")))
     if event:
-        chosen = [library.event(event_id) for event_id in dict.fromkeys(listed(event))]
+        chosen = [index.event(event_id) for event_id in dict.fromkeys(listed(event))]
     elif selection.cameras and selection.since and selection.until and not chooses_events:
-        chosen, pad_s = footage_between(library, selection, notes), pad_s or 0.0
+        chosen, pad_s = footage_between(index, selection, notes), pad_s or 0.0
     else:
-        events = library.events(results, wanted)
-        limit = EXPORTED_EVENTS * (wanted.verdict != "real") if limit is None else limit
-        if not (chosen := events[: limit or None]):
+        events = index.events(results, wanted)
+        if limit is None and wanted.verdict != "real":
+            limit = EXPORTED_EVENTS
+        chosen = events[: limit or None]
+        if not chosen:
             raise InputError(
                 "no events to export; for plain footage give --camera, --since and --until"
             )
@@ -154,32 +158,32 @@ def export(
             )
         if rest := len(events) - len(chosen):
             notes.append(f"{wording.count(rest, 'more event')}; --limit 0 exports all.")
-    (progress := progress or Progress()).begin("Cutting", len(chosen), "clips")
-    with Pictures(library.store) as pictures:
-        exporter = Exporter(library, pictures, folder, PAD_S if pad_s is None else pad_s)
+    progress = progress or Progress()
+    progress.begin("Cutting", len(chosen), "clips")
+    with MediaDecoder(index.store) as decoder:
+        exporter = Exporter(index, decoder, folder, PAD_S if pad_s is None else pad_s)
         done = exporter.export(chosen, lambda: progress.advance(1))
     done.notes += notes
     return done
 
 
-def _open(store: Location, which: Events) -> tuple[Library, str | None, Filter]:
+def _open_index(
+    store: Location, which: EventOptions
+) -> tuple[ReviewIndex, str | None, EventFilter]:
+    """The store's index, the name of the results to use, and the filter of their events."""
     from vad.registry.recipes import results_name
-    from vad.review.library import Filter, Library
+    from vad.results.filter import EventFilter
+    from vad.review.index import ReviewIndex
 
-    if unknown := set(which) - set(Events.__annotations__):
+    if unknown := set(which) - set(EventOptions.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if (verdict := which.get("verdict")) not in ("real", "false", "unmarked", "any", None):
         raise InputError(f"--verdict: should be real, false, unmarked or any, not {verdict!r}")
     opened, selection = open_part(
         store, which.get("camera", ()), which.get("since"), which.get("until")
     )
-    library = Library(opened)
-    results = library.results(
-        results_name(opened, which.get("recipe"), listed(which.get("model", ())))
-    )
+    index = ReviewIndex(opened)
+    named = results_name(opened, which.get("recipe"), listed(which.get("model", ())))
+    labels, min_score = listed(which.get("label", ())), which.get("min_score", 0.0)
     verdict = None if verdict == "any" else verdict or "not-false"
-    return (
-        library,
-        results,
-        Filter(selection, listed(which.get("label", ())), which.get("min_score", 0.0), verdict),
-    )
+    return index, index.choose_recipe(named), EventFilter(selection, labels, min_score, verdict)

@@ -1,4 +1,4 @@
-"""The commands for looking at results and handing them over."""
+"""The commands `review`, `search`, `report` and `export`."""
 
 from contextlib import suppress
 from enum import StrEnum
@@ -14,15 +14,15 @@ from vad.cli.output import Format, note, print_rows, printable
 from vad.cli.progress import ShownProgress
 
 
-class Verdict(StrEnum):
+class VerdictChoice(StrEnum):
     real = "real"
     false = "false"
     unmarked = "unmarked"
     any = "any"
 
 
-Verdicts = Annotated[
-    Verdict | None, Option(help="Only events so marked.", show_default="all but the false")
+VerdictOption = Annotated[
+    VerdictChoice | None, Option(help="Only events so marked.", show_default="all but the false")
 ]
 
 
@@ -88,7 +88,7 @@ def report(
     until: options.Until = None,
     label: options.Labels = None,
     min_score: options.MinScore = 0.0,
-    verdict: Verdicts = None,
+    verdict: VerdictOption = None,
     limit: Annotated[int, Option(min=0, help="How many events; 0 for all.")] = 30,
     recipe: options.Results = None,
     models: options.Models = None,
@@ -125,7 +125,7 @@ def export(
     until: options.Until = None,
     label: options.Labels = None,
     min_score: options.MinScore = 0.0,
-    verdict: Verdicts = None,
+    verdict: VerdictOption = None,
     limit: Annotated[
         int | None,
         Option(min=0, help="How many events; 0 for all.", show_default="20, or all the real"),
@@ -164,7 +164,7 @@ def export(
             printable(f"{wording.count(len(clips), 'clip')} in {done.folder}, listed in clips.csv:")
         )
     for clip, playable in clips.items():
-        say(f"  {clip}" + f", and {playable} for any player" * bool(playable))
+        say(f"  {clip}, and {playable} for any player" if playable else f"  {clip}")
     for line in [*done.notes, *(f"Not exported: {failure}" for failure in done.failures)]:
         say(printable(line))
     raise typer.Exit(1 if done.failures else 0)

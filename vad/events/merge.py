@@ -7,22 +7,24 @@ from itertools import accumulate
 
 from vad.events.bursts import Burst, EventRules
 
-SLIVER_S = 1e-4
+TOLERANCE_S = 1e-4  # Offsets are stored to four decimals.
 
 
 @dataclass(frozen=True)
 class Span:
+    """A part of one video, in seconds of playback."""
+
     video_id: str
     start_s: float
     end_s: float
 
 
 @dataclass(frozen=True)
-class Recording:
-    """An unbroken stretch of a file, laid on a clock that it shares with its neighbours."""
+class PlacedSpan:
+    """A span with no pause in it, and its bursts, on a clock that its neighbours share."""
 
     span: Span
-    starts: float
+    starts: float  # On the shared clock.
     bursts: Sequence[Burst]
 
     @property
@@ -33,6 +35,7 @@ class Recording:
         return self.starts + offset_s - self.span.start_s
 
     def part(self, since: float, until: float) -> Span:
+        """The part of the span that lies between two times on the shared clock."""
         span, shift = self.span, self.span.start_s - self.starts
         start_s, end_s = max(span.start_s, since + shift), min(span.end_s, until + shift)
         return Span(span.video_id, round(start_s, 4), round(end_s, 4))
@@ -40,47 +43,50 @@ class Recording:
 
 @dataclass(frozen=True)
 class Event:
-    starts: float  # On the shared clock.
+    """Bursts that lie close together, with padding. Its times are on the shared clock."""
+
+    starts: float
     ends: float
     peak_time: float
-    peak: Burst
-    peak_span: Span
+    peak: Burst  # The one with the highest score.
+    peak_span: Span  # The one of `spans` that holds the peak.
     spans: list[Span]
 
 
-def merge_events(recordings: Sequence[Recording], rules: EventRules) -> Iterator[Event]:
-    """Recordings may have gaps between them, or overlap."""
-    recordings = sorted(recordings, key=lambda recording: recording.starts)
-    starts = [recording.starts for recording in recordings]
-    latest_ends = list(accumulate((recording.ends for recording in recordings), max))
-    for since, until, members in _groups(recordings, rules.reach_s):
+def merge_events(placed_spans: Sequence[PlacedSpan], rules: EventRules) -> Iterator[Event]:
+    """The events in these spans, in order of time. The spans may overlap, or have gaps."""
+    placed_spans = sorted(placed_spans, key=lambda placed: placed.starts)
+    starts = [placed.starts for placed in placed_spans]
+    latest_ends = list(accumulate((placed.ends for placed in placed_spans), max))
+    for since, until, members in _groups(placed_spans, rules.reach_s):
         since, until = since - rules.pad_s, until + rules.pad_s
-        near = recordings[bisect_right(latest_ends, since) : bisect_left(starts, until)]
-        touched = [r for r in near if min(r.ends, until) - max(r.starts, since) > SLIVER_S]
+        near = placed_spans[bisect_right(latest_ends, since) : bisect_left(starts, until)]
+        touched = [p for p in near if min(p.ends, until) - max(p.starts, since) > TOLERANCE_S]
         holder, peak = max(members, key=lambda member: member[1].score)
         touched = touched or [holder]
         yield Event(
             starts=max(since, touched[0].starts),
-            ends=min(until, max(recording.ends for recording in touched)),
+            ends=min(until, max(placed.ends for placed in touched)),
             peak_time=holder.time_at(peak.peak_s),
             peak=peak,
             peak_span=holder.part(since, until),
-            spans=[recording.part(since, until) for recording in touched],
+            spans=[placed.part(since, until) for placed in touched],
         )
 
 
 def _groups(
-    recordings: Sequence[Recording], reach_s: float
-) -> Iterator[tuple[float, float, list[tuple[Recording, Burst]]]]:
-    bursts = [(recording, burst) for recording in recordings for burst in recording.bursts]
-    members: list[tuple[Recording, Burst]] = []
+    placed_spans: Sequence[PlacedSpan], reach_s: float
+) -> Iterator[tuple[float, float, list[tuple[PlacedSpan, Burst]]]]:
+    """The start, end and members of each run of bursts that are at most `reach_s` apart."""
+    bursts = [(placed, burst) for placed in placed_spans for burst in placed.bursts]
+    members: list[tuple[PlacedSpan, Burst]] = []
     since = until = 0.0
-    for recording, burst in sorted(bursts, key=lambda pair: pair[0].time_at(pair[1].start_s)):
-        start, end = recording.time_at(burst.start_s), recording.time_at(burst.end_s)
-        if members and start - until > reach_s + SLIVER_S:
+    for placed, burst in sorted(bursts, key=lambda pair: pair[0].time_at(pair[1].start_s)):
+        start, end = placed.time_at(burst.start_s), placed.time_at(burst.end_s)
+        if members and start - until > reach_s + TOLERANCE_S:
             yield since, until, members
             members = []
         since, until = (since, max(until, end)) if members else (start, end)
-        members.append((recording, burst))
+        members.append((placed, burst))
     if members:
         yield since, until, members

@@ -1,46 +1,57 @@
-"""Reads results for a selection of cameras and times."""
+"""Reads the ranked events, and runs SQL, for a selection of cameras and times."""
 
-import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vad.archive.placement import Place
 from vad.archive.selection import Selection
-from vad.catalog.selection import Choice, choose
 from vad.errors import InputError
-from vad.results.problems import hours_of, skimmed
+from vad.events.merge import Span
+from vad.results.duplicates import without_duplicates
+from vad.results.filter import EventFilter, filter_events, label_of, select_videos
+from vad.results.problems import describe_skipping, hours_of
 from vad.results.runs import last_run_began
-from vad.results.verdicts import with_verdicts
+from vad.results.verdicts import VerdictMatcher, standing
 from vad.store import paths, schemas
 from vad.store.ledger import Ledger
 from vad.store.sql import Scope, run_sql
 from vad.store.store import Store
+from vad.store.verdicts import Verdict, Verdicts
 
 
 @dataclass(frozen=True)
 class RankedEvents:
-    events: pa.Table  # With times in the store's zone.
-    remaining: int  # That match too, beyond the limit.
-    undated: int  # Left out because a range of time cannot judge them.
-    # What an empty list rests on:
-    times: str | None
+    """The events that were asked for, with what a reader needs to interpret a short list."""
+
+    events: pa.Table  # Best first, with times in the store's zone and a `verdict` column.
+    classified: set[str]  # The ids of those whose label comes from a verdict.
+    remaining: int  # How many more match, beyond the limit.
+    undated: int  # How many were left out of a range of time because their time is not known.
+    times: str | None  # The range that was asked for, in words.
     new_since: datetime | None
     scored_hours: float
     unscored_videos: int
-    skimmed: str | None
+    skimmed: str | None  # How much footage was skipped, in words.
     outdated_videos: int  # Scored under the same name, but before its settings or past changed.
     thresholds: dict[str, float]  # By recipe.
 
 
-def select_videos(store: Store, selection: Selection, ledger: Ledger | None = None) -> Choice:
-    records = list(ledger or Ledger(store))
-    cameras = selection.camera_names([record.place for record in records])
-    return choose([record for record in records if record.is_wanted], selection, cameras)
+@dataclass
+class _EventRow:
+    """A row of the `events` table, as the filter takes it."""
+
+    position: int
+    event_id: str
+    recipe: str
+    video_id: str
+    spans: list[Span]
+    score: float | None
+    label: str | None
+    verdict: Verdict | None
+    unix_range: tuple[float, float] | None
 
 
 def select_events(
@@ -51,84 +62,67 @@ def select_events(
     min_score: float = 0.0,
     limit: int | None = None,
     only_new: bool = False,
-    once: bool = True,
+    keeps_duplicates: bool = False,
     ledger: Ledger | None = None,
 ) -> RankedEvents:
+    """The events of one recipe or, if none is named, of all, with each event listed once."""
     table = read_events(store, recipe)
-    ledger = ledger or Ledger(store)
-    if once and not recipe:
-        table = _without_triaged(_without_reranked(store, table), ledger)
-    if labels:
-        meant = spelt_right(labels, store, table["label"].to_pylist())
-        table = table.filter(pc.field("label").isin(meant))
-    table = table.filter(pc.field("score") >= pa.scalar(min_score, pa.float32()))
-    choice = select_videos(store, selection, ledger)
-    if began := last_run_began(store, recipe) if only_new else None:
-        rows = table.select(["recipe", "spans"]).to_pylist()
-        table = table.filter(pa.array([_is_new(r, ledger, began) for r in rows], pa.bool_()))
-    unknown = {record.video_id for record in choice.undated}
-    undated = sum(video_id in unknown for video_id in table["video_id"].to_pylist())
-    if selection.cameras or selection.has_times:
-        places = {record.video_id: record.place for record in choice.chosen}
-        rows = table.select(["spans", "starts_at", "ends_at"]).to_pylist()
-        matches = [is_selected(row, places, selection) for row in rows]
-        table = table.filter(pa.array(matches, pa.bool_()))
-    shown = table.slice(0, limit or None)
+    ledger, verdicts = ledger or Ledger(store), Verdicts(store)
     names = [name for name in store.recipe_names() if recipe in (None, name)]
-    readable = [record for record in choice.chosen if record.status != "unreadable"]
-    scored = [r for r in readable if any(n in r.scorings and r.scorings[n].settings for n in names)]
     recipes = {name: store.read_json(paths.recipe(name)) for name in names}
+    if not recipe and not keeps_duplicates:
+        table = without_duplicates(table, recipes, ledger)
+    rows = _event_rows(table, VerdictMatcher(standing(verdicts, ledger)))
+
+    # The selection is applied apart, to count the undated events that a range of time leaves out.
+    anywhere = EventFilter(Selection(selection.zone), labels, min_score)
+    rows = filter_events(rows, anywhere, store, ledger, verdicts)
+    choice = select_videos(ledger, selection)
+    began = last_run_began(store, recipe) if only_new else None
+    if began:
+        rows = [row for row in rows if _is_new(row, ledger, began)]
+    undated_videos = {record.video_id for record in choice.undated}
+    undated = sum(row.video_id in undated_videos for row in rows)
+    rows = filter_events(rows, EventFilter(selection), store, ledger, verdicts)
+    shown = rows[: limit or None]
+
+    readable = [record for record in choice.chosen if record.status != "unreadable"]
+    scored = [record for record in readable if any(map(record.has_results, names))]
     outdated = {
         record.video_id
         for record in scored
-        for name, scoring in record.scorings.items()
-        if name in recipes and scoring.settings
+        for name in names
+        if record.has_results(name)
         if not record.is_scored_with(name, recipes[name]["keys"]["scores"])
     }
     return RankedEvents(
-        events=with_verdicts(_in_zone(shown, store), store, ledger),
-        remaining=len(table) - len(shown),
+        events=_as_listed(table, shown, store),
+        classified={row.event_id for row in shown if row.verdict and row.verdict.label},
+        remaining=len(rows) - len(shown),
         undated=undated,
         times=selection.describe_times(),
         new_since=began and began.astimezone(store.zone).replace(microsecond=0),
         scored_hours=hours_of(scored),
         unscored_videos=len(readable) - len(scored),
-        skimmed=skimmed(record.fullest_pass(names) for record in scored),
+        skimmed=describe_skipping(record.fullest_pass(names) for record in scored),
         outdated_videos=len(outdated),
-        thresholds={name: its["threshold"] for name, its in recipes.items()},
+        thresholds={name: stored["threshold"] for name, stored in recipes.items()},
     )
 
 
 def select_rows(store: Store, selection: Selection, sql: str) -> pa.Table:
+    """The result of a query that sees only the selected videos and events."""
     if not selection.cameras and not selection.has_times:
         return run_sql(store, sql)
-    video_ids = [record.video_id for record in select_videos(store, selection).chosen]
-    event_ids = select_events(store, selection, once=False).events["event_id"].to_pylist()
-    return run_sql(store, sql, Scope(video_ids, event_ids, selection.since, selection.until))
-
-
-def _is_new(event: dict[str, Any], ledger: Ledger, since: datetime) -> bool:
-    """Also if it has only grown."""
-    return any(
-        burst.found_at >= since.timestamp() and span["start_s"] <= burst.peak_s <= span["end_s"]
-        for span in event["spans"]
-        if (scoring := ledger[span["video_id"]].scorings.get(event["recipe"]))
-        for burst in scoring.bursts
-    )
-
-
-def is_selected(event: dict[str, Any], places: dict[str, Place], selection: Selection) -> bool:
-    touched = [places[span["video_id"]] for span in event["spans"] if span["video_id"] in places]
-    if not touched or event["starts_at"] is None:
-        return bool(touched)
-    uncertainty_s = max(place.may_be_later_s for place in touched)
-    return selection.overlaps(
-        event["starts_at"].timestamp(), event["ends_at"].timestamp() + uncertainty_s
-    )
+    ledger = Ledger(store)
+    video_ids = [record.video_id for record in select_videos(ledger, selection).chosen]
+    events = select_events(store, selection, keeps_duplicates=True, ledger=ledger).events
+    scope = Scope(video_ids, events["event_id"].to_pylist(), selection.since, selection.until)
+    return run_sql(store, sql, scope)
 
 
 def read_events(store: Store, recipe: str | None) -> pa.Table:
-    """Ranked, best first; of one recipe, or else of all."""
+    """The published events of one recipe, or else of all, best first."""
     names = store.recipe_names()
     if recipe is not None and recipe not in names:
         known = f"it has {', '.join(names)}" if names else "it has not been scored"
@@ -139,50 +133,43 @@ def read_events(store: Store, recipe: str | None) -> pa.Table:
     return table.take(pc.sort_indices(table, [("score", "descending")]))
 
 
-def _without_reranked(store: Store, events: pa.Table) -> pa.Table:
-    """A model that learnt from verdicts holds its base's events again, in a better order."""
-    for name in store.recipe_names():
-        if base := store.read_json(paths.recipe(name))["detector"].get("base"):
-            rows = events.select(["recipe", "spans"]).to_pylist()
-            own = {repr(row["spans"]) for row in rows if row["recipe"] == name}
-            is_kept = [row["recipe"] != base or repr(row["spans"]) not in own for row in rows]
-            events = events.filter(pa.array(is_kept, pa.bool_()))
-    return events
+def _event_rows(table: pa.Table, matcher: VerdictMatcher) -> list[_EventRow]:
+    rows = []
+    for position, row in enumerate(table.drop(["heat", "box", "reason"]).to_pylist()):
+        spans, starts_at = [Span(**span) for span in row["spans"]], row["starts_at"]
+        rows.append(
+            _EventRow(
+                position=position,
+                event_id=row["event_id"],
+                recipe=row["recipe"],
+                video_id=row["video_id"],
+                spans=spans,
+                score=row["score"],
+                label=row["label"],
+                verdict=matcher.deciding(spans, row["video_id"], row["peak_s"]),
+                unix_range=starts_at and (starts_at.timestamp(), row["ends_at"].timestamp()),
+            )
+        )
+    return rows
 
 
-def _without_triaged(events: pa.Table, ledger: Ledger) -> pa.Table:
-    """Where `default` has since found the same, an event of `quick` adds nothing."""
-    if "quick" not in events["recipe"].to_pylist():
-        return events
-
-    def is_found_again(span: dict[str, Any]) -> bool:
-        full = ledger[span["video_id"]].scorings.get("default")
-        bursts = full.bursts if full else []
-        return any(b.start_s < span["end_s"] and span["start_s"] < b.end_s for b in bursts)
-
-    rows = events.select(["recipe", "spans"]).to_pylist()
-    is_kept = [r["recipe"] != "quick" or not any(map(is_found_again, r["spans"])) for r in rows]
-    return events.filter(pa.array(is_kept, pa.bool_()))
+def _is_new(event: _EventRow, ledger: Ledger, since: datetime) -> bool:
+    """Whether any part of the event was first found after that time."""
+    return any(
+        burst.found_at >= since.timestamp() and span.start_s <= burst.peak_s <= span.end_s
+        for span in event.spans
+        if (scoring := ledger[span.video_id].scorings.get(event.recipe))
+        for burst in scoring.bursts
+    )
 
 
-def _in_zone(table: pa.Table, store: Store) -> pa.Table:
+def _as_listed(table: pa.Table, rows: list[_EventRow], store: Store) -> pa.Table:
+    """These rows of the table, with their verdicts, and with times in the store's zone."""
+    table = table.take(pa.array([row.position for row in rows], pa.int64()))
     local = pa.timestamp("us", store.zone.key)
     fields = [f.with_type(local) if f.type == schemas.INSTANT else f for f in table.schema]
-    return table.cast(pa.schema(fields))
-
-
-def spelt_right(wanted: Sequence[str], store: Store, in_use: Iterable[str]) -> list[str]:
-    """A misspelt label is an error, since an empty list would read as a quiet night."""
-    known = set(in_use)
-    for name in store.recipe_names():
-        known |= set(store.read_json(paths.recipe(name))["labels"])
-    found = []
-    for label in wanted:
-        if not (matches := [other for other in known if other.casefold() == label.casefold()]):
-            close = difflib.get_close_matches(label, known, n=1)
-            hint = (
-                f"did you mean {close[0]!r}?" if close else f"there are {', '.join(sorted(known))}"
-            )
-            raise InputError(f"no label named {label!r}; {hint}")
-        found += matches
-    return found
+    table = table.cast(pa.schema(fields))
+    labels = pa.array(map(label_of, rows), schemas.TEXT)
+    table = table.set_column(table.schema.get_field_index("label"), "label", labels)
+    decisions = [row.verdict.decision if row.verdict else None for row in rows]
+    return table.append_column("verdict", pa.array(decisions, schemas.TEXT))

@@ -12,7 +12,7 @@ from vad.fs.base import ARCHIVED, FORBIDDEN
 from vad.store.extraction import Extraction
 from vad.store.records import SHORTEST_GAP_S, VideoRecord
 
-Kind = Literal[
+ProblemKind = Literal[
     "unreadable",
     "partial",
     "not finished",
@@ -22,23 +22,26 @@ Kind = Literal[
     "left out",
     "not video",
 ]
-OUT_OF_REACH: dict[str, Kind] = {ARCHIVED: "archived", FORBIDDEN: "forbidden"}
+OUT_OF_REACH: dict[str, ProblemKind] = {ARCHIVED: "archived", FORBIDDEN: "forbidden"}
 
 
 @dataclass(frozen=True)
 class Problem:
+    """One line of a summary or of `vad status`. `path` names a file, a folder or a camera."""
+
     path: str
-    kind: Kind
+    kind: ProblemKind
     cause: str | None = None
 
 
 def problems_of(records: Iterable[VideoRecord]) -> list[Problem]:
+    """The problems of each of these files."""
     problems = []
     for record in records:
         if record.postponed:
             problems.append(postponement(record, record.postponed))
         if record.status == "partial" or record.status == "unreadable":
-            problems.append(Problem(record.path, record.status, _fault_of(record)))
+            problems.append(Problem(record.path, record.status, _describe_damage(record)))
         if warning := warning_of(record):
             problems.append(Problem(record.path, "warning", warning))
     return problems
@@ -61,17 +64,19 @@ def warning_of(record: VideoRecord) -> str | None:
 
 
 def postponement(record: VideoRecord, error: str) -> Problem:
+    """The problem of a file that could not be finished, and that the next run tries again."""
     cause = error.removeprefix(f"{record.file.uri}: ")
     return Problem(record.path, OUT_OF_REACH.get(cause, "not finished"), cause)
 
 
-def _fault_of(record: VideoRecord) -> str | None:
+def _describe_damage(record: VideoRecord) -> str | None:
     if record.status != "partial" or not record.reading or record.reading.missing_s < 1:
         return record.error
     return f"{record.error}; missing in all: {wording.duration(record.reading.missing_s)}"
 
 
 def problems_of_alerts(records: Iterable[VideoRecord]) -> list[Problem]:
+    """A warning for each camera whose alerts have hours, and some of whose files have no time."""
     undated = Counter(
         record.place.camera
         for record in records
@@ -90,20 +95,24 @@ def not_video(path: str) -> Problem:
 
 
 def problems_of_range(outside: list[VideoRecord]) -> list[Problem]:
-    """Dates that were misread would otherwise look like a quiet night."""
+    """For each camera, the dates of its files that lie outside the range of time.
+
+    Dates that were misread would otherwise look like a quiet night.
+    """
     problems = []
     for camera, records in by_camera(outside).items():
         days = sorted(record.place.day for record in records if record.place.day)
         cause = f"{wording.count(len(records), 'file')} outside the range, dated {days[0]}"
-        cause += f" to {days[-1]}" * (days[0] != days[-1])
-        doubt = next(filter(None, (record.place.doubt for record in records)), None)
-        problems.append(
-            Problem(camera, "left out", f"{cause}; of one, {doubt}" if doubt else cause)
-        )
+        if days[0] != days[-1]:
+            cause += f" to {days[-1]}"
+        if warning := next(filter(None, (record.place.doubt for record in records)), None):
+            cause += f"; of one, {warning}"
+        problems.append(Problem(camera, "left out", cause))
     return problems
 
 
 def problems_of_undated(undated: list[VideoRecord]) -> list[Problem]:
+    """For each camera, how many files a range of time left out because they are undated."""
     counts = Counter(record.place.camera for record in undated if not record.refusal)
     advice = "drop --since and --until, or give a start in the cameras file"
     return [
@@ -113,20 +122,21 @@ def problems_of_undated(undated: list[VideoRecord]) -> list[Problem]:
 
 
 def problems_of_pruned(pruned: Iterable[VideoRecord]) -> list[Problem]:
+    """For each camera, how many files were left out because they have been pruned."""
     return [
         Problem(camera, "left out", f"{wording.count(count, 'file')} that `vad prune` has pruned")
         for camera, count in Counter(record.place.camera for record in pruned).items()
     ]
 
 
-def skimmed(passes: Iterable[Extraction | None]) -> str | None:
-    """So that no reader takes a triage for a full scan."""
-    if not (skipping := [its for its in passes if its and its.longest_skip_s]):
+def describe_skipping(passes: Iterable[Extraction | None]) -> str | None:
+    """A sentence on how much footage these decoding passes skipped, or None if they saw all."""
+    if not (skipping := [each for each in passes if each and each.longest_skip_s]):
         return None
-    skipped = wording.duration(sum(its.skipped_s for its in skipping))
+    skipped = wording.duration(sum(each.skipped_s for each in skipping))
     return (
         f"{wording.count(len(skipping), 'video')} only skimmed: {skipped} not looked at, up to "
-        f"{max(its.longest_skip_s for its in skipping):.3g} s at a time"
+        f"{max(each.longest_skip_s for each in skipping):.3g} s at a time"
     )
 
 

@@ -10,7 +10,10 @@ SAME_NIGHT = timedelta(hours=12)
 
 
 def last_run_began(store: Store, recipe: str | None) -> datetime:
-    """A run that overlaps others, or finishes what they broke off, counts from the first."""
+    """When the latest scan or score began.
+
+    If it overlapped earlier runs, or finished what they broke off, it counts from the first.
+    """
     began = None
     for name in sorted(store.children(paths.RUNS), reverse=True):
         if name.startswith(".") or not name.endswith(".parquet"):

@@ -10,15 +10,16 @@ from datetime import datetime
 from vad.archive.selection import Selection
 from vad.catalog.catalog import by_camera
 from vad.catalog.gaps import gaps, recorded, shortest_gap_s, silence_s, undated_gaps_s
-from vad.results.events import select_events, select_videos
+from vad.results.events import select_events
+from vad.results.filter import select_videos
 from vad.results.problems import (
     Problem,
+    describe_skipping,
     hours_of,
     not_video,
     problems_of,
     problems_of_alerts,
     problems_of_undated,
-    skimmed,
 )
 from vad.store import paths
 from vad.store.ledger import Ledger
@@ -28,27 +29,32 @@ from vad.store.store import Store
 
 @dataclass(frozen=True)
 class CameraStatus:
+    """One camera's row of `vad status`."""
+
     camera: str
     starts_at: datetime | None
     ends_at: datetime | None
     videos: int
     hours: float
     missing_s: float
-    gaps: int  # In its recording.
+    gaps: int
     gap_hours: float
-    silent_hours: float | None  # If it stopped well before the store's newest footage.
+    silent_hours: float | None  # How long before the store's newest footage it stopped, if long.
     ok: int
     partial: int
     unreadable: int
     unfinished: int  # Not yet read to the end.
     unscored: int  # Read, but with no timeline under any recipe.
-    pruned: int  # Whose pictures or recordings are gone.
+    pruned: int  # Videos whose images or recordings `vad prune` has removed.
+    overwritten: int  # Videos whose file name now holds other footage.
     events: int
-    zones: str  # The names of those in force.
+    zones: str  # The names of the camera's zones.
 
 
 @dataclass(frozen=True)
 class Gap:
+    """A time in which a camera recorded nothing."""
+
     camera: str
     starts_at: datetime
     ends_at: datetime
@@ -58,6 +64,8 @@ class Gap:
 
 @dataclass(frozen=True)
 class Status:
+    """What `vad status` shows."""
+
     timezone: str
     cameras: list[CameraStatus]
     gaps: list[Gap]
@@ -65,7 +73,8 @@ class Status:
 
 
 def store_status(store: Store, selection: Selection) -> Status:
-    choice = select_videos(store, selection, ledger := Ledger(store))
+    ledger = Ledger(store)
+    choice = select_videos(ledger, selection)
     events = Counter(select_events(store, selection, ledger=ledger).events["camera"].to_pylist())
     problems = problems_of(choice.chosen) + problems_of_undated(choice.undated)
     problems += problems_of_alerts(choice.chosen)
@@ -76,31 +85,34 @@ def store_status(store: Store, selection: Selection) -> Status:
             problems += map(not_video, notes["not_video"])
     chosen, found = by_camera(choice.chosen), _gaps_by_camera(store, list(ledger), selection)
     for camera, records in chosen.items():
-        if cause := skimmed(record.reading for record in records):
+        if cause := describe_skipping(record.reading for record in records):
             problems.append(Problem(camera, "warning", cause))
     rows = [
         _camera_status(store, name, chosen.get(name, []), found.get(name, []), events[name])
         for name in sorted({*chosen, *found})
     ]
-    every_gap = [gap for its_gaps in found.values() for gap in its_gaps]
+    every_gap = [gap for camera_gaps in found.values() for gap in camera_gaps]
     return Status(store.zone.key, rows, every_gap, list(dict.fromkeys(problems)))
 
 
 def _gaps_by_camera(
     store: Store, records: list[VideoRecord], selection: Selection
 ) -> dict[str, list[Gap]]:
-    """Found in all the store's footage, since a silent camera has none in the selection."""
-    recordings = by_camera(records)
-    spans = {camera: recorded(its) for camera, its in recordings.items()}
+    """Each selected camera's gaps within the selected times.
+
+    They are found in all the store's footage, since a silent camera has none in the selection.
+    """
+    videos = by_camera(records)
+    intervals = {camera: recorded(each) for camera, each in videos.items()}
     # A clock that is set years ahead must not make every other camera look silent.
-    ends = [end for its in spans.values() for _, end in its if end < time.time() + 86_400]
+    ends = [end for each in intervals.values() for _, end in each if end < time.time() + 86_400]
     newest = max(ends, default=-math.inf)
     since, until = selection.unix_range
 
     def selected(camera: str) -> Iterator[Gap]:
-        shortest_s = shortest_gap_s(recordings[camera])
-        found = [(start, end, False) for start, end in gaps(spans[camera], shortest_s)]
-        if silent_s := silence_s(spans[camera], newest):
+        shortest_s = shortest_gap_s(videos[camera])
+        found = [(start, end, False) for start, end in gaps(intervals[camera], shortest_s)]
+        if silent_s := silence_s(intervals[camera], newest):
             found.append((newest - silent_s, newest, True))
         for start, end, is_open in found:
             start, end = round(max(start, since), 0), round(min(end, until), 0)
@@ -109,13 +121,13 @@ def _gaps_by_camera(
                 yield Gap(camera, starts_at, ends_at, end - start, is_open)
 
     cameras = sorted(selection.camera_names([record.place for record in records]))
-    return {camera: its for camera in cameras if (its := list(selected(camera)))}
+    return {camera: found for camera in cameras if (found := list(selected(camera)))}
 
 
 def _camera_status(
-    store: Store, camera: str, records: list[VideoRecord], its_gaps: list[Gap], events: int
+    store: Store, camera: str, records: list[VideoRecord], camera_gaps: list[Gap], events: int
 ) -> CameraStatus:
-    closed_s = [gap.duration_s for gap in its_gaps if not gap.is_open] + undated_gaps_s(records)
+    closed_s = [gap.duration_s for gap in camera_gaps if not gap.is_open] + undated_gaps_s(records)
     statuses = [record.status for record in records]
     readable = [record for record in records if record.status in ("ok", "partial")]
     dated = [record for record in readable if record.place.anchors]
@@ -129,13 +141,14 @@ def _camera_status(
         missing_s=round(sum(r.reading.missing_s for r in readable if r.reading), 3),
         gaps=len(closed_s),
         gap_hours=round(sum(closed_s) / 3600, 4),
-        silent_hours=next((round(g.duration_s / 3600, 4) for g in its_gaps if g.is_open), None),
+        silent_hours=next((round(g.duration_s / 3600, 4) for g in camera_gaps if g.is_open), None),
         ok=statuses.count("ok"),
         partial=statuses.count("partial"),
         unreadable=statuses.count("unreadable"),
         unfinished=statuses.count(None) + sum(record.awaits_rereading for record in records),
-        unscored=sum(not any(s.settings for s in r.scorings.values()) for r in readable),
+        unscored=sum(not any(map(r.has_results, r.scorings)) for r in readable),
         pruned=sum(bool(record.pruned) for record in records),
+        overwritten=sum(record.is_replaced for record in records),
         events=events,
         zones=", ".join(zone.name for zone in records[-1].place.zones) if records else "",
     )

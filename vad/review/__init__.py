@@ -1,1 +1,1 @@
-"""Looking at results: the page, search, the report and exported clips."""
+"""Reviewing results: the web page, search, the report and exported clips."""

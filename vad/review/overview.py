@@ -1,26 +1,28 @@
-"""What a reader must know before trusting a list of events."""
+"""The title and the caveats that head both the page and the report."""
 
 from vad import wording
 from vad.catalog.selection import Choice
-from vad.results.problems import skimmed
+from vad.results.problems import describe_skipping
 from vad.store.store import Store
 
 
 def title_of(store: Store) -> str:
-    """Without the folders above it, which a recipient has no need to know."""
+    """The store's name, without the folders above it, which a recipient has no need to know."""
     return store.root.rpartition("/")[2]
 
 
-def caveats(choice: Choice, results: str | None) -> list[str]:
-    unreadable = [record for record in choice.chosen if record.status == "unreadable"]
-    scored = [r for r in choice.chosen if (its := r.scorings.get(results or "")) and its.settings]
+def caveats(choice: Choice, recipe: str | None) -> list[str]:
+    """A phrase for each reason that a recipe's events may not cover all the chosen videos."""
+    statuses = [record.status for record in choice.chosen]
+    scored = [record for record in choice.chosen if record.has_results(recipe)]
+    unscored = len(statuses) - statuses.count("unreadable") - len(scored)
     counts = {
-        "could not be read": len(unreadable),
-        "could be read only in part": sum(record.status == "partial" for record in choice.chosen),
-        "not scored" + f" by {results}" * bool(results): len(choice.chosen)
-        - len(unreadable)
-        - len(scored),
+        "could not be read": statuses.count("unreadable"),
+        "could be read only in part": statuses.count("partial"),
+        f"not scored by {recipe}" if recipe else "not scored": unscored,
         "with no known time left out of this range": len(choice.undated),
     }
     found = [f"{wording.count(count, 'file')} {what}" for what, count in counts.items() if count]
-    return [*found, *filter(None, [skimmed(r.fullest_pass([results]) for r in scored)])]
+    if skipping := describe_skipping(record.fullest_pass([recipe]) for record in scored):
+        found.append(skipping)
+    return found

@@ -1,7 +1,7 @@
-"""One HTML file to send on, which needs nothing else."""
+"""Writes the report: one self-contained HTML file with the coverage and the top events."""
 
 import base64
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 
@@ -10,37 +10,41 @@ import jinja2
 from vad import wording
 from vad.errors import InputError, VadError
 from vad.fs import storage_for
+from vad.results.filter import EventFilter
 from vad.results.status import store_status
-from vad.review.library import Filter, Library
+from vad.review.index import ReviewIndex
+from vad.review.item import ReviewItem
+from vad.review.media.decoder import MediaDecoder
 from vad.review.overview import caveats, title_of
-from vad.review.pictures import Pictures
-from vad.review.sighting import Sighting
-from vad.review.strips import Strips
+from vad.review.strips import StripRenderer
 from vad.threads import map_in_threads
 
 PAGE = Path(__file__).with_name("page")
-MOST_LISTED = 200  # Of gaps, and of files with a problem.
+MOST_LISTED = 200  # The limit on the lists of gaps and of files with a problem.
 
 
 @dataclass(frozen=True)
-class Reported:
+class ReportResult:
+    """The report that was written, and how many events it shows."""
+
     file: str
     events: int
-    remaining: int
+    remaining: int  # How many more events match, beyond the limit.
     size_bytes: int
 
 
 def write_report(
-    library: Library, results: str | None, wanted: Filter, limit: int | None, out: str
-) -> Reported:
-    store, storage = library.store, storage_for(out)
+    index: ReviewIndex, recipe: str | None, wanted: EventFilter, limit: int | None, out: str
+) -> ReportResult:
+    store, storage = index.store, storage_for(out)
     uri = storage.resolve(out)
-    if PurePosixPath(uri).suffix.lower() not in (".html", ".htm"):  # So no source is written over.
+    # The suffix keeps a slip of the hand from overwriting a source file.
+    if PurePosixPath(uri).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: give the report a name that ends in .html")
-    events, status = library.events(results, wanted), store_status(store, wanted.selection)
+    events, status = index.events(recipe, wanted), store_status(store, wanted.selection)
     shown = events[: limit or None]
-    with Pictures(store) as pictures:
-        thumbnails = list(map_in_threads(lambda e: _thumbnail(library, pictures, e), shown))
+    with MediaDecoder(store) as decoder:
+        thumbnails = list(map_in_threads(lambda e: _thumbnail(decoder, e), shown))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(PAGE), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -50,33 +54,36 @@ def write_report(
         "count": wording.count,
         "clock": _clock,
     }
-    false = Filter(wanted.selection, wanted.labels, wanted.min_score, "false")
+    hidden = []
+    if wanted.verdict == "not-false":
+        hidden = index.events(recipe, replace(wanted, verdict="false"))
+    silences = [
+        f"{gap.camera} silent for {wording.duration(gap.duration_s)}"
+        for gap in status.gaps
+        if gap.is_open
+    ]
     text = environment.get_template("report.html").render(
         title=title_of(store),
         made_at=datetime.now(store.zone),
-        results=results,
+        recipe=recipe,
         wanted=wanted,
         status=status,
         hours=sum(camera.hours for camera in status.cameras),
         problems=[problem for problem in status.problems if problem.kind != "not video"],
         most_listed=MOST_LISTED,
-        glance=Strips(library).draw(results, wanted.selection),
-        caveats=caveats(library.videos(wanted.selection), results)
-        + [
-            f"{gap.camera} silent for {wording.duration(gap.duration_s)}"
-            for gap in status.gaps
-            if gap.is_open
-        ],
+        chart=StripRenderer(index).draw(recipe, wanted.selection),
+        caveats=caveats(index.videos(wanted.selection), recipe) + silences,
         events=[(e, e.row(store.zone), t) for e, t in zip(shown, thumbnails, strict=True)],
         total=len(events),
-        hidden=len(library.events(results, false)) if wanted.verdict == "not-false" else 0,
+        hidden=len(hidden),
     )
-    storage.write(uri, data := text.encode(), scratch=uri.rpartition("/")[0])
-    return Reported(uri, len(shown), len(events) - len(shown), len(data))
+    data = text.encode()
+    storage.write(uri, data, scratch=uri.rpartition("/")[0])
+    return ReportResult(uri, len(shown), len(events) - len(shown), len(data))
 
 
 def _clock(time: datetime | None) -> str:
-    """With its offset around a change of the clocks, when it could be either of two."""
+    """A time as text. Near a change of the clocks, where it may be ambiguous, it has its offset."""
     if not time:
         return ""
     near = (datetime.fromtimestamp(time.timestamp() + s, time.tzinfo) for s in (-7200, 7200))
@@ -84,9 +91,10 @@ def _clock(time: datetime | None) -> str:
     return (time.replace(tzinfo=None) if is_plain else time).isoformat(" ", "seconds")
 
 
-def _thumbnail(library: Library, pictures: Pictures, event: Sighting) -> str | None:
+def _thumbnail(decoder: MediaDecoder, event: ReviewItem) -> str | None:
+    """The event's thumbnail as a data URI, or None if no image of it can be had."""
     try:
-        jpeg = pictures.thumbnail(library.record(event.video_id), event.peak_s, event.box)
+        jpeg = decoder.thumbnail(event.record, event.peak_s, event.box)
     except VadError:
         return None
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

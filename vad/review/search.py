@@ -12,15 +12,15 @@ import numpy as np
 
 from vad import wording
 from vad.archive.selection import Selection
+from vad.catalog.camera_timeline import CameraTimeline
 from vad.encoders.base import TextTower, Tower
 from vad.errors import InputError
 from vad.fs import storage_for
 from vad.recipe import Recipe
 from vad.registry.recipes import stored_recipe
-from vad.results.problems import problems_of_undated, skimmed
-from vad.review.library import Library
-from vad.review.reels import Reel
-from vad.review.sighting import Sighting, sighting_between
+from vad.results.problems import describe_skipping, problems_of_undated
+from vad.review.index import ReviewIndex
+from vad.review.item import ReviewItem, item_between
 from vad.stages.graph import features_key
 from vad.store import rows
 from vad.store.outputs import files_of
@@ -31,59 +31,67 @@ from vad.threads import map_in_threads
 PHRASINGS = ["{}", "cctv footage of {}"]  # Together they ranked better than either.
 NEIGHBOURS_S = 10.0
 STILL_NEIGHBOURS_S = 70.0  # A still view is stored about once a minute.
-# How far from a hit's best frame towards the median its other frames may fall.
-FALL = 0.25
+# How far a hit's other frames may score below its best, as a share of the way to the median.
+SCORE_DROP = 0.25
 LARGEST_PICTURE_BYTES = 50 * 2**20
 LONGEST_TEXT = 500
-FRAME = np.dtype(
-    [("at", "f8"), ("until", "f8"), ("time_s", "f8"), ("video", "i4"), ("score", "f4")]
+# One stored frame: its window on the camera timeline, its offset, its video's position in the
+# list that was compared, and its similarity to the query.
+MATCH_DTYPE = np.dtype(
+    [("starts", "f8"), ("ends", "f8"), ("time_s", "f8"), ("video", "i4"), ("score", "f4")]
 )
 
 
 @dataclass
-class Found:
-    hits: list[Sighting]
-    frames: int  # That were compared.
+class SearchResult:
+    """The hits of a search, and notes on the footage that it could not cover."""
+
+    hits: list[ReviewItem]
+    frames: int  # How many were compared.
     notes: list[str] = field(default_factory=list)
 
 
 class Searcher:
-    """Holds a file of vectors for each thread, and 32 bytes for each frame."""
+    """Compares a query with a store's embeddings.
 
-    def __init__(self, library: Library) -> None:
-        self._library, self._store = library, library.store
+    It holds one file of embeddings for each thread, and 32 bytes for each frame.
+    """
+
+    def __init__(self, index: ReviewIndex) -> None:
+        self._index, self._store = index, index.store
         self._towers: dict[tuple[str, str], Any] = {}
         self._lock = threading.Lock()
 
-    def by_text(self, text: str, selection: Selection, limit: int) -> Found:
+    def by_text(self, text: str, selection: Selection, limit: int) -> SearchResult:
         if not 0 < len(text := " ".join(text.split())) <= LONGEST_TEXT:
             raise InputError(f"describe what to find in 1 to {LONGEST_TEXT} characters")
-        recipe = self._recipe()
+        recipe = self._searchable_recipe()
         with self._lock:
             tower: TextTower = self._tower(recipe, "text", recipe.encoder.text_tower)
             query = tower.encode([form.format(text.lower()) for form in PHRASINGS]).sum(axis=0)
         query /= np.linalg.norm(query)
         return self._nearest(query, features_key(recipe), selection, limit)
 
-    def by_picture(self, data: bytes, name: str, selection: Selection, limit: int) -> Found:
+    def by_picture(self, data: bytes, name: str, selection: Selection, limit: int) -> SearchResult:
         try:
             pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
         except cv2.error:
             pixels = None
         if pixels is None:
             raise InputError(f"{name}: is not a picture; give a JPEG, PNG or WebP file")
-        recipe = self._recipe()
+        recipe = self._searchable_recipe()
         with self._lock:
             tower: Tower = self._tower(recipe, "picture", recipe.encoder.tower)
             query = tower.encode([pixels])[0]
         return self._nearest(query, features_key(recipe), selection, limit)
 
-    def like(self, example: Sighting, selection: Selection, limit: int) -> Found:
-        """By its peak. The example itself is left out."""
-        key, record = features_key(self._recipe()), self._library.record(example.video_id)
+    def like(self, example: ReviewItem, selection: Selection, limit: int) -> SearchResult:
+        """The footage that is most like the frame at an item's peak, other than the item."""
+        key, record = features_key(self._searchable_recipe()), self._index.record(example.video_id)
         best = None
-        for table in self._tables(record, key):
+        for table in self._feature_tables(record, key):
             apart_s = np.abs(table["time_s"].to_numpy() - example.peak_s)
+            # Prefer a frame whose window has begun by the peak.
             apart_s += 1e6 * (table["start_s"].to_numpy() > example.peak_s + 1e-4)
             if best is None or apart_s.min() < best[0]:
                 best = apart_s.min(), rows.vectors_from(table)[apart_s.argmin()]
@@ -96,9 +104,9 @@ class Searcher:
             self._towers[key] = load()
         return self._towers[key]
 
-    def _recipe(self) -> Recipe:
-        """Of those whose encoder reads sentences, the one that has encoded most videos."""
-        records = [piece.record for reel in self._library.reels for piece in reel.pieces]
+    def _searchable_recipe(self) -> Recipe:
+        """Of the recipes whose encoder reads text, the one that has embedded most videos."""
+        records = self._index.records()
         stored = [stored_recipe(self._store, name) for name in self._store.recipe_names()]
         if not (usable := {features_key(r): r for r in stored if r.encoder.reads_text}):
             raise InputError(
@@ -107,7 +115,7 @@ class Searcher:
             )
         return usable[max(usable, key=lambda key: sum(r.has_finished(key) for r in records))]
 
-    def _tables(self, record: VideoRecord, key: str) -> Iterator[Any]:
+    def _feature_tables(self, record: VideoRecord, key: str) -> Iterator[Any]:
         for path in files_of(record, FEATURES, key).values():
             with suppress(FileNotFoundError):  # Pruned meanwhile.
                 yield self._store.read_table(path)
@@ -118,9 +126,10 @@ class Searcher:
         key: str,
         selection: Selection,
         limit: int,
-        example: Sighting | None = None,
-    ) -> Found:
-        choice, found = self._library.videos(selection), Found([], 0)
+        example: ReviewItem | None = None,
+    ) -> SearchResult:
+        """The best hits for a query's embedding, among the embeddings with this key."""
+        choice, found = self._index.videos(selection), SearchResult([], 0)
         readable = [record for record in choice.chosen if record.status != "unreadable"]
         found.notes = [
             f"{p.path}: {p.kind}: {p.cause}" for p in problems_of_undated(choice.undated)
@@ -129,56 +138,61 @@ class Searcher:
             found.notes.append(
                 f"Not searched: {wording.count(lacking, 'video')} with no vectors yet."
             )
-        passes = (its for r in readable for its in r.extractions.values() if key in its.derived)
-        found.notes += [f"{cause}."] if (cause := skimmed(passes)) else []
+        passes = (e for record in readable for e in record.extractions.values() if key in e.derived)
+        if skipping := describe_skipping(passes):
+            found.notes.append(f"{skipping}.")
         chosen = {record.video_id for record in readable}
         compared = []
-        for reel in self._library.reels:
-            if ids := [video_id for video_id in reel.by_video if video_id in chosen]:
-                frames = self._compare(reel, ids, key, query)
-                if reel.is_dated:
+        for timeline in self._index.timelines:
+            if ids := [video_id for video_id in timeline.by_video if video_id in chosen]:
+                frames = self._compare(timeline, ids, key, query)
+                if timeline.is_dated:
                     frames = frames[_in_range(frames, selection)]
-                if example and reel.reel_id == example.reel.reel_id:
+                if example and timeline.timeline_id == example.timeline.timeline_id:
                     frames = frames[
-                        (frames["until"] <= example.at) | (frames["at"] >= example.until)
+                        (frames["ends"] <= example.starts) | (frames["starts"] >= example.ends)
                     ]
-                compared += [(reel, ids, frames)] * bool(len(frames))
+                if len(frames):
+                    compared.append((timeline, ids, frames))
         found.frames = sum(len(frames) for *_, frames in compared)
         if compared:
             median = float(np.median(np.concatenate([frames["score"] for *_, frames in compared])))
-            # Best reel first, so that the others can stop at the weakest hit that is wanted.
-            for reel, ids, frames in sorted(compared, key=lambda its: -its[2]["score"].max()):
+            # The best camera goes first, so that the others can stop at the weakest hit so far.
+            compared.sort(key=lambda each: -each[2]["score"].max())
+            for timeline, ids, frames in compared:
                 floor = found.hits[-1].score if len(found.hits) == limit else None
-                found.hits += islice(hits_among(reel, ids, frames, median, floor), limit)
+                found.hits += islice(hits_among(timeline, ids, frames, median, floor), limit)
                 found.hits = sorted(found.hits, key=lambda hit: -(hit.score or 0))[:limit]
         return found
 
-    def _compare(self, reel: Reel, ids: list[str], key: str, query: np.ndarray) -> np.ndarray:
-        """In the order of the reel's clock."""
+    def _compare(
+        self, timeline: CameraTimeline, ids: list[str], key: str, query: np.ndarray
+    ) -> np.ndarray:
+        """A `MATCH_DTYPE` row for each stored frame of these videos, in order of time."""
 
         def compare(work: tuple[int, str]) -> np.ndarray:
             number, path = work
             try:
                 table = self._store.read_table(path)
             except FileNotFoundError:
-                return np.zeros(0, FRAME)
-            frames, pieces = np.zeros(len(table), FRAME), reel.by_video[ids[number]]
+                return np.zeros(0, MATCH_DTYPE)
+            frames, pieces = np.zeros(len(table), MATCH_DTYPE), timeline.by_video[ids[number]]
             starts_s, ends_s = table["start_s"].to_numpy(), table["end_s"].to_numpy()
             frames["time_s"], frames["video"] = table["time_s"].to_numpy(), number
             own = np.searchsorted([p.start_s for p in pieces], frames["time_s"], side="right") - 1
-            shifts = np.array([piece.at - piece.start_s for piece in pieces])[own.clip(0)]
-            frames["at"], frames["until"] = starts_s + shifts, ends_s + shifts
+            shifts = np.array([piece.shift for piece in pieces])[own.clip(0)]
+            frames["starts"], frames["ends"] = starts_s + shifts, ends_s + shifts
             frames["score"] = np.einsum("ij,j->i", rows.vectors_from(table), query)
             return frames
 
-        records = (reel.by_video[video_id][0].record for video_id in ids)
+        records = map(timeline.record, ids)
         files = (
             (n, path)
             for n, record in enumerate(records)
             for path in files_of(record, FEATURES, key).values()
         )
-        frames = np.concatenate([np.zeros(0, FRAME), *map_in_threads(compare, files)])
-        return frames[np.argsort(frames["at"], kind="stable")]
+        frames = np.concatenate([np.zeros(0, MATCH_DTYPE), *map_in_threads(compare, files)])
+        return frames[np.argsort(frames["starts"], kind="stable")]
 
 
 def read_picture(location: str) -> bytes:
@@ -192,28 +206,35 @@ def read_picture(location: str) -> bytes:
 
 def _in_range(frames: np.ndarray, selection: Selection) -> np.ndarray:
     since, until = selection.unix_range
-    return (frames["until"] > since) & (frames["at"] < until)
+    return (frames["ends"] > since) & (frames["starts"] < until)
 
 
 def hits_among(
-    reel: Reel, ids: list[str], frames: np.ndarray, median: float, floor: float | None
-) -> Iterator[Sighting]:
-    """Best first. A hit grows from its best frame over neighbours that are nearly as good."""
-    scores, at, until = frames["score"].copy(), frames["at"], frames["until"]
-    while (best := scores[peak := int(scores.argmax())]) > (-np.inf if floor is None else floor):
-        is_own = (
-            np.ones(len(at), bool) if reel.is_dated else frames["video"] == frames["video"][peak]
-        )
-        good = np.flatnonzero(is_own & (scores >= best - FALL * max(0.0, best - median)))
-        apart_s = at[good[1:]] - until[good[:-1]]
+    timeline: CameraTimeline, ids: list[str], frames: np.ndarray, median: float, floor: float | None
+) -> Iterator[ReviewItem]:
+    """The hits among one timeline's compared frames, best first, down to a score of `floor`.
+
+    A hit grows from its best frame over the neighbours that score nearly as well.
+    """
+    scores, starts, ends = frames["score"].copy(), frames["starts"], frames["ends"]
+    while True:
+        peak = int(scores.argmax())
+        best = scores[peak]
+        if not best > (-np.inf if floor is None else floor):
+            return
+        may_join = np.ones(len(frames), bool)
+        if not timeline.is_dated:  # An undated file's neighbours may show anything.
+            may_join = frames["video"] == frames["video"][peak]
+        good = np.flatnonzero(may_join & (scores >= best - SCORE_DROP * max(0.0, best - median)))
+        apart_s = starts[good[1:]] - ends[good[:-1]]
         is_joined = apart_s <= np.where(np.diff(good) == 1, STILL_NEIGHBOURS_S, NEIGHBOURS_S)
         runs = np.append(0, np.cumsum(~is_joined))
         members = good[runs == runs[np.searchsorted(good, peak)]]
-        since, end = float(at[members[0]]), float(until[members].max())
-        scores[is_own & (until > since - NEIGHBOURS_S) & (at < end + NEIGHBOURS_S)] = -np.inf
+        since, end = float(starts[members[0]]), float(ends[members].max())
+        scores[may_join & (ends > since - NEIGHBOURS_S) & (starts < end + NEIGHBOURS_S)] = -np.inf
         video_id = ids[frames["video"][peak]]
-        if not reel.is_dated:
-            end = min(end, reel.by_video[video_id][0].until)
-        hit = sighting_between(reel, since, end, video_id, float(frames["time_s"][peak]))
+        if not timeline.is_dated:
+            end = min(end, timeline.by_video[video_id][0].ends)
+        hit = item_between(timeline, since, end, video_id, float(frames["time_s"][peak]))
         hit.score = round(float(best), 4)
         yield hit

@@ -11,8 +11,9 @@ from vad.fs.checksum import Checksum
 from vad.store.extraction import Extraction
 from vad.video.spans import Header
 
-Status = Literal["ok", "partial", "unreadable"]
-# As a scoring's settings, it matches no recipe's: the video's place, past or footage has changed.
+ReadStatus = Literal["ok", "partial", "unreadable"]
+# Stands in for a scoring's `settings` once the video's camera, time, history or footage has
+# changed. It matches no recipe's key, so the video is scored again.
 OUTDATED = "moved"
 SHORTEST_GAP_S = 10.0  # Names hold whole seconds, and recorders drop a few between files.
 
@@ -22,14 +23,15 @@ class Scoring:
     """One recipe's results for a video: what its camera stages wrote, and the events found."""
 
     path: str  # Of the timeline.
-    settings: str | None = None  # None from just before the timeline is written until just after.
+    # The key of the timeline. It is None from just before the file is written until just after.
+    settings: str | None = None
     bursts: list[Burst] = field(default_factory=list)
-    times: str | None = None  # A digest of the wall-clock times that the timeline bears.
-    drafts: list[str] = field(default_factory=list)  # Where an unfinished move may have put it.
+    times: str | None = None  # A digest of the wall-clock times in the timeline.
+    drafts: list[str] = field(default_factory=list)  # Where an unfinished move may have a copy.
     zones: str | None = None  # The key of the camera's zones that it was scored with.
-    past_at: float = 0.0  # Unix time at which its camera's past was taken.
-    sampler: str | None = None  # The key of the pass that it is of.
-    tables: list[str] = field(default_factory=list)  # The others that may have a file.
+    past_at: float = 0.0  # Unix time at which its camera's history was read.
+    sampler: str | None = None  # The key of the decoding pass that was scored.
+    tables: list[str] = field(default_factory=list)  # Other tables that may have a file for it.
     stage_keys: list[str] = field(default_factory=list)  # Of the stages that are finished.
 
 
@@ -38,16 +40,17 @@ class Origin:
     """The archive that a video was last seen in."""
 
     root: str
-    name: str  # For a camera whose paths give none.
+    name: str  # Names the camera of a file whose path names none.
     prefix: str = ""  # Of its paths: where the root lies in a wider archive, or which site it is.
 
 
 @dataclass(frozen=True)
 class Pruning:
+    """What `vad prune` has removed of a video."""
+
     what: Literal["pictures", "everything"]
-    kept: (
-        list[tuple[float, float]] | None
-    )  # The spans that still have pictures; None if unfinished.
+    # The spans that still have images, or None while the pruning is unfinished.
+    kept: list[tuple[float, float]] | None
 
 
 @dataclass
@@ -59,30 +62,30 @@ class VideoRecord:
     origin: Origin
     path: str
     place: Place = field(default_factory=lambda: Place("", ""))
-    former_camera: str | None = None  # Before a scan of a parent folder lengthened its path.
+    former_camera: str | None = None  # Its name before a scan of a parent folder changed it.
     header: Header | None = None
     is_wanted: bool = False  # False for a file that was only looked at, and not asked for.
     content: str | None = None  # A digest of its two ends, by which it is known after a move.
-    fps: float | None = None  # The user's, if the file records none.
+    fps: float | None = None  # The frame rate that the user gave, if the file records none.
     refusal: str | None = None  # Why it could not be opened.
     postponed: str | None = None  # Why the last try was given up; the next run tries again.
-    extractions: dict[str, Extraction] = field(default_factory=dict)
-    scorings: dict[str, Scoring] = field(default_factory=dict)
+    extractions: dict[str, Extraction] = field(default_factory=dict)  # By the decoding pass's key.
+    scorings: dict[str, Scoring] = field(default_factory=dict)  # By recipe.
     # Outputs of an earlier version, listed until deleted so that a crash leaves none behind.
     stale: list[str] = field(default_factory=list)
     live: Live | None = None  # For a segment that `watch` recorded into the store.
     pruned: Pruning | None = None
-    arrived_at: float | None = None  # Unix time at which the store took its footage in.
-    checksum: Checksum | None = None  # Once a pass has read the whole file.
-    view: str | None = None  # A signature of its first picture, to match two streams by.
-    # Of a file that is read again, as when it has grown:
+    arrived_at: float | None = None  # Unix time at which it was added to the store.
+    checksum: Checksum | None = None  # Known once a pass has read the whole file.
+    view: str | None = None  # A signature of its first frame, to match two streams by.
+    # The next three are for a file that is read again, for example because it has grown.
     former_contents: list[str] = field(default_factory=list)
     former_reading: Extraction | None = None  # It stands in until a new pass is finished.
-    superseded: list[str] = field(default_factory=list)  # Outputs, until they are replaced.
-    # Of a name that a recorder reuses:
-    generation: int = 0  # Rises each time that other footage takes the names.
-    is_replaced: bool = False
-    kept_start: float | None = None  # Unix time, from the cameras file while it had the name.
+    superseded: list[str] = field(default_factory=list)  # Old outputs, kept until replaced.
+    # The last three are for a file name that a recorder reuses.
+    generation: int = 0  # Rises each time that other footage takes the name.
+    is_replaced: bool = False  # Other footage has its name now.
+    kept_start: float | None = None  # The Unix time that the cameras file gave it until then.
 
     @property
     def is_forgotten(self) -> bool:
@@ -91,7 +94,10 @@ class VideoRecord:
 
     @property
     def reading(self) -> Extraction | None:
-        """A finished pass, which tells what the file holds. One that skips may miss damage."""
+        """The finished decoding pass that best tells what the file holds.
+
+        That is the one that skipped least, since a pass that skips frames may miss damage.
+        """
         finished = (e for e in self.extractions.values() if e.is_complete)
         fullest = min(finished, key=lambda e: e.longest_skip_s, default=None)
         return fullest if fullest and fullest.frame_count else self.former_reading or fullest
@@ -103,10 +109,12 @@ class VideoRecord:
 
     @property
     def awaits_rereading(self) -> bool:
+        """Whether its file must be read again, and no new pass has finished yet."""
         return self.former_reading is not None and self.reading is self.former_reading
 
     @property
     def opening_view(self) -> str | None:
+        """The view signature of its first frame, if that is known."""
         reading = self.reading
         return (reading.in_order[0].first_view if reading else None) or self.view
 
@@ -115,14 +123,17 @@ class VideoRecord:
         return content == self.content or content in self.former_contents
 
     @property
-    def status(self) -> Status | None:
+    def status(self) -> ReadStatus | None:
         """How well the file could be read, or None until it has been read to its end."""
         if not (reading := self.reading):
             return "unreadable" if self.refusal else None
-        return "unreadable" if not reading.frame_count else "partial" if reading.damage else "ok"
+        if not reading.frame_count:
+            return "unreadable"
+        return "partial" if reading.damage else "ok"
 
     @property
     def error(self) -> str | None:
+        """Why the file is unreadable, or could be read only in part."""
         if not (reading := self.reading):
             return self.refusal
         return reading.damage or (None if reading.frame_count else "no frame could be decoded")
@@ -134,24 +145,20 @@ class VideoRecord:
             return reading.duration_s if reading.frame_count else None
         return self.header.duration_s if self.header else None
 
-    def between_pauses(self) -> list[tuple[float, float, float]]:
-        """Each unbroken stretch: its start and end in the file, and its start in Unix time. An
-        undated file has none."""
-        anchors = self.place.anchors
-        edges_s = [*(at_s for at_s, _ in anchors), self.duration_s or 0.0]
-        return [
-            (at_s, end_s, unix) for (at_s, unix), end_s in zip(anchors, edges_s[1:], strict=True)
-        ]
-
     def fullest_pass(self, recipes: Collection[str | None]) -> Extraction | None:
         """The pass that skipped least, of those behind these recipes' results."""
-        keys = {its.sampler for name, its in self.scorings.items() if name in recipes}
-        passes = (its for key, its in self.extractions.items() if key in keys)
-        return min(passes, key=lambda its: its.longest_skip_s, default=None)
+        keys = {scoring.sampler for name, scoring in self.scorings.items() if name in recipes}
+        passes = (extraction for key, extraction in self.extractions.items() if key in keys)
+        return min(passes, key=lambda extraction: extraction.longest_skip_s, default=None)
 
     def has_finished(self, key: str) -> bool:
         """Whether the chunk stage with this key has done the whole video."""
         return any(extraction.has_finished(key) for extraction in self.extractions.values())
+
+    def has_results(self, recipe: str | None) -> bool:
+        """Whether it has a finished timeline of this recipe, even an outdated one."""
+        scoring = self.scorings.get(recipe or "")
+        return bool(scoring and scoring.settings)
 
     def is_scored_with(self, recipe: str, settings: str) -> bool:
         """Whether it has results of these settings, made with its camera's present zones."""
@@ -160,6 +167,6 @@ class VideoRecord:
         return scoring is not None and (scoring.settings, scoring.zones) == wanted
 
     def mark_outdated(self) -> None:
-        """Have it scored again. Its results stand until then."""
+        """Mark the video to be scored again. Its results stay in use until then."""
         for name, scoring in self.scorings.items():
             self.scorings[name] = replace(scoring, settings=scoring.settings and OUTDATED)

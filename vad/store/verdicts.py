@@ -16,12 +16,14 @@ Decision = Literal["real", "false"]
 
 @dataclass(frozen=True)
 class Verdict:
+    """A reviewer's mark on some footage: real or false."""
+
     verdict_id: str
     decision: Decision | None  # None once it is withdrawn.
     camera: str
     spans: list[Span]
-    contents: list[str | None]  # Of the spans' files: a recorder may reuse a name.
-    label: str | None
+    contents: list[str | None]  # Each span's content digest, since a recorder may reuse a name.
+    label: str | None  # The class that the reviewer gave to a real event.
     note: str
     decided_at: datetime
     # The event as it was seen, to show it when no recipe finds it any more.
@@ -33,6 +35,8 @@ class Verdict:
 
 
 class Verdicts(Journal[Verdict]):
+    """The store's log of verdicts, withdrawn ones included."""
+
     folder = paths.VERDICT_LOG
     adapter = TypeAdapter(Verdict)
     key_field = "verdict_id"

@@ -7,7 +7,7 @@ const cursor = element("div", { className: "cursor" });
 let drawn = new Map();
 
 export function showGlance(overview, onPick, onZoom) {
-  drawn = new Map(overview.strips.map((strip) => [strip.reel, [strip, stripElement(strip, onPick, onZoom)]]));
+  drawn = new Map(overview.strips.map((strip) => [strip.timeline, [strip, stripElement(strip, onPick, onZoom)]]));
   const firstUndated = overview.strips.find((strip) => !strip.is_dated);
   $("strips").replaceChildren(
     ...[...drawn.values()].flatMap(([strip, picture]) => [
@@ -59,7 +59,7 @@ function stripElement(strip, onPick, onZoom) {
   };
   node.onpointerup = ({ clientX: x }) => {
     if (isDrag(x)) onZoom(timeAt(Math.min(x, pressedX)), timeAt(Math.max(x, pressedX)));
-    else if (pressedX !== null) onPick(strip.reel, timeAt(x));
+    else if (pressedX !== null) onPick(strip.timeline, timeAt(x));
     node.onpointercancel();
   };
   node.onpointercancel = () => {
@@ -69,8 +69,8 @@ function stripElement(strip, onPick, onZoom) {
   return node;
 }
 
-export function showCursor(reel, at) {
-  const [strip, node] = drawn.get(reel) ?? [];
+export function showCursor(timeline, at) {
+  const [strip, node] = drawn.get(timeline) ?? [];
   if (!strip) return cursor.remove();
   if (cursor.parentElement !== node) node.append(cursor);
   cursor.style.left = percent((at - strip.since) / (strip.until - strip.since));

@@ -80,15 +80,15 @@ async function search(name, query, noun = "hit") {
   if (list.items.length && !zones.isOpen) list.choose(0);
 }
 
-async function playMoment(reel, at) {
-  const moment = await get("moment", { reel, at });
+async function playMoment(timeline, at) {
+  const moment = await get("moment", { timeline, at });
   if (moment.at - at > 2) toast("No readable footage then. This is the next.");
   list.highlight(-1);
   return show(moment, true);
 }
 
 async function show(item, isMoment) {
-  if (current?.reel !== item.reel) zones.draft = [];
+  if (current?.timeline !== item.timeline) zones.draft = [];
   current = item;
   remember({ event: item.event_id });
   $("controls").disabled = false;
@@ -109,7 +109,7 @@ function showVerdict() {
 
 // With no event or hit chosen, it is the moment that is playing.
 async function seen() {
-  return player.view?.goesOn && player.view.item === current ? get("moment", { reel: current.reel, at: player.at, around: true }) : current;
+  return player.view?.goesOn && player.view.item === current ? get("moment", { timeline: current.timeline, at: player.at, around: true }) : current;
 }
 
 async function mark(decision) {
@@ -142,7 +142,7 @@ function paint() {
   if (!view) return;
   drawCurve(view, at);
   drawOverlay(view, at, zones.shown);
-  showCursor(view.item.reel, at);
+  showCursor(view.item.timeline, at);
   others.follow(player);
   $("play").textContent = video.paused ? "Play" : "Pause";
   if (place) $("clock").textContent = `${view.item.is_dated ? `${wallClock(at)} · ` : ""}${place.path.split("/").pop()} at ${offset(place.time_s)}`;

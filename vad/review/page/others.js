@@ -22,22 +22,22 @@ export class Others {
   follow(player) {
     const { at, place, video, view } = player;
     if ($("others").hidden || !place) return;
-    const isNear = this.reel === view.item.reel && this.shownAt !== null && Math.abs(at - this.shownAt) < (video.paused ? 0.05 : PLAYING_EVERY_S);
+    const isNear = this.timeline === view.item.timeline && this.shownAt !== null && Math.abs(at - this.shownAt) < (video.paused ? 0.05 : PLAYING_EVERY_S);
     const isBusy = [...$("others").querySelectorAll("img")].some((picture) => !picture.complete && isInView(picture));
     if (isNear || isBusy) return;
-    Object.assign(this, { shownAt: at, reel: view.item.reel });
+    Object.assign(this, { shownAt: at, timeline: view.item.timeline });
     if (view.item.is_dated) this.load({ video_id: place.video_id, time_s: place.time_s });
     else $("others").replaceChildren("This file has no known time, so no other camera can be matched to it.");
   }
 
   show(others, onPick) {
-    const figures = others.map(({ camera, reel, at, place }) => {
+    const figures = others.map(({ camera, timeline, at, place }) => {
       if (!place) return element("figure", { className: "faint" }, `${camera}: no footage then`);
-      if (!this.figures.has(reel)) {
-        this.figures.set(reel, element("figure", {}, element("img", { loading: "lazy", alt: "" }), element("figcaption", {}, camera)));
+      if (!this.figures.has(timeline)) {
+        this.figures.set(timeline, element("figure", {}, element("img", { loading: "lazy", alt: "" }), element("figcaption", {}, camera)));
       }
-      const figure = this.figures.get(reel);
-      figure.onclick = () => onPick(reel, at);
+      const figure = this.figures.get(timeline);
+      figure.onclick = () => onPick(timeline, at);
       figure.firstChild.src = address("still", { ...place, side: 480 });
       return figure;
     });

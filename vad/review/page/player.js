@@ -1,4 +1,4 @@
-// Plays a stretch of one camera, file after file. Times are on the camera's reel.
+// Plays one camera's footage, file after file. Times are on the camera's timeline.
 
 import { $, address, get, plain, request } from "./tools.js";
 

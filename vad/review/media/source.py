@@ -1,10 +1,11 @@
-"""Finds the footage behind a piece, and sees that it is what was scanned."""
+"""Finds a video's source file, checks that it is still what was scanned, and decodes it."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from vad.catalog.changes import change_of
 from vad.catalog.origins import content_of
 from vad.errors import SourceChanged, UnreadableVideo
 from vad.fs import storage_for
@@ -25,15 +26,27 @@ MOVED = "if the archive has moved, run `vad scan` on its new place"
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceExcerpt:
+    """A source file, and the part of it to read."""
+
     file: FileInfo
     excerpt: Excerpt
 
-    def between(self, start_s: float, end_s: float) -> "Source":
+    def between(self, start_s: float, end_s: float) -> "SourceExcerpt":
         return replace(self, excerpt=replace(self.excerpt, start_s=start_s, end_s=end_s))
 
 
-def source_of(store: Store, record: VideoRecord, start_s: float, end_s: float) -> Source:
+def source_of(store: Store, record: VideoRecord, start_s: float, end_s: float) -> SourceExcerpt:
+    """A part of a video's source file. It raises as `source_file` does."""
+    file, reading = source_file(store, record), record.reading
+    chunks = [c for c in reading.plan.chunks if c.start_s <= start_s] if reading else []
+    is_steady = bool(reading and not reading.clock_jumps)
+    excerpt = Excerpt(start_s, end_s, chunks[-1] if chunks else Chunk(), record.fps, is_steady)
+    return SourceExcerpt(file, excerpt)
+
+
+def source_file(store: Store, record: VideoRecord) -> FileInfo:
+    """A video's file as it is now. Raise VadError if it is unreadable, gone, or other footage."""
     if record.status == "unreadable":
         raise UnreadableVideo(f"{record.path}: unreadable: {record.error}")
     uri = store.uri(paths.recording(record.path)) if record.live else record.file.uri
@@ -42,21 +55,32 @@ def source_of(store: Store, record: VideoRecord, start_s: float, end_s: float) -
         raise SourceChanged(f"{record.path}: `vad prune` has removed it")
     if not file:
         raise SourceChanged(f"{uri}: is not there; {MOVED}")
-    if record.is_replaced and file != record.file:
-        raise SourceChanged(f"{uri}: is no longer the footage that was scanned, but has its name")
-    if (file != record.file or file.is_folder) and content_of(file) != record.content:
-        raise SourceChanged(f"{uri}: is no longer the footage that was scanned; scan it again")
-    reading = record.reading
-    chunks = [c for c in reading.plan.chunks if c.start_s <= start_s] if reading else []
-    is_steady = bool(reading and not reading.clock_jumps)
-    return Source(
-        file, Excerpt(start_s, end_s, chunks[-1] if chunks else Chunk(), record.fps, is_steady)
-    )
+    if not _holds_video(file, record):
+        advice = ", but has its name" if record.is_replaced else "; scan it again"
+        raise SourceChanged(f"{uri}: is no longer the footage that was scanned{advice}")
+    return file
+
+
+def _holds_video(file: FileInfo, record: VideoRecord) -> bool:
+    """Whether a file's content is that of the video that was scanned."""
+    if file == record.file and not file.is_folder:
+        return True
+    content = content_of(file)
+    if content is None or content != record.content:
+        return False
+    # That digest covers only the file's size and two ends. Footage that took the video's name may
+    # share those, so the whole file is then compared.
+    return not record.is_replaced or change_of(record, file, content) != "replaced"
 
 
 @contextmanager
-def playing(source: Source, heartbeat: Heartbeat) -> Iterator[tuple[bool, Iterator[Frame | Sound]]]:
-    """Whether it has sound, and its contents. The first is the picture that stands at the start."""
+def open_decoded(
+    source: SourceExcerpt, heartbeat: Heartbeat
+) -> Iterator[tuple[bool, Iterator[Frame | Sound]]]:
+    """Yield whether the excerpt has sound, and its frames and sound in order.
+
+    The first item is the frame that is on screen at the excerpt's start.
+    """
     excerpt = source.excerpt
     if source.file.is_folder:
         chunk = Chunk(excerpt.start_s, excerpt.end_s)
@@ -71,11 +95,13 @@ def playing(source: Source, heartbeat: Heartbeat) -> Iterator[tuple[bool, Iterat
 
 
 def _trimmed(contents: Iterable[Frame | Sound], excerpt: Excerpt) -> Iterator[Frame | Sound]:
+    """The contents within the excerpt, led by the last frame at or before its start."""
     contents, first, sounds = iter(contents), None, list[Sound]()
     following: list[Frame] = []
     for item in contents:
         if isinstance(item, Sound):
-            sounds += [item] * (item.time_s >= excerpt.start_s)
+            if item.time_s >= excerpt.start_s:
+                sounds.append(item)
         elif item.time_s > excerpt.start_s + 1e-4 and first:
             following = [item]
             break
@@ -88,7 +114,7 @@ def _trimmed(contents: Iterable[Frame | Sound], excerpt: Excerpt) -> Iterator[Fr
 
 
 def sha256_of(file: FileInfo) -> str:
-    """Of a folder, that of its pictures one after another."""
+    """The SHA-256 of a file or, for a folder, of its images one after another."""
     digest = hashlib.sha256()
     for part in ImageFolder.open(file).pictures.values() if file.is_folder else [file]:
         with SourceFile(part) as stream:

@@ -15,14 +15,14 @@ from pydantic import ValidationError
 
 from vad.errors import InputError, VadError, first_line
 from vad.plain_data import plain_value
-from vad.review.library import Library
-from vad.review.routes import Reply, Routes
+from vad.review.index import ReviewIndex
 from vad.review.search import LARGEST_PICTURE_BYTES
+from vad.review.web.routes import HttpResponse, Routes
 
 LOOPBACK = "127.0.0.1"
-HOSTS = {LOOPBACK, "localhost"}  # At any port, which an SSH tunnel may change.
-PAGE = Path(__file__).with_name("page")
-TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+HOSTS = {LOOPBACK, "localhost"}  # Any port is accepted, since an SSH tunnel may change it.
+PAGE = Path(__file__).parents[1] / "page"
+MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; media-src blob:; "
     "frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
@@ -32,22 +32,23 @@ HEADERS = {
 }
 
 
-class Review:
-    """Serves from another thread until it is closed."""
+class ReviewServer:
+    """Serves the page at `url`, from another thread, until it is closed."""
 
-    def __init__(self, library: Library, results: str | None, port: int) -> None:
+    def __init__(self, index: ReviewIndex, recipe: str | None, port: int) -> None:
         try:
             self._server = _Server((LOOPBACK, port), _Handler)
         except OSError as error:
             raise InputError(f"--port {port}: {first_line(error)}") from error
         self._server.token = secrets.token_urlsafe(24)
-        self._server.routes = Routes(library, results)
+        self._server.routes = Routes(index, recipe)
         # In the path, the token goes with every relative address. A cookie would reach other ports.
         self.url = f"http://{LOOPBACK}:{self._server.server_port}/{self._server.token}/"
         self._thread = threading.Thread(target=self._server.serve_forever, daemon=True)
         self._thread.start()
 
     def wait(self) -> None:
+        """Block until the server is closed, or until Ctrl-C."""
         while self._thread.is_alive():
             self._thread.join(0.5)
 
@@ -74,37 +75,35 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         with suppress(ConnectionError), ExitStack() as closing:
-            self._send(self._reply(closing))
+            self._send(self._respond(closing))
 
     do_POST = do_GET
 
-    def _reply(self, closing: ExitStack) -> Reply:
+    def _respond(self, closing: ExitStack) -> HttpResponse:
         if self.headers.get("Host", "").lower().partition(":")[0] not in HOSTS:
-            return _refusal(HTTPStatus.FORBIDDEN, "open it as 127.0.0.1 or localhost")
+            return _error(HTTPStatus.FORBIDDEN, "open it as 127.0.0.1 or localhost")
         address = urlsplit(self.path)
         token, slash, name = address.path[1:].partition("/")
         if not secrets.compare_digest(token.encode(), self.server.token.encode()):
-            return _refusal(
-                HTTPStatus.FORBIDDEN, "open the whole address that `vad review` printed"
-            )
+            return _error(HTTPStatus.FORBIDDEN, "open the whole address that `vad review` printed")
         if not slash:
-            return Reply([], "text/plain", {"Location": f"/{token}/"}, HTTPStatus.FOUND)
+            return HttpResponse([], "text/plain", {"Location": f"/{token}/"}, HTTPStatus.FOUND)
         if self.command == "GET" and (file := _page_files().get(name or "index.html")):
-            return Reply([file.read_bytes()], f"{TYPES[file.suffix]}; charset=utf-8")
+            return HttpResponse([file.read_bytes()], f"{MEDIA_TYPES[file.suffix]}; charset=utf-8")
         if not (route := self.server.routes.find(self.command, name)):
-            return _refusal(HTTPStatus.NOT_FOUND, "no such page")
+            return _error(HTTPStatus.NOT_FOUND, "no such page")
         try:
             answer = route(self._arguments(address.query), closing)
         except ValidationError as error:
             problem = error.errors()[0]
-            return _refusal(
+            return _error(
                 HTTPStatus.BAD_REQUEST, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
             )
         except InputError as error:
-            return _refusal(HTTPStatus.BAD_REQUEST, str(error))
+            return _error(HTTPStatus.BAD_REQUEST, str(error))
         except VadError as error:
-            return _refusal(HTTPStatus.CONFLICT, str(error))
-        return answer if isinstance(answer, Reply) else _json(answer)
+            return _error(HTTPStatus.CONFLICT, str(error))
+        return answer if isinstance(answer, HttpResponse) else _json(answer)
 
     def _arguments(self, query: str) -> Any:
         if self.command == "GET":
@@ -117,26 +116,32 @@ class _Handler(BaseHTTPRequestHandler):
         except ValueError as error:
             raise InputError("the request is not JSON") from error
 
-    def _send(self, reply: Reply) -> None:
-        self.send_response(reply.status)
-        for name, value in (HEADERS | {"Content-Type": reply.media_type} | reply.headers).items():
+    def _send(self, response: HttpResponse) -> None:
+        self.send_response(response.status)
+        for name, value in (
+            HEADERS | {"Content-Type": response.media_type} | response.headers
+        ).items():
             self.send_header(name, value)
         self.end_headers()
-        for block in reply.blocks:
+        for block in response.blocks:
             self.wfile.write(block)
 
     def log_message(self, *_: Any, **__: Any) -> None:
-        """Each line would hold the token."""
+        """Log nothing, since each line would hold the token."""
 
 
 def _page_files() -> dict[str, Path]:
     files: Iterator[Path] = PAGE.iterdir()
-    return {file.name: file for file in files if file.suffix in TYPES and file.stem != "report"}
+    return {
+        file.name: file for file in files if file.suffix in MEDIA_TYPES and file.stem != "report"
+    }
 
 
-def _json(value: object, status: HTTPStatus = HTTPStatus.OK) -> Reply:
-    return Reply([json.dumps(plain_value(value)).encode()], "application/json", status=status)
+def _json(value: object, status: HTTPStatus = HTTPStatus.OK) -> HttpResponse:
+    return HttpResponse(
+        [json.dumps(plain_value(value)).encode()], "application/json", status=status
+    )
 
 
-def _refusal(status: HTTPStatus, message: str) -> Reply:
+def _error(status: HTTPStatus, message: str) -> HttpResponse:
     return _json({"error": message}, status)

@@ -1,4 +1,4 @@
-"""What the page may ask. Footage is named by video id alone, never by path."""
+"""The arguments of each request that the page makes. Footage is named by id, never by path."""
 
 from typing import Annotated, Literal
 
@@ -14,12 +14,12 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100)]
 Corners = list[tuple[float, float]]
 
 
-class Question(BaseModel):
+class PageQuery(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
 
-class Filters(Question):
-    results: str | None = None
+class FilterQuery(PageQuery):
+    results: str | None = None  # The recipe or model whose events to show.
     camera: str | None = None
     since: str | None = None
     until: str | None = None
@@ -28,41 +28,47 @@ class Filters(Question):
     verdict: Literal["real", "false", "unmarked", "not-false"] | None = None
 
 
-class Listing(Filters):
+class EventsQuery(FilterQuery):
     offset: Annotated[int, Field(ge=0)] = 0
 
 
-class Moment(Question):
-    reel: str
+class MomentQuery(PageQuery):
+    """A time on a camera timeline."""
+
+    timeline: str  # Its id.
     at: float
-    around: bool = False  # Otherwise it starts then.
+    around: bool = False  # Whether the moment is centred on that time, or starts at it.
 
 
-class Place(Question):
+class FrameQuery(PageQuery):
+    """An offset in a video."""
+
     video_id: str
     time_s: Offset = 0.0
-    side: Annotated[int, Field(ge=16, le=4096)] = 640
+    side: Annotated[int, Field(ge=16, le=4096)] = 640  # The image's longest side, in pixels.
 
 
-class Thumbnail(Place):
+class ThumbnailQuery(FrameQuery):
     box: Json[Box | None] = None
 
 
-class Window(Question):
+class WindowQuery(PageQuery):
+    """A range of time on the camera timeline that holds a video."""
+
     video_id: str
     since: float
     until: float
     results: str | None = None
 
 
-class Play(Question):
+class PlayQuery(PageQuery):
     video_id: str
     start_s: Offset
     end_s: Offset
 
 
-class Seen(Question):
-    """As the page showed it: a live event may have grown since."""
+class ShownItem(PageQuery):
+    """A review item as the page showed it. A live event may have grown since."""
 
     spans: Annotated[list[Span], Field(min_length=1)]
     video_id: str
@@ -74,25 +80,25 @@ class Seen(Question):
     box: Box | None = None
 
 
-class Mark(Question):
-    seen: Seen
+class VerdictQuery(PageQuery):
+    seen: ShownItem
     decision: Decision | None
     label: Name = ""
     note: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)] = ""
 
 
-class Search(Filters):
+class SearchQuery(FilterQuery):
     text: str = ""
     picture: Base64Bytes | None = None
-    like: Seen | None = None
+    like: ShownItem | None = None
 
 
-class Movement(Filters):
+class MovementQuery(FilterQuery):
     video_id: str
     polygon: Corners
 
 
-class Drawing(Question):
+class ZoneQuery(PageQuery):
     video_id: str
     name: Name
     polygon: Corners | None = None  # None removes the zone.

@@ -1,0 +1,1 @@
+"""Reads source footage for review: stills, clips and streams for the browser."""

@@ -1,0 +1,1 @@
+"""The review page's HTTP server. The page itself is in `vad/review/page`."""
