@@ -42,19 +42,19 @@ def nearest(timed_pictures, time_s):
 def test_a_clip_holds_the_very_pictures_of_its_source_and_never_starts_late(name, tmp_path):
     path = save(tmp_path / name, recorder_file(name))
     (clip,) = cut([source(path)], tmp_path / "clip", Heartbeat())
-    (taken,), whole, copied = clip.taken, pictures(path), pictures(clip.file)
-    assert taken.start_s <= START_S and taken.end_s >= END_S - 0.05
+    (part,), whole, copied = clip.parts, pictures(path), pictures(clip.file)
+    assert part.start_s <= START_S and part.end_s >= END_S - 0.05
     wanted = [(t, picture) for t, picture in whole if START_S <= t < END_S]
     assert len(wanted) >= 14
     for time_s, picture in wanted:
-        assert np.array_equal(nearest(copied, time_s - taken.start_s), picture), time_s
+        assert np.array_equal(nearest(copied, time_s - part.start_s), picture), time_s
     with av.open(str(clip.playable or clip.file)) as container:
         stream = container.streams.video[0]
         assert (container.format.name[:3], stream.codec_context.name) == ("mov", "h264")
         assert stream.codec_context.pix_fmt in ("yuv420p", "yuvj420p")
     shown = pictures(clip.playable or clip.file)
     for time_s, picture in wanted:
-        seen = box_position(nearest(shown, time_s - taken.start_s))
+        seen = box_position(nearest(shown, time_s - part.start_s))
         assert seen == pytest.approx(box_position(picture), abs=0.015, nan_ok=True)
 
 
@@ -86,8 +86,8 @@ def loud_s(path):
 def test_joined_clips_keep_their_sound_in_step(form, codec, tmp_path):
     path = save(tmp_path / "a", encode(form=form, prepare=with_beep(codec, EVENT_S[0] + 1)))
     (clip,) = cut([source(path, 3, 5), source(path)], tmp_path / "clip", Heartbeat())
-    second = clip.taken[1]
-    assert second.clip_start_s == pytest.approx(clip.taken[0].end_s - clip.taken[0].start_s)
+    second = clip.parts[1]
+    assert second.clip_start_s == pytest.approx(clip.parts[0].end_s - clip.parts[0].start_s)
     assert bool(clip.playable) == (codec != "aac")
     with av.open(str(clip.file)) as container:
         assert container.streams.audio[0].codec_context.name == codec
@@ -101,6 +101,6 @@ def test_files_of_another_codec_start_another_part(tmp_path):
     sources = [source(save(tmp_path / name, recorder_file(name))) for name in names[1:]]
     clips = cut([sources[0], *sources], tmp_path / "clip", Heartbeat())
     assert [clip.file.name for clip in clips] == ["clip.mp4", "clip-part2.mkv"]
-    assert [[taken.number for taken in clip.taken] for clip in clips] == [[0, 1], [2]]
+    assert [[part.source_index for part in clip.parts] for clip in clips] == [[0, 1], [2]]
     times = [time_s for time_s, _ in pictures(clips[0].file)]
     assert np.diff(times).min() > 0.09 and len(times) >= 60
