@@ -19,7 +19,7 @@ import torch
 from PIL import Image
 
 from vad.encoders import devices
-from vad.encoders.device_pictures import ahead, from_jpegs
+from vad.encoders.device_pictures import from_jpegs, prefetched
 from vad.encoders.network_tower import AutocastTower
 from vad.training.augment import augmented
 
@@ -97,7 +97,7 @@ def fine_tuning(network: torch.nn.Module, jpegs: list[bytes], batch_size: int) -
             loss.item()
 
     def from_stored() -> None:
-        decoded = ahead(batches, decode, DEVICE)
+        decoded = prefetched(batches, decode, DEVICE)
         train(augmented(p, AUGMENT, rng.uniform(-1, 1, (len(p), 3))) for p in decoded)
 
     compare("fine-tuning", len(jpegs), from_stored, lambda: train(resident))

@@ -16,7 +16,7 @@ import vad
 from vad.detectors.fitting.options import Training
 from vad.detectors.fitting.probe_fit import choose_head, fit_heads
 from vad.labels.reading import read_labels
-from vad.labels.records import Video
+from vad.labels.records import VideoRef
 from vad.training.segments import whole_video
 from vad.training.splits import split
 
@@ -28,7 +28,7 @@ def on_ucf_crime_features(folder: Path) -> Iterator[dict[str, float]]:
     names = [name.removesuffix(".mp4") + ".mp4" for name in stored["video"].tolist()]
     features = dict(zip(names, (stored["codes"] * stored["scale"]).astype(np.float32), strict=True))
     count, width = features[names[0]].shape
-    videos = [Video(name, name, name, name, duration_s=count) for name in names]
+    videos = [VideoRef(name, name, name, name, duration_s=count) for name in names]
     for seed in range(SEEDS):
         options = Training(seed=seed)
         labels = split(read_labels([str(folder / "Anomaly_Train.txt")], videos), options)

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import vad
-from vad.cli.progress import ShownProgress
+from vad.cli.progress import ConsoleProgress
 
 FOLDS = 5
 
@@ -40,7 +40,7 @@ def cut_into_seconds(fights: Path, folder: Path) -> Path:
 def measure(store: Path, labels: Path, recipe: str, fold: int, epochs: int) -> float:
     settings, is_probe = {"training.test_fold": fold}, recipe == "probe"
     name, started = f"{recipe}-{fold}", time.monotonic()
-    with ShownProgress() as progress:
+    with ConsoleProgress() as progress:
         trained = vad.train(
             store,
             recipe=recipe,

@@ -15,10 +15,10 @@ for _name in ("events", "review", "scan"):
 if TYPE_CHECKING:
     from vad.api.copies import copies
     from vad.api.import_features import import_features
-    from vad.api.keeping import prune
-    from vad.api.looking import export, mark, report, review, search
     from vad.api.models import fetch
+    from vad.api.prune import prune
     from vad.api.results import events, query, status
+    from vad.api.review import export, mark, report, review, search
     from vad.api.scan import demo, dry_run, extract, scan, score
     from vad.api.train import evaluate, train
     from vad.api.watch import watch
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 _FUNCTIONS_BY_MODULE = {
     "vad.api.copies": ["copies"],
     "vad.api.import_features": ["import_features"],
-    "vad.api.keeping": ["prune"],
-    "vad.api.looking": ["export", "mark", "report", "review", "search"],
+    "vad.api.prune": ["prune"],
+    "vad.api.review": ["export", "mark", "report", "review", "search"],
     "vad.api.models": ["fetch"],
     "vad.api.results": ["events", "query", "status"],
     "vad.api.scan": ["demo", "dry_run", "extract", "scan", "score"],

@@ -22,13 +22,13 @@ from pydantic import (
 )
 
 from vad.detectors.base import Detector
+from vad.detectors.fitting.options import Training
 from vad.encoders.base import Encoder
 from vad.errors import InputError
 from vad.events.bursts import EventRules
 from vad.options import Options
 from vad.parts import PARTS, part_named
 from vad.samplers.base import Sampler, Seconds
-from vad.training.options import Training
 from vad.yaml_file import parse_mapping, read_bytes
 
 # The wheel carries the recipes inside the package; a checkout has them beside it.

@@ -13,7 +13,7 @@ def place(text, *metadata):
     placer = Placer(CamerasFile.parse(text.encode(), "cameras.yaml"), zone_named("UTC"), str.__eq__)
     places = placer.place([VideoMetadata(c, "x") if isinstance(c, str) else c for c in metadata])
     shown = [p.start and f"{datetime.fromtimestamp(p.start, UTC):%m-%d %H:%M:%S}" for p in places]
-    return list(zip((p.camera for p in places), shown, strict=True)), placer.complaints
+    return list(zip((p.camera for p in places), shown, strict=True)), placer.warnings
 
 
 def test_a_name_a_zone_and_a_correction():

@@ -44,9 +44,9 @@ def recording(change, every_s, phase_s):
 def test_a_lone_file_gets_its_true_time_or_is_flagged(change, shift):
     zone, true = change[0], change[1] + shift
     (found,) = place([VideoMetadata(named(true, zone), "x")], zone)
-    assert bool(found.doubt) == (len(possible_instants(local_time(true, zone), zone)) == 2)
+    assert bool(found.time_warning) == (len(possible_instants(local_time(true, zone), zone)) == 2)
     assert found.start == true.timestamp() or (
-        found.doubt and 0 < true.timestamp() - found.start <= 3600
+        found.time_warning and 0 < true.timestamp() - found.start <= 3600
     )
     window = Selection(zone, (), true, true + timedelta(seconds=1))
     assert window.may_hold(found, 10)
@@ -69,7 +69,9 @@ def test_file_order_resolves_the_repeated_hour(change, every_s, phase_s, order_b
             for start in starts
         ]
     places = place(metadata[::-1], zone)[::-1]
-    assert [(p.start, p.doubt) for p in places] == [(start.timestamp(), None) for start in starts]
+    assert [(p.start, p.time_warning) for p in places] == [
+        (start.timestamp(), None) for start in starts
+    ]
 
 
 @given(changes, st.sampled_from([600, 900, 1800]), st.sampled_from(["_1", " (1)"]))
@@ -78,7 +80,9 @@ def test_a_name_that_comes_up_again_is_the_second_pass(change, every_s, suffix):
     for start in starts:
         paths.append(named(start, zone, suffix * (named(start, zone) in paths)))
     places = place([VideoMetadata(path, "x") for path in paths], zone)
-    assert [(p.start, p.doubt) for p in places] == [(start.timestamp(), None) for start in starts]
+    assert [(p.start, p.time_warning) for p in places] == [
+        (start.timestamp(), None) for start in starts
+    ]
 
 
 @given(changes, st.integers(200, 800), st.randoms())
@@ -89,7 +93,7 @@ def test_the_order_of_copying_resolves_nothing(change, every_s, random):
     ]
     assume(len({clue.path for clue in metadata}) == len(metadata))
     for found, start in zip(place(metadata, zone), starts, strict=True):
-        assert found.doubt or found.start == start.timestamp()
+        assert found.time_warning or found.start == start.timestamp()
 
 
 @given(changes, st.sampled_from([0, 600, 5 * 3600]))
@@ -107,7 +111,7 @@ def test_a_local_stream_clock_runs_true_through_a_clock_change_and_a_pause(chang
 
 def test_a_time_that_the_zone_skips_is_flagged():
     (found,) = place([VideoMetadata("gate/20250330_013000.mp4", "x")])
-    assert "does not exist in Europe/London" in found.doubt
+    assert "does not exist in Europe/London" in found.time_warning
 
 
 def test_the_path_comes_before_the_stream_and_the_stream_before_the_container():
@@ -203,4 +207,4 @@ def test_files_of_one_camera_that_overlap_are_flagged():
     metadata = [
         VideoMetadata(f"a/20250701_1200{s}.mp4", "x", duration_s=30) for s in ("00", "02", "40")
     ]
-    assert [bool(found.doubt) for found in place(metadata)] == [True, True, False]
+    assert [bool(found.time_warning) for found in place(metadata)] == [True, True, False]

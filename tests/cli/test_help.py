@@ -31,6 +31,7 @@ def test_every_help_text_is_a_sentence(name):
     command = GROUP.commands.get(name, GROUP)
     for text in [command.help, *(param.help for param in command.params)]:
         assert text and text.endswith("."), text
+        assert re.match(r"(?!(Of|Or|As|For|That) )[A-Z]", text), text
 
 
 def test_help_shows_arguments_values_and_defaults(capsys):

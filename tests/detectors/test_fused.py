@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.lookout import dated, filmed, reasons, score_files, with_margins
+from tests.support.yard import dated, filmed, reasons, score_files, with_margins
 from vad.detectors.baseline.views import MOST_VIEWS, CameraViews
 from vad.motion.frame_stats import THUMBNAIL, FrameStats
 from vad.synthetic.night import NUISANCES

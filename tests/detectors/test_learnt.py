@@ -35,8 +35,8 @@ def test_an_ensemble_takes_the_mean_and_the_label_of_its_surest_member():
         return StepScores(np.array(scores), np.full(2, label), np.full(2, "why"))
 
     members = {n: Member(key=n, threshold=t, classes=(n,)) for n, t in (("a", 0.2), ("b", 0.8))}
-    opinions = {"a": opinion("a", 0.6, 0.1), "b": opinion("b", 0.7, 1.0)}
-    scores = Ensemble(members=members).score(evidence([], [], 2, opinions=opinions))
+    member_scores = {"a": opinion("a", 0.6, 0.1), "b": opinion("b", 0.7, 1.0)}
+    scores = Ensemble(members=members).score(evidence([], [], 2, member_scores=member_scores))
     assert (scores.score.tolist(), scores.label.tolist()) == (
         pytest.approx([0.65, 0.55]),
         ["a", "b"],

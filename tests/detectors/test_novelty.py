@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from vad.detectors.fitting.normal_examples import NormalExamples
 from vad.detectors.novelty.baseline import CellDescriptors, Novelty, NoveltyBaseline
 from vad.detectors.novelty.examples import RangeQuery
-from vad.training.normal_examples import NormalExamples
 
 GRIDS = [(11, 11), (5, 5)]
 

@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 
 from vad.encoders import devices
-from vad.encoders.device_pictures import ahead, from_arrays, from_jpegs, resized
+from vad.encoders.device_pictures import from_arrays, from_jpegs, prefetched, resized
 from vad.encoders.network_tower import AutocastTower
 from vad.training.augment import augmented
 
@@ -59,7 +59,7 @@ def test_batches_prepared_ahead_keep_their_order_and_their_errors(device):
     def prepare(number):
         return torch.full((2**20,), 12 // (12 - number) + 100 * number, device=device)
 
-    batches = ahead(range(20), prepare, device)
+    batches = prefetched(range(20), prepare, device)
     assert [int(next(batches).max()) // 100 for _ in range(12)] == [*range(12)]
     with pytest.raises(ZeroDivisionError):
         next(batches)

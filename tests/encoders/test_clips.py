@@ -16,11 +16,11 @@ def test_every_frame_belongs_to_one_whole_clip_within_its_run(sizes, length, dat
     edges = np.cumsum([0, *sizes]).tolist()
     runs = list(map(range, edges, edges[1:]))
     clips = list(split_into_clips(runs, length, hop := data.draw(st.integers(1, length))))
-    assert [frame for clip in clips for frame in clip.own] == list(range(edges[-1]))
+    assert [frame for clip in clips for frame in clip.covered] == list(range(edges[-1]))
     for clip in clips:
-        assert len(clip.inputs) == length and set(clip.own) <= set(clip.inputs)
+        assert len(clip.inputs) == length and set(clip.covered) <= set(clip.inputs)
         assert any(set(clip.inputs) <= set(run) for run in runs)
-        assert hop < length or max(clip.inputs) == clip.own[-1]
+        assert hop < length or max(clip.inputs) == clip.covered[-1]
 
 
 def numbered(count):

@@ -8,7 +8,7 @@ from tests.support.scenes import clip
 from vad.encoders.gpu_use import UnusableGpu, using_gpu
 from vad.encoders.hub import Siglip
 from vad.encoders.timm_model import Timm
-from vad.pipeline.crew import CrewRequest
+from vad.pipeline.scaling import ScalingRequest
 
 RESNET = Timm(model="test_resnet", weights="random")
 without_gpu = pytest.mark.skipif(
@@ -28,12 +28,12 @@ def test_the_cpu_can_be_chosen_over_any_gpu(old_card, tiny_model, monkeypatch):
     with using_gpu(False):
         assert RESNET.tower().device.type == "cpu"
         assert type(Siglip(model=str(tiny_model)).tower()).__name__ == "SiglipInt8Tower"
-    assert not CrewRequest(gpus=0).on_this_machine().has_gpus
+    assert not ScalingRequest(gpus=0).on_this_machine().has_gpus
 
 
 @without_gpu
 def test_a_gpu_that_torch_cannot_use_is_an_error(old_card):
-    for use in (RESNET.tower, CrewRequest().on_this_machine):
+    for use in (RESNET.tower, ScalingRequest().on_this_machine):
         with pytest.raises(UnusableGpu, match=r"cannot use the GPU of .* --gpus 0"):
             use()
 

@@ -4,11 +4,11 @@ import pytest
 from vad.errors import InputError
 from vad.evaluation.localisation import LocalisationMetrics
 from vad.evaluation.predictions import ScoredSteps
-from vad.labels.records import Labelled, Span, Video
+from vad.labels.records import LabelledSpan, LabelledVideo, VideoRef
 from vad.labels.regions import labels_from_masks, read_boxes, read_masks
 
-VIDEO = Video("a", "yard/a.mp4", "/site/yard/a.mp4", "a", 6.0, 1.0, size=(200, 100))
-LABELLED = Labelled(VIDEO, "Theft", (Span(2, 6, "Theft"),))
+VIDEO = VideoRef("a", "yard/a.mp4", "/site/yard/a.mp4", "a", 6.0, 1.0, size=(200, 100))
+LABELLED = LabelledVideo(VIDEO, "Theft", (LabelledSpan(2, 6, "Theft"),))
 RIGHT, NEARLY, WRONG = (0.1, 0.2, 0.5, 0.6), (0.1, 0.2, 0.28, 0.6), (0.6, 0.6, 0.9, 0.9)
 CLEAN = "video,frame,x0,y0,x1,y1\n" + "".join(f"a.mp4,{n},20,20,100,60\n" for n in range(3, 7))
 
@@ -87,7 +87,9 @@ def test_masks_give_boxes_and_labels_and_must_fit_the_video(tmp_path):
     np.savez(tmp_path / "masks.npz", a=masks)
     regions = read_masks(str(tmp_path / "masks.npz"), [VIDEO], False)
     assert [region.boxes for region in regions["a"]()] == [[], [], *[[RIGHT]] * 4]
-    assert labels_from_masks(regions, [VIDEO], "").videos[0].spans == (Span(2, 6, "unusual"),)
+    assert labels_from_masks(regions, [VIDEO], "").videos[0].spans == (
+        LabelledSpan(2, 6, "unusual"),
+    )
     np.savez(tmp_path / "masks.npz", a=masks[:3])
     with pytest.raises(InputError, match=r"3 masks of yard/a\.mp4, for 6 frames"):
         list(read_masks(str(tmp_path / "masks.npz"), [VIDEO], False)["a"]())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from av.video.reformatter import VideoReformatter
 
-from tests.support.lookout import filmed, yard
+from tests.support.yard import filmed, yard
 from vad.motion.grid import MotionGrid
 from vad.samplers.dfpicker import DFPicker, from_jpeg
 from vad.synthetic.drawing import draw_walker

@@ -2,9 +2,9 @@ import pytest
 
 import vad
 from tests.support.scenes import clip, save
-from vad.api.looking import find
+from vad.api.review import find
 from vad.cli.output import Format
-from vad.cli.reports import print_summary
+from vad.cli.summaries import print_summary
 
 
 def test_quick_finds_what_lasts_and_says_what_it_did_not_look_at(tiny_model, tmp_path, capsys):
@@ -34,7 +34,7 @@ def test_quick_finds_what_lasts_and_says_what_it_did_not_look_at(tiny_model, tmp
     assert default[9] == "active" == quick[23] and list(quick[20:28]) == list(default[20:28])
 
 
-def test_decoding_on_a_gpu_is_refused_where_there_is_none(tiny, tmp_path):
+def test_decoding_on_a_gpu_is_refused_where_there_is_none(tiny, shared_ray, tmp_path):
     source = clip(tmp_path / "site/a.mp4")
     with pytest.raises(vad.InputError, match="on_gpu: there is no GPU"):
         vad.scan(source, tmp_path / "store", recipe=tiny, settings=["on_gpu=decoding,differences"])

@@ -8,7 +8,7 @@ from tests.support.scenes import clip
 from tests.support.tools import snapshot
 from vad.catalog.gaps import silence_s
 from vad.cli.output import Format
-from vad.cli.reports import print_status
+from vad.cli.summaries import print_status
 
 TOP, MIDDLE = "[[0, 0], [1, 0.3]]", "[[0, 0.35], [1, 0.7]]"
 

@@ -9,7 +9,7 @@ from tests.support.recorder_files import recorder_file
 from tests.support.scenes import clip, save
 from tests.support.site import SETTINGS
 from tests.support.tools import run_vad, snapshot
-from vad.api.keeping import plan_pruning
+from vad.api.prune import plan_pruning
 from vad.maintenance import prune
 
 

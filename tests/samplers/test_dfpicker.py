@@ -29,7 +29,7 @@ def pick(data, **options):
 
 def moving_seconds(data, **options):
     pairs = DFPicker(**options).differencing.scored_pairs(frames_of(data))
-    return sorted({int(pair.look.time_s) for pair in pairs if pair.motion})
+    return sorted({int(pair.chosen.time_s) for pair in pairs if pair.motion})
 
 
 @pytest.mark.parametrize("noise", [0, 8, 20])
@@ -112,7 +112,7 @@ def test_each_window_keeps_its_pairs_with_most_motion(method, window_s, keep):
     picker = DFPicker(window_s=window_s, keep=keep, method=method)
     motion = {}
     for pair in picker.differencing.scored_pairs(frames_of(data)):
-        motion[pair.look.time_s] = max(pair.motion, motion.get(pair.look.time_s, 0))
+        motion[pair.chosen.time_s] = max(pair.motion, motion.get(pair.chosen.time_s, 0))
     kept = pick(data, window_s=window_s, keep=keep, method=method)
     for start in range(0, 8, window_s):
         scores = sorted(m for time_s, m in motion.items() if start <= time_s < start + window_s)

@@ -16,7 +16,7 @@ from vad.store.extraction import ChunkRecord
 from vad.store.ledger import Ledger
 from vad.store.records import Origin, Scoring, VideoRecord
 from vad.store.store import Store
-from vad.video.spans import Chunk, Coverage, Header, Plan
+from vad.video.spans import Chunk, ChunkPlan, Coverage, Header
 
 KEPT_FRAMES = 5
 
@@ -43,7 +43,7 @@ class Planning:
         record = VideoRecord(digest(path), file, Origin("", ""), path, place, header=header)
         self.ledger.put(record)
         starts = list(range(0, int(length_s), 240))
-        plan = Plan(list(map(Chunk, starts, [*starts[1:], None])), length_s)
+        plan = ChunkPlan(list(map(Chunk, starts, [*starts[1:], None])), length_s)
         self.committer.commit(Surveyed(record.video_id, plan))
         return record
 

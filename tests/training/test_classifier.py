@@ -6,7 +6,7 @@ from safetensors.torch import save_file
 
 from vad.detectors.fitting.options import Augment, Training
 from vad.detectors.neural import ClassHead
-from vad.encoders.backbone import Backbone
+from vad.encoders.networks.backbone import Backbone
 from vad.encoders.timm_model import Timm
 from vad.errors import InputError
 from vad.training.augment import augmented

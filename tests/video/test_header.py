@@ -8,7 +8,7 @@ from tests.support.recorder_files import READABLE, recorder_file
 from tests.support.scenes import FPS, H264, crossing, encode
 from vad.video.container import FULL_PROBE_BYTES
 from vad.video.header import read_header
-from vad.video.spans import Plan
+from vad.video.spans import ChunkPlan
 
 
 class Counted(io.BytesIO):
@@ -45,9 +45,9 @@ def test_little_of_a_short_clip_is_read_before_it_is_decoded(form, noisy_picture
     file = Counted(data := encode(noisy_pictures, form, options=H264 | {"b": "2M"}))
     header = read_header(file, len(data), None)
     assert file.bytes_read < 0.15 * len(data)
-    assert Plan.in_one_piece(header, len(data), chunk_s=240)
+    assert ChunkPlan.in_one_piece(header, len(data), chunk_s=240)
 
 
 def test_a_long_raw_stream_is_still_split():
     data = recorder_file("raw.h264") * 100
-    assert not Plan.in_one_piece(header_of(data), len(data), chunk_s=240)
+    assert not ChunkPlan.in_one_piece(header_of(data), len(data), chunk_s=240)

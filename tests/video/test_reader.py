@@ -19,7 +19,7 @@ from tests.support.recorder_files import (
 from tests.support.scenes import FPS, H264, crossing, encode
 from vad.errors import UnreadableVideo, VadError
 from vad.video.chunks import plan_chunks
-from vad.video.container import Decoding
+from vad.video.container import DecoderSettings
 from vad.video.decord_reader import DecordReader
 from vad.video.header import read_header
 from vad.video.reader import ChunkReader
@@ -172,7 +172,7 @@ def test_pixels_that_cannot_be_converted_are_the_files_fault():
 @pytest.mark.parametrize("name", READABLE)
 def test_threads_give_the_same_frames_or_notice_the_damage(name):
     whole, coverage = read_whole(name)
-    threaded, its_coverage = read(recorder_file(name), decoding=Decoding(threads=3))
+    threaded, its_coverage = read(recorder_file(name), decoding=DecoderSettings(threads=3))
     assert bool(its_coverage.damage) == bool(coverage.damage)
     if not coverage.damage:
         assert (fingerprints(threaded), its_coverage) == (whole, coverage)
@@ -183,5 +183,5 @@ def test_threads_notice_the_garbling_that_one_does(seed):
     data, rng = bytearray(encode() if seed % 2 else h265("mp4")), np.random.default_rng(seed)
     packet = packets(bytes(data))[rng.integers(85, 120)]
     data[packet.pos + packet.size // 2 : packet.pos + packet.size] = rng.bytes(-(-packet.size // 2))
-    one, three = (read(bytes(data), decoding=Decoding(threads=n))[1] for n in (1, 3))
+    one, three = (read(bytes(data), decoding=DecoderSettings(threads=n))[1] for n in (1, 3))
     assert bool(one.damage) == bool(three.damage)

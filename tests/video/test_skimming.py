@@ -7,7 +7,7 @@ import pytest
 from tests.support.noisy_night import night
 from tests.support.recorder_files import KINDS, READABLE, recorder_file
 from tests.support.scenes import FPS, H264, crossing, encode
-from vad.motion.keyframes import KeyframeWatch
+from vad.motion.keyframes import KeyframeComparer
 from vad.samplers.dfpicker import DFPicker
 from vad.video.chunks import plan_chunks
 from vad.video.container import DEFAULT_DECODING
@@ -18,7 +18,7 @@ from vad.video.spans import Chunk
 
 def skimmer(data, chunk=None, max_skip_s=10):
     plain = io.BytesIO(data), chunk or Chunk(), 0.3, FPS, lambda: None, DEFAULT_DECODING
-    return SkimmingReader(*plain, max_skip_s, KeyframeWatch().differs)
+    return SkimmingReader(*plain, max_skip_s, KeyframeComparer().differs)
 
 
 def fingerprints(frames):
@@ -34,7 +34,7 @@ def read_whole(name):
 
 def moving_seconds(frames):
     return sorted(
-        {int(p.look.time_s) for p in DFPicker().differencing.scored_pairs(frames) if p.motion}
+        {int(p.chosen.time_s) for p in DFPicker().differencing.scored_pairs(frames) if p.motion}
     )
 
 

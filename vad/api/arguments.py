@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from vad.store.store import Store
 
 Location = str | os.PathLike[str]
-Several = Location | Sequence[Location]
+Locations = Location | Sequence[Location]
 
 CENTURY_S = 100 * 366 * 86_400.0  # The limit for a length of time that has no natural one.
 
 
-class Part(TypedDict, total=False):
+class SelectionArguments(TypedDict, total=False):
     """The keyword arguments that select cameras and times. By default, all are selected."""
 
     camera: str | Sequence[str]
@@ -29,7 +29,7 @@ class Part(TypedDict, total=False):
     until: Bound
 
 
-def open_part(
+def open_selection(
     store: Location, camera: str | Sequence[str] = (), since: Bound = None, until: Bound = None
 ) -> tuple[Store, Selection]:
     """Open a store, and parse a selection in its time zone."""
@@ -40,7 +40,7 @@ def open_part(
     return opened, Selection.parse(opened.zone, camera, since, until)
 
 
-def listed(given: Several) -> list[str]:
+def listed(given: Locations) -> list[str]:
     """Return one path or name, or a sequence of them, as a list of strings."""
     items = [given] if isinstance(given, str | os.PathLike) else given
     if hasattr(items, "columns"):  # A DataFrame. Importing pandas to check would be slow.

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vad.api.arguments import Location, Several, listed
+from vad.api.arguments import Location, Locations, listed
 from vad.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ def fetch(
     folder: Location,
     *,
     recipe: str | Path | None = None,
-    model: Several = (),
+    model: Locations = (),
     settings: Settings = (),
     progress: Progress | None = None,
 ) -> Fetched:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
-from vad.api.arguments import Location, Part, Several, listed, open_part
+from vad.api.arguments import Location, Locations, SelectionArguments, listed, open_selection
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,18 +18,18 @@ def events(
     store: Location,
     *,
     recipe: str | None = None,
-    model: Several = (),
+    model: Locations = (),
     label: str | Sequence[str] = (),
     min_score: float = 0.0,
     limit: int | None = None,
     new: bool = False,
-    **part: Unpack[Part],
+    **selected: Unpack[SelectionArguments],
 ) -> pd.DataFrame:
     """Return the events, with the highest score first."""
     from vad.registry.recipes import results_name
     from vad.results.events import select_events
 
-    opened, selection = open_part(store, **part)
+    opened, selection = open_selection(store, **selected)
     name = results_name(opened, recipe, listed(model))
     ranked = select_events(opened, selection, name, listed(label), min_score, limit, new)
     if ranked.undated:
@@ -37,15 +37,15 @@ def events(
     return ranked.events.to_pandas()
 
 
-def status(store: Location, **part: Unpack[Part]) -> Status:
+def status(store: Location, **selected: Unpack[SelectionArguments]) -> Status:
     """Return each camera's coverage and gaps, and every file with a problem."""
     from vad.results.status import store_status
 
-    return store_status(*open_part(store, **part))
+    return store_status(*open_selection(store, **selected))
 
 
-def query(store: Location, sql: str, **part: Unpack[Part]) -> pd.DataFrame:
+def query(store: Location, sql: str, **selected: Unpack[SelectionArguments]) -> pd.DataFrame:
     """Return the result of a DuckDB query over the store's tables."""
     from vad.results.events import select_rows
 
-    return select_rows(*open_part(store, **part), sql).to_pandas()
+    return select_rows(*open_selection(store, **selected), sql).to_pandas()

@@ -8,7 +8,14 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from vad.api.arguments import Location, Part, Several, check_numbers, length_s, listed
+from vad.api.arguments import (
+    Location,
+    Locations,
+    SelectionArguments,
+    check_numbers,
+    length_s,
+    listed,
+)
 
 if TYPE_CHECKING:
     from vad.progress import Progress
@@ -21,14 +28,14 @@ if TYPE_CHECKING:
 LONGEST_SETTLE_S = 31 * 86_400
 
 
-class RunOptions(Part, total=False):
+class RunOptions(SelectionArguments, total=False):
     """The keyword arguments of a run. They are named like the command line's options.
 
     The exceptions are `settings` for --set and `cameras_file` for --cameras.
     """
 
     recipe: str | Path | None
-    model: Several
+    model: Locations
     settings: Settings
     cameras_file: str | Path | None
     timezone: str | None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vad.api.arguments import Location, Several, check_numbers, listed
+from vad.api.arguments import Location, Locations, check_numbers, listed
 from vad.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def train(
     *,
     recipe: str | Path,
     name: str | None = None,
-    labels: Several = (),
+    labels: Locations = (),
     normal: str | Sequence[str] = (),
     skip_unknown: bool = False,
     settings: Settings = (),
@@ -37,23 +37,23 @@ def train(
     from vad.labels.folders import NoClassFolders
     from vad.learn.label_request import LabelRequest
     from vad.learn.training_plan import plan_training, trainable_detector
-    from vad.pipeline.crew import CrewRequest
     from vad.pipeline.learning import run_training
+    from vad.pipeline.scaling import ScalingRequest
     from vad.progress import Progress
     from vad.recipe import load_recipe
     from vad.registry.upgrades import pinned_recipes
-    from vad.results.verdicts import standing
+    from vad.results.verdicts import verdicts_in_force
     from vad.store.ledger import Ledger
     from vad.store.store import Store
-    from vad.store.verdicts import Verdicts
+    from vad.store.verdicts import VerdictLog
 
     check_numbers(cpus=cpus)
-    scaling, opened = CrewRequest(workers, gpus, cpus), Store.open(os.fspath(store))
+    scaling, opened = ScalingRequest(workers, gpus, cpus), Store.open(os.fspath(store))
     loaded = load_recipe(recipe, settings, pinned_recipes(opened))
     request = LabelRequest(listed(labels), listed(normal), skip_unknown)
     name = name or loaded.name
     ledger = Ledger(opened)
-    marked = standing(Verdicts(opened), ledger) if verdicts else []
+    marked = verdicts_in_force(VerdictLog(opened), ledger) if verdicts else []
     uses_verdicts = trainable_detector(loaded).learns_verdicts and verdicts
     if uses_verdicts and marked and not request.files:
         from vad.learn.train_verdicts import train_on_verdicts
@@ -80,9 +80,9 @@ def train(
 def evaluate(
     store: Location,
     *,
-    labels: Several = (),
-    recipe: Several = (),
-    model: Several = (),
+    labels: Locations = (),
+    recipe: Locations = (),
+    model: Locations = (),
     normal: str | Sequence[str] = (),
     skip_unknown: bool = False,
     boxes: Location | None = None,

@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vad.api.arguments import CENTURY_S, Location, Several, length_s, listed
+from vad.api.arguments import CENTURY_S, Location, Locations, length_s, listed
 from vad.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def watch(
     cameras_file: str | Path | None = None,
     timezone: str | None = None,
     recipe: str | Path | None = None,
-    model: Several = (),
+    model: Locations = (),
     settings: Settings = (),
     progress: Progress | None = None,
     stop: threading.Event | None = None,

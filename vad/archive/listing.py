@@ -44,7 +44,7 @@ class Listing:
     videos: list[SourceVideo] = field(default_factory=list)
     not_video: list[str] = field(default_factory=list)
     unlisted: list[Unlisted] = field(default_factory=list)  # What could not be read.
-    passed_folders: set[str] = field(default_factory=set)  # Date folders that were skipped.
+    skipped_folders: set[str] = field(default_factory=set)  # Date folders that were skipped.
     unsettled: list[str] = field(default_factory=list)  # Videos that may still be growing.
 
     def set_aside_recent(self, quiet_s: float) -> None:
@@ -73,8 +73,8 @@ def list_source(
         if subfolder == store or _is_system_file(subfolder):
             return False
         if is_wanted and not is_wanted(within(listing.root, subfolder)):
-            listing.passed_folders.add(subfolder)
-        return subfolder not in listing.passed_folders
+            listing.skipped_folders.add(subfolder)
+        return subfolder not in listing.skipped_folders
 
     def is_asked_for(uri: str) -> bool:
         return pattern is None or _matches(within(folder, uri).split("/"), pattern)
@@ -92,7 +92,7 @@ def list_source(
         elif is_asked_for(found.uri):
             _classify(listing, found, within(listing.root, found.uri))
     _classify_images(listing, pictures, is_asked_for)
-    if not listing.videos and not listing.passed_folders:
+    if not listing.videos and not listing.skipped_folders:
         others = f"no videos among its {wording.count(len(listing.not_video), 'file')}"
         if any(map(is_packed, listing.not_video)):
             others += "; unpack any archives first"

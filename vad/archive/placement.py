@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from vad.archive.zones import Zone
 from vad.options import digest
@@ -16,7 +18,7 @@ STREAM_SLACK_S = 3.0  # A camera's two streams start on different keyframes, up 
 
 
 @dataclass(frozen=True)
-class Live:
+class LiveSegment:
     """The camera and start of a segment that `vad watch` recorded. Its path is not parsed."""
 
     camera: str
@@ -37,7 +39,7 @@ class VideoMetadata:
     jumps: Sequence[tuple[float, float]] = ()  # Where its clock jumps and by how much, in seconds.
     first_view: str | None = None  # The view signature of its first frame.
     last_view: str | None = None
-    live: Live | None = None
+    live: LiveSegment | None = None
     generation: int = 0  # Rises each time that other footage takes its camera's file names.
     is_replaced: bool = False  # Other footage has overwritten its file.
     kept_start: float | None = None  # The start that the cameras file gave it before that.
@@ -54,7 +56,8 @@ class Place:
     time_source: str | None = None
     day: date | None = None  # In the store's zone. It may be known when the time is not.
     is_sub_stream: bool = False
-    doubt: str | None = None  # A warning that its time may be wrong, or of why it has none.
+    # A warning that its time may be wrong, or of why it has none.
+    time_warning: Annotated[str | None, Field(alias="doubt")] = None
     timezone: str = "UTC"  # The time zone of the camera's own clock.
     zones: tuple[Zone, ...] = ()
 
@@ -72,7 +75,7 @@ class Place:
     @property
     def may_be_later_s(self) -> float:
         """How much later than its anchors the video may really be."""
-        return 3600.0 if self.doubt == IN_REPEATED_HOUR else 0.0
+        return 3600.0 if self.time_warning == IN_REPEATED_HOUR else 0.0
 
     def time_at(self, offset_s: float) -> float:
         """Return the Unix time at an offset in the file. The video must have a start."""

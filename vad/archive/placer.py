@@ -50,7 +50,7 @@ class Placer:
         self._cameras, self._zone, self._same_view = cameras, zone, same_view
         self._parsed: dict[str, ParsedPath] = {}
         self._unused_patterns: list[str] = []
-        self.complaints: list[str] = []  # Warnings about the cameras file's unused entries.
+        self.warnings: list[str] = []  # Warnings about the cameras file's unused entries.
 
     def place(self, videos: Sequence[VideoMetadata]) -> list[Place]:
         """Return each video's place. Give all of a camera's videos: each bears on the others."""
@@ -66,8 +66,8 @@ class Placer:
         for file in files:
             by_camera[file.found_as].append(file)
         former = {f.metadata.former_camera: name for name, its in by_camera.items() for f in its}
-        settings, self.complaints = self._cameras.settings_for(by_camera, former)
-        self.complaints += self._unused_patterns
+        settings, self.warnings = self._cameras.settings_for(by_camera, former)
+        self.warnings += self._unused_patterns
         places: dict[int, Place] = {}
         for found_as, its_files in by_camera.items():
             self._set_starts(its_files, settings[found_as])
@@ -166,7 +166,7 @@ class Placer:
             is_first = False
         for key in unused:
             cause = f"has no file {key}" if key else "has times of its own, so start is not used"
-            self.complaints.append(f"{files[0].found_as} {cause}")
+            self.warnings.append(f"{files[0].found_as} {cause}")
         return given
 
     def _place(self, file: _File, found_as: str, settings: CameraSettings) -> Place:
@@ -175,7 +175,7 @@ class Placer:
             found_as,
             day=file.parsed.day,
             is_sub_stream=file.parsed.is_sub_stream,
-            doubt=file.time_warning,
+            time_warning=file.time_warning,
             timezone=(settings.timezone or self._zone).key,
             zones=settings.zones or (),
         )

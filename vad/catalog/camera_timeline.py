@@ -14,7 +14,7 @@ from statistics import median
 
 from vad.catalog.catalog import by_camera
 from vad.events.merge import Span
-from vad.motion.view_signature import is_same_view
+from vad.motion.same_view import is_same_view
 from vad.options import digest
 from vad.store.records import VideoRecord
 

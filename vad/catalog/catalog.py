@@ -10,7 +10,7 @@ from vad.archive.cameras_file import CamerasFile
 from vad.archive.listing import natural_order
 from vad.archive.placement import Place, VideoMetadata
 from vad.archive.placer import Placer
-from vad.motion.view_signature import is_same_view
+from vad.motion.same_view import is_same_view
 from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
@@ -72,9 +72,9 @@ class Catalog:
         return iter(self._records.values())
 
     @property
-    def complaints(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """The warnings about entries of the cameras file that have no effect."""
-        return self._placer.complaints
+        return self._placer.warnings
 
     def place(self) -> None:
         """Place the videos again, after a header, a true duration or a pause has been read."""

@@ -11,7 +11,7 @@ LOWEST_BYTES_PER_S = 1000  # Bounds how long a file can be before its header is 
 
 
 @dataclass
-class Choice:
+class SelectedVideos:
     """The selected cameras' videos, divided by whether they are in the range of time."""
 
     chosen: list[VideoRecord] = field(default_factory=list)
@@ -19,12 +19,14 @@ class Choice:
     outside: list[VideoRecord] = field(default_factory=list)
 
 
-def choose(records: Iterable[VideoRecord], selection: Selection, cameras: set[str]) -> Choice:
+def choose(
+    records: Iterable[VideoRecord], selection: Selection, cameras: set[str]
+) -> SelectedVideos:
     """Divide the videos of `cameras` by the selection's range of time.
 
     Until a file's length is known, it is taken to be as long as it could be.
     """
-    choice = Choice()
+    choice = SelectedVideos()
     since = selection.since.timestamp() if selection.since else None
     candidates = (r for r in records if r.place.camera in cameras and not r.is_forgotten)
     for its_records in by_camera(candidates).values():

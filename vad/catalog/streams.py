@@ -7,13 +7,11 @@ from itertools import accumulate
 from vad.archive.placement import STREAM_SLACK_S
 from vad.catalog.catalog import by_camera
 from vad.catalog.gaps import recorded
-from vad.motion.view_signature import is_blank, likeness
+from vad.motion.same_view import SAME_PICTURE, is_blank, signature_similarity
 from vad.store.records import VideoRecord
 
-SAME_PICTURE = 0.9  # Stricter than `is_same_view`, which two different car parks can pass.
 
-
-def spare_streams(records: Iterable[VideoRecord]) -> set[str]:
+def redundant_streams(records: Iterable[VideoRecord]) -> set[str]:
     """Return the ids of the unread videos that the camera's other stream covers in full.
 
     The main stream is preferred, unless it is damaged or the sub-stream has been read already.
@@ -80,7 +78,7 @@ def _looks_alike(one: VideoRecord, other: VideoRecord) -> bool:
     views = one.opening_view, other.opening_view
     if not views[0] or not views[1] or is_blank(views[0]):
         return False
-    return likeness(views[0], views[1]) >= SAME_PICTURE
+    return signature_similarity(views[0], views[1]) >= SAME_PICTURE
 
 
 def _end(record: VideoRecord) -> float:

@@ -27,7 +27,7 @@ def schedule_reread(ledger: Ledger, record: VideoRecord, file: FileInfo, fps: fl
     ledger.put(record)
 
 
-def sweep(store: Store, ledger: Ledger) -> None:
+def delete_stale_outputs(store: Store, ledger: Ledger) -> None:
     """Delete the outputs that are pruned, or whose replacements are committed."""
     for record in ledger:
         if record.superseded and _release_replaced(record):

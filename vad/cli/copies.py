@@ -12,7 +12,7 @@ from vad.cli.output import Format, print_rows, printable
 
 
 def copies(
-    store: options.StoreAt,
+    store: options.StoreLocation,
     out: Annotated[
         str, Argument(metavar="OUT", help="A new folder or s3:// prefix for the files.")
     ],
@@ -26,8 +26,8 @@ def copies(
     model: Annotated[
         str | None, Option(metavar="NAME|URI", help="Write this trained model's copies instead.")
     ] = None,
-    settings: options.Sets = None,
-    form: options.Form = Format.table,
+    settings: options.Settings = None,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """Write the small copies that a recipe such as bilstm has made, as MP4 files."""
     written = api.copies(

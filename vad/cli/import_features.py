@@ -19,7 +19,7 @@ def import_features(
             metavar="FEATURES", help="A folder with a .npy file for each video, or one .npz file."
         ),
     ],
-    store: options.StoreAt,
+    store: options.StoreLocation,
     name: Annotated[str, Option(help="The name to give this set of features.")] = "features",
     frames_per_vector: Annotated[
         int | None,
@@ -33,7 +33,7 @@ def import_features(
     drop_suffix: Annotated[
         str, Option(metavar="TEXT", help="Remove this ending, such as _i3d, from each name.")
     ] = "",
-    form: options.Form = Format.table,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """Import precomputed features into a store, to train and score on."""
     done = api.import_features(

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from vad.cli import copies, import_features, looking, models, prune, results, scan, train, watch
+from vad.cli import copies, import_features, models, prune, results, review, scan, train, watch
 from vad.cli.help import PlainHelpCommand, PlainHelpGroup
 from vad.cli.output import note
 from vad.cli.verbose import show_log
@@ -26,10 +26,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "events": results.events,
     "status": results.status,
     "query": results.query,
-    "review": looking.review,
-    "search": looking.search,
-    "report": looking.report,
-    "export": looking.export,
+    "review": review.review,
+    "search": review.search,
+    "report": review.report,
+    "export": review.export,
     "watch": watch.watch,
     "prune": prune.prune,
     "train": train.train,

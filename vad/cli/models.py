@@ -10,7 +10,7 @@ from typer import Argument, Option
 from vad.api import models as api
 from vad.cli import options
 from vad.cli.output import Format, print_record, printable
-from vad.cli.progress import ShownProgress
+from vad.cli.progress import ConsoleProgress
 
 
 def recipe(
@@ -22,7 +22,7 @@ def recipe(
             show_default=False,
         ),
     ] = "default",
-    settings: options.Sets = None,
+    settings: options.Settings = None,
 ) -> None:
     """Print a whole recipe with its prompts, for you to save and edit."""
     import yaml
@@ -46,11 +46,11 @@ def fetch(
         list[str] | None,
         Option("--model", metavar="URI", help="Fetch what this trained model needs. Repeatable."),
     ] = None,
-    settings: options.Sets = None,
-    form: options.Form = Format.table,
+    settings: options.Settings = None,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """Download a recipe's models into a folder, for machines with no network."""
-    with ShownProgress() as progress:
+    with ConsoleProgress() as progress:
         done = api.fetch(
             folder, recipe=recipe, model=models or (), settings=settings or (), progress=progress
         )

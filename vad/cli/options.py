@@ -9,7 +9,7 @@ from vad.cli.output import Format
 from vad.encoders.gpu_use import HIDDEN_GPUS
 
 
-def heed_no_gpus(gpus: int | None) -> int | None:
+def hide_gpus_if_zero(gpus: int | None) -> int | None:
     """Hide the GPUs from this process if --gpus is 0, and return the option unchanged."""
     # The Python functions do not do this, because the process belongs to their caller.
     if gpus == 0:
@@ -20,7 +20,7 @@ def heed_no_gpus(gpus: int | None) -> int | None:
 Source = Annotated[
     str, Argument(metavar="SOURCE", help="The footage: a file, folder, glob or s3:// prefix.")
 ]
-StoreAt = Annotated[
+StoreLocation = Annotated[
     str, Argument(metavar="STORE", help="The folder or s3:// prefix that holds the results.")
 ]
 Cameras = Annotated[
@@ -72,7 +72,7 @@ Models = Annotated[
         "--model", metavar="NAME|URI", help="Use this trained model. Repeat it to make an ensemble."
     ),
 ]
-Results = Annotated[
+EventsRecipe = Annotated[
     str | None, Option("--recipe", metavar="NAME", help="Take the events of this recipe.")
 ]
 Labels = Annotated[
@@ -88,11 +88,11 @@ MinScore = Annotated[
         help="Select only events with at least this score, from 0 to 1.",
     ),
 ]
-Sets = Annotated[
+Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change one setting of the recipe. Repeatable."),
 ]
-Form = Annotated[
+OutputFormat = Annotated[
     Format, Option("--format", metavar="|".join(Format), help="Print the result in this format.")
 ]
 Fps = Annotated[
@@ -114,7 +114,7 @@ Gpus = Annotated[
         metavar="N",
         help="Run the encoder on this many GPUs, or on CPUs with 0. A cluster is asked for them.",
         show_default="all",
-        callback=heed_no_gpus,
+        callback=hide_gpus_if_zero,
     ),
 ]
 Settle = Annotated[

@@ -15,7 +15,7 @@ from vad.progress import Progress, Unit
 LINE_EVERY_S = 10.0
 
 
-class ShownProgress(Progress):
+class ConsoleProgress(Progress):
     """Draws a bar on a terminal. Anywhere else it prints a line every few seconds."""
 
     def __init__(self) -> None:

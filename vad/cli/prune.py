@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from vad import wording
-from vad.api import keeping as api
+from vad.api import prune as api
 from vad.cli import options
 from vad.cli.output import Format, note, print_json, print_rows, printable
 
@@ -22,7 +22,7 @@ NOT_FREED = "nothing is really freed or erased until a lifecycle rule expires th
 
 
 def prune(
-    store: options.StoreAt,
+    store: options.StoreLocation,
     older_than: Annotated[
         str,
         Option(
@@ -40,7 +40,7 @@ def prune(
         ),
     ] = False,
     yes: Annotated[bool, Option("--yes", help="Delete without asking.")] = False,
-    form: options.Form = Format.table,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """Delete the stored frames of old footage. It shows what it will delete, and asks first."""
     from vad.maintenance.prune import CameraPruning

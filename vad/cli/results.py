@@ -5,14 +5,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vad.api import results as api
-from vad.api.arguments import open_part
+from vad.api.arguments import open_selection
 from vad.cli import options
 from vad.cli.output import Format, print_rows
-from vad.cli.reports import print_events, print_status
+from vad.cli.summaries import print_events, print_status
 
 
 def events(
-    store: options.StoreAt,
+    store: options.StoreLocation,
     camera: options.Cameras = None,
     since: options.Since = None,
     until: options.Until = None,
@@ -28,38 +28,38 @@ def events(
         str | None, Option(metavar="NAME", help="Show only this recipe's events.")
     ] = None,
     models: options.Models = None,
-    form: options.Form = Format.table,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """List the events, with the highest score first."""
     from vad.registry.recipes import results_name
     from vad.results.events import select_events
 
-    part = open_part(store, camera or (), since, until)
+    part = open_selection(store, camera or (), since, until)
     name = results_name(part[0], recipe, models or ())
     print_events(select_events(*part, name, label or (), min_score, limit, new), min_score, form)
 
 
 def status(
-    store: options.StoreAt,
+    store: options.StoreLocation,
     camera: options.Cameras = None,
     since: options.Since = None,
     until: options.Until = None,
-    form: options.Form = Format.table,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """Show each camera's coverage and gaps, and every file with a problem."""
     print_status(api.status(store, camera=camera or (), since=since, until=until), form)
 
 
 def query(
-    store: options.StoreAt,
+    store: options.StoreLocation,
     sql: Annotated[str, Argument(metavar="SQL", help="The query, as in 'FROM events LIMIT 5'.")],
     camera: options.Cameras = None,
     since: options.Since = None,
     until: options.Until = None,
-    form: options.Form = Format.table,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """Run a DuckDB query over the tables, such as videos, timelines, events and verdicts."""
     from vad.results.events import select_rows
 
-    result = select_rows(*open_part(store, camera or (), since, until), sql)
+    result = select_rows(*open_selection(store, camera or (), since, until), sql)
     print_rows(result.to_pylist(), result.column_names, form)

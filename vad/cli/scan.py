@@ -9,9 +9,9 @@ from typer import Argument
 from vad.api import scan as api
 from vad.cli import options
 from vad.cli.output import Format
-from vad.cli.progress import ShownProgress
-from vad.cli.reports import print_dry_run, print_summary
+from vad.cli.progress import ConsoleProgress
 from vad.cli.results import events
+from vad.cli.summaries import print_dry_run, print_summary
 
 if TYPE_CHECKING:
     from vad.scan.summary import Summary
@@ -29,7 +29,7 @@ def demo(
     """Render a small archive with one unusual event, scan it and print what was found."""
     from vad.synthetic.demo import PLANTED
 
-    with ShownProgress() as progress:
+    with ConsoleProgress() as progress:
         summary = api.demo(folder, progress=progress)
     print_summary(summary, Format.table)
     print(f"\nPlanted: {PLANTED}\n")
@@ -40,7 +40,7 @@ def demo(
 def scan_or_extract(
     context: typer.Context,
     source: options.Source,
-    store: options.StoreAt,
+    store: options.StoreLocation,
     camera: options.Cameras = None,
     since: options.Since = None,
     until: options.Until = None,
@@ -49,7 +49,7 @@ def scan_or_extract(
     timezone: options.Timezone = None,
     recipe: options.RecipeName = None,
     models: options.Models = None,
-    settings: options.Sets = None,
+    settings: options.Settings = None,
     fps: options.Fps = None,
     settle: options.Settle = "0",
     retry_unreadable: options.Retry = False,
@@ -57,7 +57,7 @@ def scan_or_extract(
     upgrade: options.Upgrade = False,
     cpus: options.Cpus = None,
     gpus: options.Gpus = None,
-    form: options.Form = Format.table,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """Run `scan` or `extract`, according to the name that the command was called by."""
     scores = context.info_name == "scan"
@@ -81,7 +81,7 @@ def scan_or_extract(
     if dry_run:
         print_dry_run(api.dry_run(source, store, scores, **given), form)
         return
-    with ShownProgress() as progress:
+    with ConsoleProgress() as progress:
         given["progress"] = progress
         summary = (api.scan if scores else api.extract)(source, store, **given)
     recipe_options = [f"--recipe={recipe}"] if recipe else []
@@ -92,22 +92,22 @@ def scan_or_extract(
 
 def score(
     context: typer.Context,
-    store: options.StoreAt,
+    store: options.StoreLocation,
     camera: options.Cameras = None,
     since: options.Since = None,
     until: options.Until = None,
     cameras_file: options.CamerasFile = None,
     recipe: options.RecipeName = None,
     models: options.Models = None,
-    settings: options.Sets = None,
+    settings: options.Settings = None,
     rescore: options.Rescore = False,
     upgrade: options.Upgrade = False,
     cpus: options.Cpus = None,
     gpus: options.Gpus = None,
-    form: options.Form = Format.table,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """Make timelines and events from stored frames. This is the second half of a scan."""
-    with ShownProgress() as progress:
+    with ConsoleProgress() as progress:
         summary = api.score(
             store,
             camera=camera or (),

@@ -12,7 +12,7 @@ from vad import wording
 from vad.api import train as api
 from vad.cli import options
 from vad.cli.output import Format, note, print_json, print_rows, printable
-from vad.cli.progress import ShownProgress
+from vad.cli.progress import ConsoleProgress
 
 if TYPE_CHECKING:
     from vad.evaluation.metrics import EvaluationResult
@@ -24,12 +24,12 @@ LabelFiles = Annotated[
     Option(
         "--labels",
         metavar="FILE",
-        help="A CSV, or one of UCF-Crime's files; repeatable.",
+        help="Read labels from this CSV or UCF-Crime file. Repeatable.",
         show_default="class folders",
     ),
 ]
 Normal = Annotated[
-    list[str] | None, Option(metavar="CLASS", help="The name of the normal class; repeatable.")
+    list[str] | None, Option(metavar="CLASS", help="The name of the normal class. Repeatable.")
 ]
 SkipUnknown = Annotated[
     bool, Option("--skip-unknown", help="Skip labels of videos that the store lacks.")
@@ -54,7 +54,7 @@ TRAINABLE = (
 
 
 def train(
-    store: options.StoreAt,
+    store: options.StoreLocation,
     recipe: Annotated[
         str,
         Option(metavar="NAME|FILE", help=f"The recipe to train: {TRAINABLE}, or a file."),
@@ -65,17 +65,22 @@ def train(
     labels: LabelFiles = None,
     normal: Normal = None,
     skip_unknown: SkipUnknown = False,
-    settings: options.Sets = None,
+    settings: options.Settings = None,
     workers: Annotated[
         int | None,
-        Option(help="How many processes train.", show_default="one for each GPU, or else 1"),
+        Option(
+            metavar="N",
+            help="Train in this many processes.",
+            show_default="one for each GPU, or else 1",
+        ),
     ] = None,
     gpus: Annotated[
         int | None,
         Option(
-            help="How many GPUs to use; 0 trains on CPUs.",
+            metavar="N",
+            help="Train on this many GPUs, or on CPUs with 0.",
             show_default="all",
-            callback=options.heed_no_gpus,
+            callback=options.hide_gpus_if_zero,
         ),
     ] = None,
     cpus: options.Cpus = None,
@@ -83,10 +88,10 @@ def train(
     verdicts: Annotated[
         bool, Option(help="With no --labels, let probe learn from the store's verdicts.")
     ] = True,
-    form: options.Form = Format.table,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """Learn from labels or verdicts, and write STORE/models/NAME. An interrupted run resumes."""
-    with ShownProgress() as progress:
+    with ConsoleProgress() as progress:
         trained = api.train(
             store,
             recipe=recipe,
@@ -111,13 +116,13 @@ def train(
 
 
 def evaluate(
-    store: options.StoreAt,
+    store: options.StoreLocation,
     labels: LabelFiles = None,
     recipe: Annotated[
-        list[str] | None, Option(metavar="NAME|FILE", help="A recipe to measure; repeatable.")
+        list[str] | None, Option(metavar="NAME|FILE", help="A recipe to measure. Repeatable.")
     ] = None,
     model: Annotated[
-        list[str] | None, Option(metavar="NAME|URI", help="A model to measure; repeatable.")
+        list[str] | None, Option(metavar="NAME|URI", help="A model to measure. Repeatable.")
     ] = None,
     normal: Normal = None,
     skip_unknown: SkipUnknown = False,
@@ -126,21 +131,24 @@ def evaluate(
     ] = None,
     masks: Annotated[
         str | None,
-        Option(metavar="FILE|DIR", help="Masks of the incidents: an .npz, or UCSD's _gt folders."),
+        Option(
+            metavar="FILE|DIR",
+            help="Read the incidents' masks from an .npz or from UCSD's _gt folders.",
+        ),
     ] = None,
     out: Annotated[
         str | None,
         Option(
             metavar="DIR",
-            help="Where to write the JSON and plots.",
+            help="Write the JSON and plots into this folder.",
             show_default="in STORE/evaluations",
         ),
     ] = None,
     cpus: options.Cpus = None,
-    form: options.Form = Format.table,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """Measure recipes and models against labels, side by side; by default, all in the store."""
-    with ShownProgress() as progress:
+    with ConsoleProgress() as progress:
         evaluation = api.evaluate(
             store,
             labels=labels or (),

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from vad.api import watch as api
 from vad.cli import options
-from vad.cli.progress import ShownProgress
+from vad.cli.progress import ConsoleProgress
 from vad.plain_data import plain_value
 
 
@@ -22,7 +22,7 @@ def watch(
             "or a file to replay. Give env:NAME to read the address from an environment variable.",
         ),
     ],
-    store: options.StoreAt,
+    store: options.StoreLocation,
     camera: Annotated[
         str | None, Option(metavar="NAME", help="The name to give the camera.")
     ] = None,
@@ -43,7 +43,7 @@ def watch(
     timezone: options.Timezone = None,
     recipe: options.RecipeName = None,
     models: options.Models = None,
-    settings: options.Sets = None,
+    settings: options.Settings = None,
 ) -> None:
     """Record a live stream into the store, and print each event as a line of JSON."""
     stop = threading.Event()
@@ -60,7 +60,7 @@ def watch(
         recipe=recipe,
         model=models or (),
         settings=settings or (),
-        progress=ShownProgress(),
+        progress=ConsoleProgress(),
         stop=stop,
     )
 

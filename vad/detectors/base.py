@@ -119,12 +119,14 @@ class Evidence:
     """All that a detector is given to score one video. Steps count from the video's start."""
 
     step_count: int
-    pictures: Embeddings
+    embeddings: Embeddings
     # A row of `Motion.summary` for each step. It is empty for a detector that has a baseline,
     # which reads the full motion from `video`.
     motion: np.ndarray
     sentences: Mapping[str, np.ndarray] = field(default_factory=dict)  # Embeddings of `texts()`.
-    opinions: Mapping[str, StepScores] = field(default_factory=dict)  # The scores in `consults()`.
+    member_scores: Mapping[str, StepScores] = field(
+        default_factory=dict
+    )  # The scores in `member_keys()`.
     video: VideoFeatures = field(default_factory=VideoFeatures)
     baseline: Any = None  # What `new_baseline` returned, with the camera's earlier videos in it.
 
@@ -141,7 +143,7 @@ class Detector(Options):
     needs_every_frame: ClassVar[bool] = False  # If False, some still frames may not be embedded.
     is_causal: ClassVar[bool] = True  # It looks at most a few seconds ahead, so it can run live.
     # It applies the region mask itself. If not, steps where only ignored things move score zero.
-    heeds_zones: ClassVar[bool] = False
+    applies_region_mask: ClassVar[bool] = False
 
     name: str
 
@@ -177,8 +179,8 @@ class Detector(Options):
         """The sentences whose embeddings it needs in `Evidence.sentences`."""
         return []
 
-    def consults(self) -> dict[str, str]:
-        """The recipes whose scores it needs in `Evidence.opinions`, each with its timeline key."""
+    def member_keys(self) -> dict[str, str]:
+        """The recipes whose scores it needs as `member_scores`, each with its timeline key."""
         return {}
 
     def suited_to(self, encoder: Encoder) -> Self:
@@ -189,7 +191,7 @@ class Detector(Options):
         """The detector for a run whose events start at this score."""
         return self
 
-    def doubt(self, views: Sequence[str], camera_s: float) -> str | None:
+    def caveat(self, views: Sequence[str], camera_s: float) -> str | None:
         """A warning that its scores of a video are less reliable than usual, or None.
 
         `views` are the video's view signatures, and `camera_s` is the length of all the footage

@@ -28,7 +28,7 @@ class Ensemble(Detector):
         return float(np.mean([member.threshold for member in self.members.values()]))
 
     def score(self, evidence: Evidence) -> StepScores:
-        members = [evidence.opinions[name] for name in self.members]
+        members = [evidence.member_scores[name] for name in self.members]
         scores = np.nan_to_num([member.score for member in members])
         thresholds = np.array([[member.threshold] for member in self.members.values()])
         most_confident = (scores - thresholds).argmax(axis=0), np.arange(evidence.step_count)
@@ -41,5 +41,5 @@ class Ensemble(Detector):
     def labels(self) -> list[str]:
         return sorted({label for member in self.members.values() for label in member.classes})
 
-    def consults(self) -> dict[str, str]:
+    def member_keys(self) -> dict[str, str]:
         return {name: member.key for name, member in self.members.items()}

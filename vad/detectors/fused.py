@@ -17,7 +17,7 @@ from vad.encoders.base import Encoder
 class Fused(Detector):
     """Gives each step the score of its strongest cue. docs/scores.md describes the cues."""
 
-    heeds_zones = True
+    applies_region_mask = True
 
     name: Literal["fused"] = "fused"
     prompts: Prompts

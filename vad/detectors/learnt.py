@@ -67,7 +67,7 @@ class Learnt(Trainable):
 
     def inputs(self, evidence: Evidence) -> Rows:
         """The classifier's inputs, a row for each embedded frame or clip."""
-        return evidence.pictures.vectors
+        return evidence.embeddings.vectors
 
     def fit(self, dataset: TrainingSet, options: Training) -> FitResult:
         """Learn the named arrays that `logits` is given."""
@@ -100,19 +100,19 @@ class Learnt(Trainable):
         A frame's score holds until the next frame: had the view changed meanwhile, the sampler
         would have kept another.
         """
-        count, pictures = evidence.step_count, evidence.pictures
-        if not len(pictures.step):
+        count, embeddings = evidence.step_count, evidence.embeddings
+        if not len(embeddings.step):
             return StepScores.quiet(count)
         logits = self.logits(self._arrays(), self.inputs(evidence))
         seen = anomaly_score(logits)
         held = np.minimum(seen, anomaly_score(self.logits_when_still(evidence, logits)))
         steps = np.arange(count)
-        rows = np.maximum(np.searchsorted(pictures.first_step, steps, side="right") - 1, 0)
+        rows = np.maximum(np.searchsorted(embeddings.first_step, steps, side="right") - 1, 0)
         values = held[rows] * BESIDE_THE_FRAME
         for row in np.argsort(seen, kind="stable"):  # A window's highest score is written last.
-            window = slice(pictures.first_step[row], pictures.end_step[row])
+            window = slice(embeddings.first_step[row], embeddings.end_step[row])
             rows[window] = row
-            share = np.where(steps[window] == pictures.step[row], 1, BESIDE_THE_FRAME)
+            share = np.where(steps[window] == embeddings.step[row], 1, BESIDE_THE_FRAME)
             values[window] = seen[row] * share
         labels = np.array(self.labels(), object)[logits[:, 1:].argmax(axis=1)[rows]]
         return StepScores(values, labels, "resembles the examples of " + labels)

@@ -33,12 +33,12 @@ class Probe(Learnt):
 
     def inputs(self, evidence: Evidence) -> np.ndarray:
         """A row for each frame: its vector, its prompt margins, and its window's peak motion."""
-        pictures, last = evidence.pictures, evidence.step_count - 1
+        embeddings, last = evidence.embeddings, evidence.step_count - 1
         windows = [
             evidence.motion[min(first, last) : max(end, first + 1)]
-            for first, end in zip(pictures.first_step, pictures.end_step, strict=True)
+            for first, end in zip(embeddings.first_step, embeddings.end_step, strict=True)
         ]
-        vectors = pictures.vectors[:]
+        vectors = embeddings.vectors[:]
         margins = [self.prompts.margins(vectors, evidence.sentences)] if self.prompts else []
         motion = np.array([window.max(axis=0) for window in windows])
         return np.hstack([vectors, *margins, motion], dtype=np.float32)

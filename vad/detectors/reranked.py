@@ -38,14 +38,14 @@ class Reranked(Fused, Weighted):
 
     def score(self, evidence: Evidence) -> StepScores:
         """The default detector's scores, with `score` shifted but not `picture` or `motion`."""
-        scores, pictures, arrays = super().score(evidence), evidence.pictures, self._arrays()
-        if not len(pictures.step):
+        scores, embeddings, arrays = super().score(evidence), evidence.embeddings, self._arrays()
+        if not len(embeddings.step):
             return scores
         blocks = (
-            inputs_of(b, self.prompts, evidence.sentences) for b in in_blocks(pictures.vectors)
+            inputs_of(b, self.prompts, evidence.sentences) for b in in_blocks(embeddings.vectors)
         )
         shifts = np.concatenate([block @ arrays["weight"] + arrays["bias"] for block in blocks])
-        shifts = shifts[latest_pictures(pictures.first_step, evidence.step_count)]
+        shifts = shifts[latest_pictures(embeddings.first_step, evidence.step_count)]
         scores.score = shifted(scores.score, shifts, self.threshold)
         for step in np.flatnonzero(
             (abs(shifts) >= MENTIONED_SHIFT) & (scores.score >= self.threshold)

@@ -92,7 +92,7 @@ class Encoder(Options):
         """The stride between clips, in frames. Clips overlap if it is under `clip_frames`."""
         return self.clip_frames()
 
-    def borrows_frames(self) -> bool:
+    def reuses_embeddings(self) -> bool:
         """Whether a frame with a close-up may reuse the embedding of a similar earlier frame."""
         return False
 

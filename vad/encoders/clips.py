@@ -17,7 +17,7 @@ HELD_FRAMES = 64  # How many are kept in memory at once, unless a GPU's batch is
 class ClipFrames:
     """The numbers of one clip's frames."""
 
-    own: range  # The frames that its embedding stands for.
+    covered: range  # The frames that its embedding stands for.
     inputs: list[int]  # The frames that the encoder is given.
 
 
@@ -29,9 +29,11 @@ def split_into_clips(runs: Iterable[range], length: int, hop: int) -> Iterator[C
     """
     for run in runs:
         for first in range(0, len(run), hop):
-            own = run[first : first + hop]
-            start = max(run.start, own.stop - length)
-            yield ClipFrames(own, [min(frame, run[-1]) for frame in range(start, start + length)])
+            covered = run[first : first + hop]
+            start = max(run.start, covered.stop - length)
+            yield ClipFrames(
+                covered, [min(frame, run[-1]) for frame in range(start, start + length)]
+            )
 
 
 def encode_runs(

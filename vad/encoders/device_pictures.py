@@ -55,7 +55,7 @@ def resized(pixels: torch.Tensor, side: int) -> torch.Tensor:
     return pixels.round_().clamp_(0, 255).byte() if pixels.is_floating_point() else pixels
 
 
-def ahead(
+def prefetched(
     batches: Iterable[T], prepare: Callable[[T], torch.Tensor], device: torch.device
 ) -> Iterator[torch.Tensor]:
     """Yield `prepare(batch)` for each batch, preparing the next few while the network runs.

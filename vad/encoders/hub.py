@@ -129,7 +129,7 @@ class Siglip(HubEncoder):
     model: str = "google/siglip-base-patch16-224"
     whole_frames: Literal["new", "all"] = "new"  # With `new`, similar frames share an embedding.
 
-    def borrows_frames(self) -> bool:
+    def reuses_embeddings(self) -> bool:
         return self.whole_frames == "new"
 
     def tower(self) -> Tower:

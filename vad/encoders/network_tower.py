@@ -10,7 +10,7 @@ import torch
 
 from vad.encoders import devices
 from vad.encoders.base import Encoder, LoadedTower
-from vad.encoders.device_pictures import ahead, from_arrays, from_jpegs
+from vad.encoders.device_pictures import from_arrays, from_jpegs, prefetched
 
 # With one batch for a whole chunk, the network would wait while all of it is decoded.
 MIN_BATCHES, MIN_BATCH_SIZE = 4, 32
@@ -39,7 +39,9 @@ class NetworkTower(LoadedTower):
         size = min(self._batch_size, max(MIN_BATCH_SIZE, -(-len(samples) // MIN_BATCHES)))
         batches = (samples[first : first + size] for first in range(0, len(samples), size))
         # The vectors are copied back only at the end, since each copy waits for the device.
-        vectors = [self.forward(pixels) for pixels in ahead(batches, self._pixels, self.device)]
+        vectors = [
+            self.forward(pixels) for pixels in prefetched(batches, self._pixels, self.device)
+        ]
         return torch.cat(vectors).float().cpu().numpy()
 
     def _pixels(self, batch: Sequence[Any]) -> torch.Tensor:

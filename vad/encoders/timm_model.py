@@ -21,7 +21,7 @@ class Timm(TimmOptions):
         return digest(self.name, self.model, self.weights_identity, self.size, self.mean, self.std)
 
     def tower(self) -> Tower:
-        from vad.encoders.backbone import backbone_tower
+        from vad.encoders.networks.backbone import backbone_tower
 
         return backbone_tower(self)
 
@@ -29,6 +29,6 @@ class Timm(TimmOptions):
         self.check_weights()
         if self.weights != PRETRAINED:
             return False
-        from vad.encoders.backbone import copy_pretrained
+        from vad.encoders.networks.backbone import copy_pretrained
 
         return copy_pretrained(self, cache)

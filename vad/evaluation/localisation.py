@@ -7,7 +7,7 @@ import numpy as np
 
 from vad.detectors.fitting.roc import RankedScores
 from vad.evaluation.predictions import ScoredSteps
-from vad.labels.records import Labelled
+from vad.labels.records import LabelledVideo
 from vad.labels.regions import Region, Regions, mask_of_boxes
 from vad.motion.grid import Box
 
@@ -20,7 +20,7 @@ class LocalisationMetrics:
     """Box mAP and pixel-level AUC and EER, over the annotated frames and the normal ones."""
 
     def __init__(
-        self, videos: Sequence[Labelled], timelines: Sequence[ScoredSteps], regions: Regions
+        self, videos: Sequence[LabelledVideo], timelines: Sequence[ScoredSteps], regions: Regions
     ) -> None:
         by_pixel, by_box, self._true_boxes = [], [], np.zeros(len(videos))
         self._labels = np.array([video.label for video in videos])
@@ -63,7 +63,7 @@ def _ranking(rows: list[tuple]) -> RankedScores:
 
 
 def _frames(
-    video: Labelled, timeline: ScoredSteps, regions: Regions
+    video: LabelledVideo, timeline: ScoredSteps, regions: Regions
 ) -> Iterator[tuple[int, Region | None, int]]:
     """Yield (step, region, 1) for each anomalous frame, then (step, None, normal frames)."""
     times_s = (np.arange(round(video.video.duration_s * video.video.fps)) + 0.5) / video.video.fps

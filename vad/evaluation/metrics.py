@@ -9,7 +9,7 @@ from vad.detectors.fitting.roc import RankedScores, RocCurve
 from vad.evaluation.localisation import LocalisationMetrics
 from vad.evaluation.predictions import OTHER, Predictions
 from vad.labels.groups import group_numbers
-from vad.labels.records import Labelled
+from vad.labels.records import LabelledVideo
 
 DRAWS = 1000
 Z = 1.96  # Standard deviations that hold 95%.
@@ -149,7 +149,7 @@ def measure(
     )
 
 
-def _bootstraps(videos: Sequence[Labelled]) -> Iterator[Iterator[np.ndarray]]:
+def _bootstraps(videos: Sequence[LabelledVideo]) -> Iterator[Iterator[np.ndarray]]:
     """Bootstrap samples of the videos and, if any share a group, samples of the groups too.
 
     Videos from one source are alike, so they tell less than their number suggests. The wider of

@@ -8,7 +8,7 @@ import numpy as np
 from vad.detectors.base import NORMAL
 from vad.detectors.fitting.roc import RankedScores
 from vad.events.bursts import EventRules
-from vad.labels.records import Interval, Labelled
+from vad.labels.records import Interval, LabelledVideo
 from vad.labels.spelling import canonical
 from vad.motion.grid import Box
 
@@ -34,7 +34,7 @@ class Predictions:
 
     def __init__(
         self,
-        videos: Sequence[Labelled],
+        videos: Sequence[LabelledVideo],
         timelines: Sequence[ScoredSteps],
         rules: EventRules,
         classes: list[str],
@@ -97,7 +97,7 @@ class Predictions:
             edges, incidents = timeline.edges_s, self._incidents[number]
             normal_s = self._normal_s[number]
             columns = {"start_s": edges[:-1], "end_s": edges[1:], "score": timeline.score}
-            bursts = rules.stretches(columns)
+            bursts = rules.burst_steps(columns)
             events = [(edges[b[0]] - rules.pad_s, edges[b[-1] + 1] + rules.pad_s) for b in bursts]
             starts, ends = np.array(events).reshape(-1, 2).T[:, :, None]
             since, until = np.array(incidents).reshape(-1, 2).T
@@ -116,7 +116,7 @@ class Predictions:
 
 
 def baselines(
-    videos: Sequence[Labelled], timelines: Sequence[ScoredSteps], classes: list[str]
+    videos: Sequence[LabelledVideo], timelines: Sequence[ScoredSteps], classes: list[str]
 ) -> dict[str, Predictions]:
     """The predictions of trivial baselines, which do not look at what happens, by name."""
     lengths = np.array([video.video.duration_s for video in videos])

@@ -49,7 +49,7 @@ class EventRules(Options):
         """The longest gap between two bursts of one event. Padded events never overlap."""
         return max(self.merge_gap_s, 2 * self.pad_s)
 
-    def stretches(
+    def burst_steps(
         self, timeline: Mapping[str, Any], pauses_s: Sequence[float] = ()
     ) -> list[np.ndarray]:
         """For each burst, the indices of its steps that reach the threshold.
@@ -67,7 +67,7 @@ class EventRules(Options):
         """The bursts of one video's timeline, in order."""
         starts, ends, scores = timeline["start_s"], timeline["end_s"], timeline["score"]
         bursts = []
-        for steps in self.stretches(timeline, pauses_s):
+        for steps in self.burst_steps(timeline, pauses_s):
             peak = steps[scores[steps].argmax()]
             heat = timeline["heat"][peak]
             bursts.append(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from vad.errors import InputError
-from vad.labels.records import LabelRow, Split, Video
+from vad.labels.records import LabelRow, Split, VideoRef
 from vad.labels.spelling import SPLITS, canonical, is_normal
 
 PART_OF_A_DOWNLOAD = re.compile(r"anomalyvideos(part\d+)?")
@@ -15,7 +15,9 @@ class NoClassFolders(InputError):
     """No labels were given, and no folder is the normal class."""
 
 
-def read_folders(videos: Sequence[Video], normal: Collection[str]) -> list[tuple[LabelRow, Video]]:
+def read_folders(
+    videos: Sequence[VideoRef], normal: Collection[str]
+) -> list[tuple[LabelRow, VideoRef]]:
     """A label for each video that lies in a class folder.
 
     The class folders are those at the depth of the normal one. A folder called train, validation

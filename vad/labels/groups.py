@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from vad.labels.records import Labelled
+from vad.labels.records import LabelledVideo
 
-Group = list[Labelled]
+Group = list[LabelledVideo]
 
 
-def linked_groups(videos: Sequence[Labelled]) -> list[Group]:
+def linked_groups(videos: Sequence[LabelledVideo]) -> list[Group]:
     """The videos, joined into groups by a shared `group` label or by identical content."""
     parents: dict[tuple[str, str], tuple[str, str]] = {}
 
@@ -26,7 +26,7 @@ def linked_groups(videos: Sequence[Labelled]) -> list[Group]:
     return list(groups.values())
 
 
-def group_numbers(videos: Sequence[Labelled]) -> dict[str, int]:
+def group_numbers(videos: Sequence[LabelledVideo]) -> dict[str, int]:
     """By video id, the index of the video's group in `linked_groups`."""
     groups = enumerate(linked_groups(videos))
     return {video.video.video_id: number for number, group in groups for video in group}

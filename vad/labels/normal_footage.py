@@ -6,20 +6,20 @@ from vad import wording
 from vad.detectors.base import NORMAL
 from vad.errors import InputError
 from vad.labels.folders import MOST_NAMED
-from vad.labels.records import Labelled, Labels, Video
+from vad.labels.records import LabelledVideo, Labels, VideoRef
 from vad.labels.spelling import SPLITS, canonical, is_normal
 
 
-def in_normal_folders(videos: Sequence[Video], named: Collection[str]) -> Labels:
+def in_normal_folders(videos: Sequence[VideoRef], named: Collection[str]) -> Labels:
     """Label as normal the videos under the `named` folders, which may lie above the source.
 
     With no names, the folder is one called normal or else, as in UCSD's layout, train.
     """
 
-    def folders(video: Video) -> list[str]:
+    def folders(video: VideoRef) -> list[str]:
         return (video.uri if named else video.path).split("/")[:-1]
 
-    def split(video: Video) -> str | None:
+    def split(video: VideoRef) -> str | None:
         return next(
             filter(None, (SPLITS.get(canonical(name)) for name in video.path.split("/"))), None
         )
@@ -44,5 +44,5 @@ def in_normal_folders(videos: Sequence[Video], named: Collection[str]) -> Labels
     notes = [f"Left out: {video.path}: {video.problem}" for video in chosen if video.problem]
     if others := len(videos) - len(chosen):
         notes.append(f"Left out: {wording.count(others, 'video')} outside the normal folders.")
-    usable = [Labelled(video, NORMAL) for video in chosen if not video.problem]
+    usable = [LabelledVideo(video, NORMAL) for video in chosen if not video.problem]
     return Labels("the normal folders", sorted(usable, key=lambda v: v.video.path), notes)

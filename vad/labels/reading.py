@@ -10,7 +10,7 @@ from vad.detectors.base import NORMAL
 from vad.errors import InputError, first_line
 from vad.fs import storage_for
 from vad.labels.folders import read_folders
-from vad.labels.records import Labelled, LabelRow, Labels, Span, Video
+from vad.labels.records import LabelledSpan, LabelledVideo, LabelRow, Labels, VideoRef
 from vad.labels.sheet import read_sheet
 from vad.labels.spelling import canonical, is_normal
 from vad.labels.ucf_crime import read_ucf_crime
@@ -47,7 +47,7 @@ def read_entries(location: str, notes: list[str]) -> list[LabelRow]:
 
 def read_labels(
     files: Sequence[str],
-    videos: Sequence[Video],
+    videos: Sequence[VideoRef],
     normal: Collection[str] = (),
     skip_unknown: bool = False,
 ) -> Labels:
@@ -60,7 +60,7 @@ def read_labels(
         pairs = read_folders(videos, normal)
     classes = _classes([entry.label for entry, _ in pairs], normal, origin)
     groups: dict[str, str] = {}
-    by_video: dict[Video, list[LabelRow]] = defaultdict(list)
+    by_video: dict[VideoRef, list[LabelRow]] = defaultdict(list)
     for entry, video in pairs:
         group = entry.group and groups.setdefault(canonical(entry.group), entry.group)
         by_video[video].append(replace(entry, label=classes[entry.label], group=group))
@@ -73,7 +73,7 @@ def read_labels(
 
 def _match(
     entries: list[LabelRow], names: VideoNames, skip_unknown: bool, notes: list[str]
-) -> list[tuple[LabelRow, Video]]:
+) -> list[tuple[LabelRow, VideoRef]]:
     matches = [(entry, names.matches(entry)) for entry in entries]
     unknown = list({entry.name: entry for entry, found in matches if not found}.values())
     if unknown and (not skip_unknown or not any(found for _, found in matches)):
@@ -125,7 +125,7 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(map(repr, sorted(names)[:20]))
 
 
-def _join(video: Video, entries: list[LabelRow]) -> Labelled:
+def _join(video: VideoRef, entries: list[LabelRow]) -> LabelledVideo:
     """Merge all the rows about one video, and refuse those that contradict each other."""
     group, split = (_agreed(video, entries, column) for column in ("group", "split"))
     whole = _agreed(video, [entry for entry in entries if not entry.times], "label")
@@ -143,10 +143,10 @@ def _join(video: Video, entries: list[LabelRow]) -> Labelled:
     longest = max(incidents, key=lambda span: span.end_s - span.start_s, default=None)
     label = whole or (longest.label if longest else NORMAL)
     spans = incidents if incidents or whole else normal_spans
-    return Labelled(video, label, tuple(spans), group, split)  # type: ignore[arg-type]
+    return LabelledVideo(video, label, tuple(spans), group, split)  # type: ignore[arg-type]
 
 
-def _agreed(video: Video, entries: list[LabelRow], column: str) -> str | None:
+def _agreed(video: VideoRef, entries: list[LabelRow], column: str) -> str | None:
     """The one value that the rows give in this column, if any."""
     values = {value: entry for entry in entries if (value := vars(entry)[column])}
     if len(values) > 1:
@@ -157,7 +157,7 @@ def _agreed(video: Video, entries: list[LabelRow], column: str) -> str | None:
     return next(iter(values), None)
 
 
-def _span(entry: LabelRow, video: Video) -> Span:
+def _span(entry: LabelRow, video: VideoRef) -> LabelledSpan:
     assert entry.times
     start_s, end_s = entry.times
     if end_s < start_s or start_s < 0:
@@ -171,4 +171,4 @@ def _span(entry: LabelRow, video: Video) -> Span:
             f"{entry.where}: the span from {start_s:g} to {end_s:g} s runs past the end of "
             f"{video.path}, which lasts {video.duration_s:g} s"
         )
-    return Span(start_s, min(end_s, video.duration_s), entry.label)
+    return LabelledSpan(start_s, min(end_s, video.duration_s), entry.label)

@@ -10,7 +10,7 @@ Interval = tuple[float, float]  # A start and an end.
 
 
 @dataclass(frozen=True)
-class Video:
+class VideoRef:
     """What labels need to know of a stored video."""
 
     video_id: str
@@ -38,7 +38,7 @@ class LabelRow:
 
 
 @dataclass(frozen=True, order=True)
-class Span:
+class LabelledSpan:
     """A labelled part of a video."""
 
     start_s: float
@@ -47,16 +47,16 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledVideo:
     """A video with its label.
 
     With no spans, the label applies to the whole video. An incident video is normal outside its
     spans. A normal video that has spans is known to be normal only within them.
     """
 
-    video: Video
+    video: VideoRef
     label: str
-    spans: tuple[Span, ...] = ()
+    spans: tuple[LabelledSpan, ...] = ()
     group: str | None = None
     split: Split | None = None
 
@@ -65,8 +65,8 @@ class Labelled:
         return self.label != NORMAL
 
     @property
-    def incident_spans(self) -> tuple[Span, ...]:
-        whole = (Span(0.0, self.video.duration_s, self.label),)
+    def incident_spans(self) -> tuple[LabelledSpan, ...]:
+        whole = (LabelledSpan(0.0, self.video.duration_s, self.label),)
         return (self.spans or whole) if self.is_incident else ()
 
     @property
@@ -84,7 +84,7 @@ class Labelled:
 @dataclass(frozen=True)
 class Labels:
     origin: str
-    videos: list[Labelled]
+    videos: list[LabelledVideo]
     notes: list[str] = field(default_factory=list)  # All that was left out, and why.
 
     @property

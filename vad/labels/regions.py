@@ -19,7 +19,7 @@ from vad.fs.base import FileInfo
 from vad.fs.image_folder import ImageFolder
 from vad.labels.box_sheet import BoxRow, read_box_sheet
 from vad.labels.reading import read_text
-from vad.labels.records import Labelled, LabelRow, Labels, Span, Video
+from vad.labels.records import LabelledSpan, LabelledVideo, LabelRow, Labels, VideoRef
 from vad.labels.video_names import VideoNames
 from vad.motion.grid import Box
 
@@ -39,7 +39,7 @@ class Region:
 Regions = dict[str, Callable[[], Iterator[Region]]]  # By video id. Each reads on demand.
 
 
-def read_masks(location: str, videos: Sequence[Video], skip_unknown: bool) -> Regions:
+def read_masks(location: str, videos: Sequence[VideoRef], skip_unknown: bool) -> Regions:
     """Read an .npz with an array for each video, or folders of pictures named VIDEO_gt."""
     storage = storage_for(location)
     uri, stacks = storage.resolve(location), dict[str, Callable[[], Sequence[np.ndarray]]]()
@@ -67,7 +67,7 @@ def read_masks(location: str, videos: Sequence[Video], skip_unknown: bool) -> Re
     }
 
 
-def read_boxes(location: str, videos: Sequence[Video], skip_unknown: bool) -> Regions:
+def read_boxes(location: str, videos: Sequence[VideoRef], skip_unknown: bool) -> Regions:
     rows = read_box_sheet(read_text(location, "boxes"), location)
     matched = _matched([row.video for row in rows], videos, location, skip_unknown)
     are_pixels = any(max(row.box) > 1.5 for row in rows)
@@ -78,7 +78,7 @@ def read_boxes(location: str, videos: Sequence[Video], skip_unknown: bool) -> Re
     return {video_id: partial(_of_boxes, its) for video_id, its in frames.items()}
 
 
-def labels_from_masks(regions: Regions, videos: Sequence[Video], origin: str) -> Labels:
+def labels_from_masks(regions: Regions, videos: Sequence[VideoRef], origin: str) -> Labels:
     """Labels in which an incident lasts for as long as the masks are not empty."""
     labelled = []
     for video in videos:
@@ -89,8 +89,8 @@ def labels_from_masks(regions: Regions, videos: Sequence[Video], origin: str) ->
                 frames = [frame for frame, _ in run]
                 end_s = min((frames[-1] + 1) / video.fps, video.duration_s)
                 if is_marked:
-                    spans.append(Span(frames[0] / video.fps, end_s, UNUSUAL))
-            labelled.append(Labelled(video, UNUSUAL if spans else NORMAL, tuple(spans)))
+                    spans.append(LabelledSpan(frames[0] / video.fps, end_s, UNUSUAL))
+            labelled.append(LabelledVideo(video, UNUSUAL if spans else NORMAL, tuple(spans)))
     notes = []
     if others := len(videos) - len(labelled):
         notes.append(f"Left out: {wording.count(others, 'video')} with no mask.")
@@ -98,8 +98,8 @@ def labels_from_masks(regions: Regions, videos: Sequence[Video], origin: str) ->
 
 
 def _matched(
-    names: list[str], videos: Sequence[Video], origin: str, skip_unknown: bool
-) -> dict[str, Video]:
+    names: list[str], videos: Sequence[VideoRef], origin: str, skip_unknown: bool
+) -> dict[str, VideoRef]:
     known, matched = VideoNames(videos), {}
     for name in dict.fromkeys(names):
         entry = LabelRow(origin, name, "", is_loosely_named=True)
@@ -132,7 +132,7 @@ def _from_pictures(folder: ImageFolder) -> Sequence[np.ndarray]:
 
 
 def _of_masks(
-    load: Callable[[], Sequence[np.ndarray]], video: Video, origin: str
+    load: Callable[[], Sequence[np.ndarray]], video: VideoRef, origin: str
 ) -> Iterator[Region]:
     masks, frames = load(), round(video.duration_s * video.fps)
     if abs(len(masks) - frames) > FRAME_SLACK:
@@ -152,7 +152,7 @@ def _of_masks(
         yield Region(frame, mask, boxes)
 
 
-def _frame_of(row: BoxRow, video: Video) -> int:
+def _frame_of(row: BoxRow, video: VideoRef) -> int:
     frame = int(row.at) - 1 if row.in_frames else int(row.at * video.fps + 1e-6)
     frames = round(video.duration_s * video.fps)
     if frame >= frames + FRAME_SLACK:
@@ -160,7 +160,7 @@ def _frame_of(row: BoxRow, video: Video) -> int:
     return min(frame, frames - 1)
 
 
-def _shares(row: BoxRow, video: Video, are_pixels: bool) -> Box:
+def _shares(row: BoxRow, video: VideoRef, are_pixels: bool) -> Box:
     """The row's box, in shares of the picture's width and height."""
     if are_pixels and not video.size:
         raise InputError(f"{row.where}: the size of {video.path} is not known; give shares of it")

@@ -9,16 +9,16 @@ from pathlib import PurePosixPath
 
 from vad.archive.formats import is_video_by_name
 from vad.errors import InputError
-from vad.labels.records import LabelRow, Video
+from vad.labels.records import LabelRow, VideoRef
 
 MOST_COMPARED = 5000
 
 
 class VideoNames:
-    def __init__(self, videos: Sequence[Video]) -> None:
+    def __init__(self, videos: Sequence[VideoRef]) -> None:
         self._videos = videos
-        self._by_tail: dict[str, list[Video]] = defaultdict(list)
-        self._by_path: dict[str, list[Video]] = defaultdict(list)
+        self._by_tail: dict[str, list[VideoRef]] = defaultdict(list)
+        self._by_path: dict[str, list[VideoRef]] = defaultdict(list)
         for video in videos:
             tails = {*_tails(video.uri), *_tails(video.path)}
             suffix = PurePosixPath(video.path).suffix.casefold()
@@ -26,7 +26,7 @@ class VideoNames:
                 self._by_tail[tail].append(video)
             self._by_path[_tails(video.path)[0]].append(video)
 
-    def matches(self, entry: LabelRow) -> list[Video]:
+    def matches(self, entry: LabelRow) -> list[VideoRef]:
         """Every video that the row's name could mean."""
         if found := self._named(entry):
             return found
@@ -35,7 +35,7 @@ class VideoNames:
         bare = self._named(replace(entry, name=stem)) if is_video_by_name(entry.name) else []
         return [video for video in bare if not is_video_by_name(video.path)]
 
-    def _named(self, entry: LabelRow) -> list[Video]:
+    def _named(self, entry: LabelRow) -> list[VideoRef]:
         tails = _tails(entry.name) or [""]
         if found := self._by_path.get(tails[0]) or self._by_tail.get(tails[0]):
             typed = entry.name.replace("\\", "/")
@@ -47,7 +47,7 @@ class VideoNames:
                 return self._by_path[tail]
         return self._by_tail.get(tails[-1], []) if entry.is_loosely_named else []
 
-    def choose(self, entry: LabelRow, found: list[Video], listed: Container[str]) -> Video:
+    def choose(self, entry: LabelRow, found: list[VideoRef], listed: Container[str]) -> VideoRef:
         """The one of several matches that the row means. Raise InputError if that is unclear.
 
         Copies of one file count as one video. `listed` has the ids that other rows name clearly.

@@ -13,7 +13,7 @@ from vad.evaluation.metrics import EvaluationResult, measure
 from vad.evaluation.plots import draw_plots
 from vad.evaluation.predictions import Predictions, ScoredSteps, baselines
 from vad.fs import storage_for
-from vad.labels.records import Labelled
+from vad.labels.records import LabelledVideo
 from vad.labels.spelling import canonical
 from vad.learn.held_out import TestSet
 from vad.options import digest
@@ -97,7 +97,7 @@ def evaluate(jobs: Sequence[Job], test_set: TestSet, out: str | None) -> Evaluat
 def _timelines(job: Job, ledger: Ledger, test_set: TestSet) -> list[ScoredSteps]:
     has_history, graph = job.recipe.detector.baseline_hours() > 0, Graph(job.recipe)
 
-    def timeline_of(video: Labelled) -> ScoredSteps:
+    def timeline_of(video: LabelledVideo) -> ScoredSteps:
         record = ledger[video.video.video_id]
         try:
             if has_history and record.video_id in test_set.in_class_folders:

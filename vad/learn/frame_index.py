@@ -9,7 +9,7 @@ import numpy as np
 
 from vad.detectors.fitting.dataset import Segment
 from vad.errors import InputError, VadError
-from vad.labels.records import Labelled
+from vad.labels.records import LabelledVideo
 from vad.registry.samplers import lacks_frames
 from vad.stages.job import Job
 from vad.store.ledger import Ledger
@@ -28,7 +28,7 @@ class FrameIndex:
     chunk_files: dict[str, dict[int, str]]  # By video id, then by chunk.
 
     @classmethod
-    def of(cls, job: Job, ledger: Ledger, videos: Sequence[Labelled]) -> Self:
+    def of(cls, job: Job, ledger: Ledger, videos: Sequence[LabelledVideo]) -> Self:
         """The index of these videos. Raise InputError if one lacks the job's frames."""
         key, ends, files = job.key(FRAMES), {}, {}
         for video in (labelled.video for labelled in videos):
@@ -59,7 +59,7 @@ class FrameIndex:
                 raise VadError(f"{self.store.uri(path)}: is gone from the store") from error
         return cells
 
-    def segments(self, video: Labelled, classes: list[str]) -> list[Segment]:
+    def segments(self, video: LabelledVideo, classes: list[str]) -> list[Segment]:
         video_id = video.video.video_id
         count = self.chunk_ends[video_id][-1]
         column = cache(lambda name: np.array(self.read(video_id, range(count), name)))

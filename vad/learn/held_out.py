@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from vad import wording
 from vad.errors import InputError
 from vad.labels.groups import linked_groups
-from vad.labels.records import Labelled, Labels
+from vad.labels.records import LabelledVideo, Labels
 from vad.labels.regions import Regions
 from vad.labels.spelling import canonical, is_normal
 from vad.learn.label_request import LabelRequest
@@ -70,7 +70,7 @@ def choose_test_set(jobs: Sequence[Job], ledger: Ledger, request: LabelRequest) 
     )
 
 
-def _seen(models: Sequence[Model], ledger: Ledger, videos: Sequence[Labelled]) -> set[str]:
+def _seen(models: Sequence[Model], ledger: Ledger, videos: Sequence[LabelledVideo]) -> set[str]:
     """The ids of the videos that a model trained or validated on, and of all in their groups."""
     entries = [entry for model in models for entry in model.card.split if entry.side != "test"]
     contents, stored = {entry.content for entry in entries}, {record.content for record in ledger}
@@ -89,7 +89,7 @@ def _seen(models: Sequence[Model], ledger: Ledger, videos: Sequence[Labelled]) -
     }
 
 
-def _in_class_folders(ledger: Ledger, videos: Sequence[Labelled]) -> set[str]:
+def _in_class_folders(ledger: Ledger, videos: Sequence[LabelledVideo]) -> set[str]:
     """The ids of the videos whose camera is a class folder.
 
     Such a folder is named for a class, or holds undated videos that all have the same label.

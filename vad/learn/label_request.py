@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from vad.errors import InputError
 from vad.labels.normal_footage import in_normal_folders
 from vad.labels.reading import check_both_kinds, read_labels
-from vad.labels.records import Labels, Video
+from vad.labels.records import Labels, VideoRef
 from vad.labels.regions import Regions, labels_from_masks, read_boxes, read_masks
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
@@ -55,7 +55,7 @@ class LabelRequest:
         return {}
 
 
-def _videos(store: Store, ledger: Ledger, encoders: Sequence[str] = ()) -> list[Video]:
+def _videos(store: Store, ledger: Ledger, encoders: Sequence[str] = ()) -> list[VideoRef]:
     # A label names a path, and so means the footage that is at that path now.
     named = (record for record in ledger if record.is_wanted and not record.is_replaced)
     if not (videos := [video_of(record, encoders) for record in named]):
@@ -69,14 +69,14 @@ def _usable(labels: Labels) -> Labels:
     return labels
 
 
-def video_of(record: VideoRecord, encoders: Sequence[str]) -> Video:
+def video_of(record: VideoRecord, encoders: Sequence[str]) -> VideoRef:
     identity = record.video_id, record.path, record.file.uri, record.content or record.video_id
     if record.status == "unreadable":
-        return Video(*identity, problem=f"unreadable: {record.error}")
+        return VideoRef(*identity, problem=f"unreadable: {record.error}")
     if record.pruned and not (encoders and all(map(record.has_finished, encoders))):
-        return Video(*identity, problem="its pictures were pruned")
+        return VideoRef(*identity, problem="its pictures were pruned")
     if not (reading := record.reading):
-        return Video(*identity, problem="its extraction is not finished")
+        return VideoRef(*identity, problem="its extraction is not finished")
     seen_s = max(reading.watched_s, 1e-6)
     size = next(filter(None, (chunk.picture_size for chunk in reading.in_order)), None)
-    return Video(*identity, reading.duration_s, reading.frame_count / seen_s, size=size)
+    return VideoRef(*identity, reading.duration_s, reading.frame_count / seen_s, size=size)

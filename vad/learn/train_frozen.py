@@ -8,7 +8,7 @@ import safetensors.numpy
 from vad.detectors.base import Evidence, Rows
 from vad.detectors.fitting.dataset import Segment, TrainingVideo
 from vad.labels.groups import group_numbers
-from vad.labels.records import Labelled
+from vad.labels.records import LabelledVideo
 from vad.learn.training_plan import TrainingPlan
 from vad.registry.models import Model, save_model
 from vad.stages.evidence import gather
@@ -60,6 +60,6 @@ class _StoredFootage:
     def _stored(self, video_id: str) -> StoredVideo:
         return StoredVideo.of(self._job, self._ledger[video_id])
 
-    def _segments(self, video: Labelled) -> list[Segment]:
+    def _segments(self, video: LabelledVideo) -> list[Segment]:
         times = self._stored(video.video.video_id).vectors(self._job).times
         return segments_of(video, self._classes, len(times), lambda name: times[name].to_numpy())

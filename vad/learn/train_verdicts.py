@@ -14,7 +14,7 @@ from vad.detectors.fitting.dataset import RowSubset
 from vad.detectors.fitting.verdict_fit import MarkedEvent, fit_shift
 from vad.detectors.reranked import Reranked, inputs_of, latest_pictures, log_odds
 from vad.errors import InputError
-from vad.labels.records import Labelled, Labels
+from vad.labels.records import LabelledVideo, Labels
 from vad.learn.label_request import video_of
 from vad.learn.trained import Trained, check_model_name, finished_model
 from vad.options import digest
@@ -50,7 +50,7 @@ class _ScoredFrames:
     @classmethod
     def read(cls, job: Job, record: VideoRecord, results: str) -> Self:
         footage, step_s = StoredVideo.of(job, record), job.recipe.step_s
-        pictures = footage.pictures(job)
+        pictures = footage.embeddings(job)
         timeline = job.store.read_table(record.scorings[results].path)
         kinds = [
             timeline[name].fill_null(0).to_numpy() for name in ("picture_score", "motion_score")
@@ -189,7 +189,7 @@ def _labels(used: list[Verdict], unused: int, ledger: Ledger, job: Job) -> Label
     real_last = sorted(used, key=lambda verdict: verdict.decision == REAL)
     kinds = {span.video_id: v.decision for v in real_last for span in v.spans}
     videos = [
-        Labelled(
+        LabelledVideo(
             video_of(ledger[video_id], [job.key(FEATURES)]),
             REAL if kind == REAL else NORMAL,
             split="train",

@@ -9,7 +9,7 @@ from vad.detectors.fitting.options import Training
 from vad.detectors.learnt import Trainable
 from vad.encoders.weights import RANDOM
 from vad.errors import InputError
-from vad.labels.records import Labelled, Labels
+from vad.labels.records import LabelledVideo, Labels
 from vad.learn.frame_index import FrameIndex
 from vad.learn.label_request import LabelRequest
 from vad.learn.trained import check_model_name
@@ -38,11 +38,11 @@ class TrainingPlan:
     validation: list[Segment] = field(default_factory=list)
 
     @property
-    def videos(self) -> list[Labelled]:
+    def videos(self) -> list[LabelledVideo]:
         """The training and validation videos."""
         return _outside_test(self.labels)
 
-    def find_segments(self, find: Callable[[Labelled], list[Segment]]) -> list[list[Segment]]:
+    def find_segments(self, find: Callable[[LabelledVideo], list[Segment]]) -> list[list[Segment]]:
         """The segments of each of `videos`. Raise InputError if they are too few to train on."""
         found = list(map_in_threads(find, self.videos))
         spans = sum(len(video.incident_spans) for video in self.videos)
@@ -94,12 +94,12 @@ def plan_training(store: Store, recipe: Recipe, name: str, request: LabelRequest
     return replace(plan, train=train, validation=validation)
 
 
-def _outside_test(labels: Labels) -> list[Labelled]:
+def _outside_test(labels: Labels) -> list[LabelledVideo]:
     return [video for video in labels.videos if video.split != "test"]
 
 
 def _by_split(
-    videos: list[Labelled], segments: list[list[Segment]]
+    videos: list[LabelledVideo], segments: list[list[Segment]]
 ) -> tuple[list[Segment], list[Segment]]:
     """The training segments and the validation segments, from those of each video."""
     splits: dict[str | None, list[Segment]] = {"train": [], "validation": []}

@@ -16,7 +16,7 @@ from vad.fs.source_file import SourceFile
 from vad.live import network
 from vad.live.address import Address
 from vad.video.container import ANY_METADATA, ASSUMED_FPS, RAW_FORMATS, picture_stream, sound_stream
-from vad.video.excerpt import Coded, Excerpt, open_excerpt
+from vad.video.excerpt import Excerpt, MediaPacket, open_excerpt
 from vad.video.limits import MAX_DURATION_S
 
 TIMEOUT_S = 10.0
@@ -38,7 +38,7 @@ class Connection:
 
     picture: av.VideoStream
     sound: av.AudioStream | None
-    packets: Iterator[Coded]
+    packets: Iterator[MediaPacket]
     is_recorded: bool  # It is not live: it has an end, and comes as fast as it is read.
 
 
@@ -93,7 +93,7 @@ def _open(address: Address, more: dict[str, str]) -> InputContainer:
 
 def _packets(
     container: InputContainer, picture: av.VideoStream, sound: av.AudioStream | None
-) -> Iterator[Coded]:
+) -> Iterator[MediaPacket]:
     """Yield the packets, with times that carry on smoothly where the camera's clock jumps."""
     frame_s = 1 / float(picture.guessed_rate or ASSUMED_FPS)
     shift_s, last_s, arrived = None, -frame_s, time.monotonic()
@@ -108,7 +108,7 @@ def _packets(
                 and shift_s is not None
                 and abs(stamp_s + shift_s - last_s) < TIMEOUT_S
             ):
-                yield Coded(packet, stamp_s + shift_s)
+                yield MediaPacket(packet, stamp_s + shift_s)
             continue
         now = time.monotonic()
         waited_s, arrived = now - arrived, now
@@ -118,4 +118,4 @@ def _packets(
         ):
             shift_s = last_s + frame_s - stamp_s
         last_s = last_s + frame_s if stamp_s is None or shift_s is None else stamp_s + shift_s
-        yield Coded(packet, last_s)
+        yield MediaPacket(packet, last_s)

@@ -15,8 +15,8 @@ from vad.errors import InputError, UnreadableVideo, VadError, first_line
 from vad.live.address import Address
 from vad.live.feed import Connection, connect
 from vad.live.network import UntrustedCertificate
-from vad.video.excerpt import ROUNDING_S, Coded, Decoder
-from vad.video.remux import SUFFIXES, Make, Remuxer
+from vad.video.excerpt import ROUNDING_S, ExcerptDecoder, MediaPacket
+from vad.video.remux import SUFFIXES, CodecParameters, Remuxer
 from vad.video.transcode import RECORDING, Transcoder
 
 RETRY_S = (1.0, 1.0, 2.0, 2.0, 5.0)
@@ -35,18 +35,18 @@ class _SegmentWriter:
     def __init__(self, stem: Path, connection: Connection, first_s: float) -> None:
         self.first_s = first_s
         self.start = math.inf  # Unix time, by the packet that was least delayed.
-        self._decoder = Decoder(connection.picture)
+        self._decoder = ExcerptDecoder(connection.picture)
         self._writer: Transcoder | Remuxer
         if connection.picture.codec_context.name == "rawvideo":  # As a webcam gives.
-            self.file = stem.with_suffix(SUFFIXES[RECORDING.form])
+            self.file = stem.with_suffix(SUFFIXES[RECORDING.container_format])
             self._writer = Transcoder(str(self.file), RECORDING, bool(connection.sound))
         else:
             self.file = stem.with_suffix(
-                SUFFIXES[Make.of(connection.picture, connection.sound).form]
+                SUFFIXES[CodecParameters.of(connection.picture, connection.sound).container_format]
             )
             self._writer = Remuxer(str(self.file), connection.picture, connection.sound)
 
-    def write(self, item: Coded) -> None:
+    def write(self, item: MediaPacket) -> None:
         if (time_s := item.time_s - self.first_s) < 0:
             return
         if not item.is_sound:
@@ -149,7 +149,7 @@ class Recorder:
             if segment:
                 self._finish(segment, None)
 
-    def _is_over(self, segment: _SegmentWriter, item: Coded) -> bool:
+    def _is_over(self, segment: _SegmentWriter, item: MediaPacket) -> bool:
         """Whether the segment should end before this packet."""
         # A keyframe may come a little early, and waiting for the next would double the length.
         over_s = item.time_s - segment.first_s - 0.95 * self._segment_s + ROUNDING_S
@@ -179,10 +179,10 @@ class Recorder:
             self._on_segment(segment.file, start)
 
 
-def _with_leading(connection: Connection) -> Iterator[tuple[Coded, list[Coded]]]:
+def _with_leading(connection: Connection) -> Iterator[tuple[MediaPacket, list[MediaPacket]]]:
     """Yield each packet with its leading pictures, which only an open GOP's keyframe has."""
     reorders = bool(connection.picture.codec_context.reorder_depth)
-    keyframe, leading, sounds = None, list[Coded](), list[Coded]()
+    keyframe, leading, sounds = None, list[MediaPacket](), list[MediaPacket]()
     for item in chain(connection.packets, [None]):
         if keyframe and item and (item.is_sound or item.time_s < keyframe.time_s):
             (sounds if item.is_sound else leading).append(item)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from vad.archive.placer import Placer
 from vad.catalog.catalog import metadata_of, recording_order, stored_cameras_file
-from vad.motion.view_signature import is_same_view
+from vad.motion.same_view import is_same_view
 from vad.scan.score_planner import BLOCK_S
 from vad.scan.steps import Driver, ScanSteps
 from vad.stages.camera_worker import CameraState

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
-from vad.archive.placement import Live
+from vad.archive.placement import LiveSegment
 from vad.errors import StorageError
 from vad.fs import storage_for
 from vad.fs.base import FileInfo
@@ -45,6 +45,6 @@ class SegmentStore:
     def _record(self, file: FileInfo) -> VideoRecord:
         name = PurePosixPath(file.uri)
         path = f"{self._folder}/{name.parent.name}/{name.name}"
-        live = Live(self._camera, datetime.strptime(name.stem, STAMP))  # noqa: DTZ007
+        live = LiveSegment(self._camera, datetime.strptime(name.stem, STAMP))  # noqa: DTZ007
         origin = Origin(self._store.uri(paths.RECORDINGS), paths.RECORDINGS)
         return VideoRecord(digest(origin.name, path), file, origin, path, is_wanted=True, live=live)

@@ -25,7 +25,7 @@ from vad.store.records import Origin, VideoRecord
 from vad.store.store import Store
 from vad.store.tables import FEATURES
 from vad.video.limits import MAX_DURATION_S
-from vad.video.spans import Chunk, Coverage, Plan
+from vad.video.spans import Chunk, ChunkPlan, Coverage
 
 CHUNK_ROWS = 2048
 
@@ -168,7 +168,7 @@ def _write(store: Store, encoder: Imported, features: Features, timing: Timing) 
     firsts = range(0, len(table), CHUNK_ROWS)
     starts_s = [table["start_s"][first].as_py() for first in firsts]
     extraction = Extraction(
-        Plan(list(map(Chunk, starts_s, [*starts_s[1:], None])), frames / timing.fps)
+        ChunkPlan(list(map(Chunk, starts_s, [*starts_s[1:], None])), frames / timing.fps)
     )
     for index, first in enumerate(firsts):
         part = table.slice(first, CHUNK_ROWS)

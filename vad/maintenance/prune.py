@@ -11,12 +11,12 @@ import numpy as np
 from vad.archive.selection import Selection
 from vad.archive.time_zones import first_instant
 from vad.catalog.catalog import by_camera
-from vad.catalog.supersede import sweep
+from vad.catalog.supersede import delete_stale_outputs
 from vad.fs import storage_for
 from vad.fs.base import FileInfo
 from vad.results.events import read_events
 from vad.results.publish import publish
-from vad.results.verdicts import standing
+from vad.results.verdicts import verdicts_in_force
 from vad.store import paths
 from vad.store.extraction import ChunkRecord, Extraction
 from vad.store.lease import lease
@@ -25,7 +25,7 @@ from vad.store.outputs import all_outputs, chunk_outputs
 from vad.store.records import Pruning, VideoRecord
 from vad.store.store import Store
 from vad.store.tables import stored_tables
-from vad.store.verdicts import Verdicts
+from vad.store.verdicts import VerdictLog
 
 Spans = list[tuple[float, float]]
 
@@ -132,7 +132,7 @@ class PrunePlan:
 
     def _confirmed_spans(self) -> dict[str, Spans]:
         confirmed = defaultdict(list)
-        for verdict in standing(Verdicts(self._store), self._ledger):
+        for verdict in verdicts_in_force(VerdictLog(self._store), self._ledger):
             for span in verdict.spans if verdict.decision == "real" else ():
                 confirmed[span.video_id].append((span.start_s, span.end_s))
         return dict(confirmed)
@@ -215,7 +215,7 @@ class PrunePlan:
             ledger.put(record)
         ledger.save()
         publish(store, ledger)
-        sweep(store, ledger)
+        delete_stale_outputs(store, ledger)
         for cut in cuts:
             for path in cut.thinned:
                 _keep_only(store, path, cut.pruning.kept or [])

@@ -26,7 +26,7 @@ class ScoredPair:
 
     change: Change
     motion: float  # Zero below the threshold.
-    look: LumaFrame  # The frame of the two that shows what moved.
+    chosen: LumaFrame  # The frame of the two that shows what moved.
 
 
 @dataclass(frozen=True)

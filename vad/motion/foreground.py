@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from vad.motion.grid import Box
-from vad.motion.pairs import HEIGHT, WIDTH, LumaFrame, tick
+from vad.motion.pairs import HEIGHT, WIDTH, LumaFrame, period_index
 
 WARM_UP_S = 2.5
 HISTORY_FRAMES = 100
@@ -25,7 +25,7 @@ class Foreground:
         self._largest: dict[int, tuple[int, Box]] = {}
 
     def add(self, frame: LumaFrame) -> None:
-        now, soon = (tick(frame.time_s + ahead, self._period_s) for ahead in (0, WARM_UP_S))
+        now, soon = (period_index(frame.time_s + ahead, self._period_s) for ahead in (0, WARM_UP_S))
         is_new_model = now not in self._backgrounds
         self._backgrounds = {
             period: self._backgrounds.get(period)
@@ -34,11 +34,11 @@ class Foreground:
         }
         masks = [background.apply(frame.luma) for background in self._backgrounds.values()]
         if not is_new_model and (region := _largest_region(masks[0])):
-            step = tick(frame.time_s, self._step_s)
+            step = period_index(frame.time_s, self._step_s)
             self._largest[step] = max(region, self._largest.get(step, region))
 
     def box_at(self, time_s: float) -> Box | None:
-        region = self._largest.get(tick(time_s, self._step_s))
+        region = self._largest.get(period_index(time_s, self._step_s))
         return region[1] if region else None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from vad.motion.differencing import ScoredPair
 from vad.motion.grid import COLUMNS, ROWS
-from vad.motion.pairs import tick
+from vad.motion.pairs import period_index
 
 THUMBNAIL = (48, 27)
 # A new thumbnail is kept when this share of the last has changed by so many grey levels.
@@ -39,16 +39,16 @@ class FrameStatsCollector:
         self._kept: tuple[int, np.ndarray] | None = None
 
     def add(self, pair: ScoredPair) -> None:
-        step, grain = tick(pair.look.time_s, self._step_s), _grain(pair)
+        step, grain = period_index(pair.chosen.time_s, self._step_s), _grain(pair)
         if self._steps and (last := self._steps[-1]).step == step:
             self._steps[-1] = replace(last, grain=min(last.grain, grain))
             return
-        period = tick(pair.look.time_s, self._period_s)
-        thumbnail = cv2.resize(pair.look.luma, THUMBNAIL, interpolation=cv2.INTER_AREA)
+        period = period_index(pair.chosen.time_s, self._period_s)
+        thumbnail = cv2.resize(pair.chosen.luma, THUMBNAIL, interpolation=cv2.INTER_AREA)
         is_new = not self._kept or self._kept[0] != period or _differ(self._kept[1], thumbnail)
         if is_new:
             self._kept = period, thumbnail
-        colour = round(pair.look.frame.colour(), 1)
+        colour = round(pair.chosen.frame.colour(), 1)
         self._steps.append(FrameStats(step, grain, colour, thumbnail if is_new else None))
 
     def steps(self) -> list[FrameStats]:

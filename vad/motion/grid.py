@@ -9,7 +9,7 @@ import numpy as np
 
 from vad.motion.differencing import ScoredPair
 from vad.motion.flow import OpticalFlow
-from vad.motion.pairs import HEIGHT, WIDTH, tick
+from vad.motion.pairs import HEIGHT, WIDTH, period_index
 
 CELL_PIXELS = 16
 ROWS, COLUMNS = HEIGHT // CELL_PIXELS, WIDTH // CELL_PIXELS
@@ -100,13 +100,13 @@ class MotionGrid:
         self._flow = OpticalFlow()
 
     def add(self, pair: ScoredPair) -> None:
-        step = tick(pair.look.time_s, self._step_s)
+        step = period_index(pair.chosen.time_s, self._step_s)
         self._pair_counts[step] += 1
         previous, self._previous = self._previous, None
         if not pair.motion:
             return
         earlier, later, mask = pair.change.earlier, pair.change.later, pair.change.mask
-        period = tick(pair.look.time_s, self._period_s)
+        period = period_index(pair.chosen.time_s, self._period_s)
         previous = previous if previous and previous.period == period else None
         travel = self._flow.of_pair(pair.change, is_consecutive=bool(previous))
         flow = travel / (HEIGHT * (later.time_s - earlier.time_s))

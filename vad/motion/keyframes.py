@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 REMEMBERED_CHANGES = 3
 
 
-class KeyframeWatch:
+class KeyframeComparer:
     """Compares each keyframe that it is given with the one before."""
 
     def __init__(self) -> None:

@@ -29,7 +29,7 @@ class LumaFrame:
         return self.frame.time_s
 
 
-def tick(time_s: float, period_s: float) -> int:
+def period_index(time_s: float, period_s: float) -> int:
     """The index of the period that a time falls in, allowing for the rounding of floats."""
     return math.floor(time_s / period_s + 1e-7)
 
@@ -46,8 +46,8 @@ def frame_pairs(
     partners: deque[tuple[int, LumaFrame]] = deque()
     last_stride = -1
     for frame in frames:
-        stride = tick(frame.time_s, stride_s)
-        first_stride = tick(frame.time_s + dilation_s, stride_s)
+        stride = period_index(frame.time_s, stride_s)
+        first_stride = period_index(frame.time_s + dilation_s, stride_s)
         is_partner = not partners or first_stride > partners[-1][0]
         if stride <= last_stride and not is_partner:
             continue

@@ -11,9 +11,9 @@ from vad.encoders.timm_model import Timm
 from vad.errors import InputError
 from vad.learn.training_log import TrainingLog
 from vad.learn.training_plan import TrainingPlan
-from vad.pipeline.crew import CrewRequest, ScalingConfig
 from vad.pipeline.ray_executor import RayExecutor
 from vad.pipeline.ray_session import will_start_ray
+from vad.pipeline.scaling import ScalingConfig, ScalingRequest
 from vad.progress import Progress
 from vad.registry.models import Model, save_model
 from vad.training.checkpoint import Tensors, TrainState, read_best
@@ -22,7 +22,7 @@ from vad.training.task import FineTuningTask, LoopMetrics, LoopStarted
 
 
 def fine_tune(
-    plan: TrainingPlan, requested: CrewRequest, executor: RayExecutor, progress: Progress
+    plan: TrainingPlan, requested: ScalingRequest, executor: RayExecutor, progress: Progress
 ) -> Model:
     """Train the encoder and the head together with Ray Train, and save the best epoch."""
     recipe, options = plan.job.recipe, plan.options

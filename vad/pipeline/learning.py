@@ -6,7 +6,7 @@ from vad import wording
 from vad.archive.selection import Selection
 from vad.catalog.catalog import stored_cameras_file
 from vad.errors import VadError
-from vad.labels.records import Labelled
+from vad.labels.records import LabelledVideo
 from vad.learn.evaluate import Evaluation, evaluate
 from vad.learn.frame_index import FrameIndex
 from vad.learn.held_out import choose_test_set
@@ -15,7 +15,7 @@ from vad.learn.train_frozen import train_frozen
 from vad.learn.trained import Trained, finished_model
 from vad.learn.training_plan import TrainingPlan
 from vad.pipeline.adaptive_executor import AdaptiveExecutor
-from vad.pipeline.crew import CrewRequest
+from vad.pipeline.scaling import ScalingRequest
 from vad.progress import Progress
 from vad.registry.models import Model
 from vad.registry.recipes import mark_retrained
@@ -29,7 +29,7 @@ from vad.store.ledger import Ledger
 
 
 def run_training(
-    plan: TrainingPlan, requested: CrewRequest, overwrite: bool, progress: Progress
+    plan: TrainingPlan, requested: ScalingRequest, overwrite: bool, progress: Progress
 ) -> Trained:
     if model := finished_model(plan.job, plan.run, overwrite):
         return Trained.of(model, plan.labels, was_trained_before=True)
@@ -38,7 +38,7 @@ def run_training(
     return Trained.of(model, plan.labels)
 
 
-def _train(plan: TrainingPlan, requested: CrewRequest, progress: Progress) -> Model:
+def _train(plan: TrainingPlan, requested: ScalingRequest, progress: Progress) -> Model:
     with AdaptiveExecutor(
         AccessCheck(plan.job.store, None), progress, requested.cpus, requested.gpus
     ) as executor:
@@ -52,7 +52,7 @@ def _train(plan: TrainingPlan, requested: CrewRequest, progress: Progress) -> Mo
         return train_frozen(plan, progress.say)
 
 
-def _note_unused_options(plan: TrainingPlan, requested: CrewRequest) -> None:
+def _note_unused_options(plan: TrainingPlan, requested: ScalingRequest) -> None:
     given = plan.options.model_dump(exclude_defaults=True, exclude=plan.detector.training_keys)
     unused = [f"training.{key}" for key in given]
     if requested.workers:
@@ -88,7 +88,7 @@ def run_evaluation(
 
 def _process(
     job: Job,
-    videos: Collection[Labelled],
+    videos: Collection[LabelledVideo],
     driver: Driver,
     scores: bool = True,
 ) -> None:

@@ -21,9 +21,9 @@ from vad.encoders.gpu_use import HIDDEN_GPUS
 from vad.errors import VadError
 from vad.fs.local import to_path
 from vad.learn.training_plan import TrainingPlan
-from vad.pipeline.crew import ScalingConfig
 from vad.pipeline.process_group import torch_config
 from vad.pipeline.ray_data import count_of
+from vad.pipeline.scaling import ScalingConfig
 from vad.pipeline.shortage import Shortage
 from vad.pipeline.train_worker import RetriedFailure, train_worker
 from vad.pipeline.worker_errors import WorkerError, log

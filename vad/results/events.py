@@ -14,12 +14,12 @@ from vad.results.duplicates import without_duplicates
 from vad.results.filter import EventFilter, filter_events, label_of, select_videos
 from vad.results.problems import describe_skipping, hours_of
 from vad.results.runs import last_run_began
-from vad.results.verdicts import VerdictMatcher, standing
+from vad.results.verdicts import VerdictMatcher, verdicts_in_force
 from vad.store import paths, schemas
 from vad.store.ledger import Ledger
 from vad.store.sql import Scope, run_sql
 from vad.store.store import Store
-from vad.store.verdicts import Verdict, Verdicts
+from vad.store.verdicts import Verdict, VerdictLog
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,12 @@ def select_events(
 ) -> RankedEvents:
     """The events of one recipe or, if none is named, of all, with each event listed once."""
     table = read_events(store, recipe)
-    ledger, verdicts = ledger or Ledger(store), Verdicts(store)
+    ledger, verdicts = ledger or Ledger(store), VerdictLog(store)
     names = [name for name in store.recipe_names() if recipe in (None, name)]
     recipes = {name: store.read_json(paths.recipe(name)) for name in names}
     if not recipe and not keeps_duplicates:
         table = without_duplicates(table, recipes, ledger)
-    rows = _event_rows(table, VerdictMatcher(standing(verdicts, ledger)))
+    rows = _event_rows(table, VerdictMatcher(verdicts_in_force(verdicts, ledger)))
 
     # The selection is applied apart, to count the undated events that a range of time leaves out.
     anywhere = EventFilter(Selection(selection.zone), labels, min_score)

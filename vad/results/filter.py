@@ -9,7 +9,7 @@ import numpy as np
 
 from vad.archive.placement import Place
 from vad.archive.selection import Selection
-from vad.catalog.selection import Choice, choose
+from vad.catalog.selection import SelectedVideos, choose
 from vad.errors import InputError
 from vad.events.merge import Span
 from vad.store import paths
@@ -60,7 +60,7 @@ def label_of(event: Filterable) -> str | None:
     return event.label
 
 
-def select_videos(ledger: Ledger, selection: Selection) -> Choice:
+def select_videos(ledger: Ledger, selection: Selection) -> SelectedVideos:
     """The scanned videos, split by whether they lie in the selection."""
     cameras = selection.camera_names([record.place for record in ledger])
     return choose([record for record in ledger if record.is_wanted], selection, cameras)

@@ -49,7 +49,7 @@ def problems_of(records: Iterable[VideoRecord]) -> list[Problem]:
 
 def warning_of(record: VideoRecord) -> str | None:
     """What is uncertain about a file's times, or about how much of it was seen."""
-    warnings = [record.place.doubt]
+    warnings = [record.place.time_warning]
     if record.header and record.header.assumed_fps and not record.fps:
         warnings.append(
             f"it records no frame rate, so its times assume {record.header.assumed_fps:g} "
@@ -105,7 +105,7 @@ def problems_of_range(outside: list[VideoRecord]) -> list[Problem]:
         cause = f"{wording.count(len(records), 'file')} outside the range, dated {days[0]}"
         if days[0] != days[-1]:
             cause += f" to {days[-1]}"
-        if warning := next(filter(None, (record.place.doubt for record in records)), None):
+        if warning := next(filter(None, (record.place.time_warning for record in records)), None):
             cause += f"; of one, {warning}"
         problems.append(Problem(camera, "left out", cause))
     return problems

@@ -18,7 +18,7 @@ from vad.store import paths, schemas
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 from vad.store.store import Store, to_parquet
-from vad.store.verdicts import Verdicts
+from vad.store.verdicts import VerdictLog
 
 OVERWRITTEN = "its file has since been overwritten with other footage"
 
@@ -35,7 +35,7 @@ def publish(store: Store, ledger: Ledger) -> None:
         events = [row for records in cameras.values() for row in event_rows(records, name, rules)]
         events.sort(key=lambda row: -row["score"])
         store.update(paths.events(name), to_parquet(pa.Table.from_pylist(events, schemas.EVENTS)))
-    publish_verdicts(store, ledger, Verdicts(store))
+    publish_verdicts(store, ledger, VerdictLog(store))
 
 
 def _video_row(record: VideoRecord) -> dict[str, Any]:

@@ -12,13 +12,13 @@ from vad.store import paths, schemas
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 from vad.store.store import Store, to_parquet
-from vad.store.verdicts import Verdict, Verdicts
+from vad.store.verdicts import Verdict, VerdictLog
 
 # How much of an event a false verdict must cover. With less, it would hide footage nobody saw.
 SEEN_SHARE = 0.9
 
 
-def standing(verdicts: Iterable[Verdict], ledger: Ledger) -> list[Verdict]:
+def verdicts_in_force(verdicts: Iterable[Verdict], ledger: Ledger) -> list[Verdict]:
     """The verdicts in force, oldest first: not withdrawn, and on footage that the store knows."""
 
     def is_same_footage(verdict: Verdict) -> bool:
@@ -72,7 +72,7 @@ def _holds(spans: Iterable[Span], video_id: str, time_s: float) -> bool:
     return any(s.video_id == video_id and s.start_s <= time_s <= s.end_s for s in spans)
 
 
-def publish_verdicts(store: Store, ledger: Ledger, verdicts: Verdicts) -> None:
+def publish_verdicts(store: Store, ledger: Ledger, verdicts: VerdictLog) -> None:
     """Write the `verdicts` table anew, unless nothing was ever marked."""
     if in_order := sorted(verdicts, key=lambda verdict: verdict.decided_at):
         rows = [row for verdict in in_order if verdict.decision for row in _rows(verdict, ledger)]

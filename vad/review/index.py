@@ -8,7 +8,7 @@ from typing import Any
 
 from vad.archive.selection import Selection
 from vad.catalog.camera_timeline import CameraTimeline, camera_timelines
-from vad.catalog.selection import Choice
+from vad.catalog.selection import SelectedVideos
 from vad.errors import InputError
 from vad.events.bursts import WHOLE_PICTURE
 from vad.events.merge import Span
@@ -16,13 +16,13 @@ from vad.fs import storage_for
 from vad.options import digest
 from vad.results.events import read_events
 from vad.results.filter import EventFilter, filter_events, given_labels, select_videos
-from vad.results.verdicts import VerdictMatcher, publish_verdicts, standing
+from vad.results.verdicts import VerdictMatcher, publish_verdicts, verdicts_in_force
 from vad.review.item import ReviewItem
 from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 from vad.store.store import Store
-from vad.store.verdicts import Decision, Verdict, Verdicts
+from vad.store.verdicts import Decision, Verdict, VerdictLog
 
 CONFIRMED = "confirmed"  # The label of footage that is marked real, and that no event matches.
 
@@ -37,7 +37,7 @@ class ReviewIndex:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._lock = threading.RLock()
-        self._ledger, self._verdicts = Ledger(store), Verdicts(store)
+        self._ledger, self._verdicts = Ledger(store), VerdictLog(store)
         # By recipe: the version of its events file that was read, and the events.
         self._events: dict[str | None, tuple[object, list[ReviewItem]]] = {}
         self.revision = 0  # Rises whenever the videos may have changed.
@@ -67,7 +67,7 @@ class ReviewIndex:
     def records(self) -> list[VideoRecord]:
         return [record for timeline in self.timelines for record in timeline.records]
 
-    def videos(self, selection: Selection) -> Choice:
+    def videos(self, selection: Selection) -> SelectedVideos:
         with self._lock:
             return select_videos(self._ledger, selection)
 
@@ -174,7 +174,7 @@ class ReviewIndex:
 
     def _matcher(self) -> VerdictMatcher:
         with self._lock:
-            return VerdictMatcher(standing(self._verdicts, self._ledger))
+            return VerdictMatcher(verdicts_in_force(self._verdicts, self._ledger))
 
     def _items_of(self, rows: list[dict[str, Any]]) -> Iterator[ReviewItem]:
         """An item for each row of the `events` table whose video is still known."""
@@ -194,7 +194,7 @@ class ReviewIndex:
 
     def _with_verdicts(self, events: list[ReviewItem]) -> list[ReviewItem]:
         """The events with their verdicts, and an item for each real verdict that matches none."""
-        verdicts = standing(self._verdicts, self._ledger)
+        verdicts = verdicts_in_force(self._verdicts, self._ledger)
         matcher, matched = VerdictMatcher(verdicts), set()
         for event in events:
             matching = matcher.matching(event.spans, event.video_id, event.peak_s)

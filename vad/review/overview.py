@@ -1,7 +1,7 @@
 """The title and the caveats that head both the page and the report."""
 
 from vad import wording
-from vad.catalog.selection import Choice
+from vad.catalog.selection import SelectedVideos
 from vad.results.problems import describe_skipping
 from vad.store.store import Store
 
@@ -11,7 +11,7 @@ def title_of(store: Store) -> str:
     return store.root.rpartition("/")[2]
 
 
-def caveats(choice: Choice, recipe: str | None) -> list[str]:
+def caveats(choice: SelectedVideos, recipe: str | None) -> list[str]:
     """A phrase for each reason that a recipe's events may not cover all the chosen videos."""
     statuses = [record.status for record in choice.chosen]
     scored = [record for record in choice.chosen if record.has_results(recipe)]

@@ -7,7 +7,8 @@ import numpy as np
 import yaml
 
 from vad import wording
-from vad.archive.cameras_file import CameraSettings, CamerasFile
+from vad.archive.camera_settings import CameraSettings
+from vad.archive.cameras_file import CamerasFile
 from vad.archive.selection import Selection
 from vad.archive.zones import Polygon, Zone
 from vad.catalog.camera_timeline import CameraTimeline

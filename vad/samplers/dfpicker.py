@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from vad.motion.change import has_drifted
 from vad.motion.differencing import Differencing, ScoredPair
-from vad.motion.pairs import tick
+from vad.motion.pairs import period_index
 from vad.samplers.base import ChunkFrames, KeptFrame, Sampler, Seconds, Side, Why
 from vad.samplers.close_up import SIDE, square_around
 
@@ -78,7 +78,9 @@ class DFPicker(Sampler):
         has slowly changed since the last frame that was kept.
         """
         last_period, last_kept = None, None
-        for window, window_pairs in groupby(pairs, lambda p: tick(p.look.time_s, self.window_s)):
+        for window, window_pairs in groupby(
+            pairs, lambda p: period_index(p.chosen.time_s, self.window_s)
+        ):
             period = window // self._windows_per_period
             if period != last_period:
                 last_period, last_kept = period, None
@@ -88,24 +90,24 @@ class DFPicker(Sampler):
                 why = "motion"
             elif last_kept is None:
                 why, best = "stillness", [last]
-            elif last.look.time_s - last_kept.time_s >= self.drift_every_s and has_drifted(
-                last_kept.luma, last.look.luma
+            elif last.chosen.time_s - last_kept.time_s >= self.drift_every_s and has_drifted(
+                last_kept.luma, last.chosen.luma
             ):
                 why, best = "drift", [last]
             else:
                 continue
             span = (window * self.window_s, (window + 1) * self.window_s)
-            for pair in sorted(best, key=lambda pair: pair.look.time_s):
-                jpeg = self._jpeg(pair.look.frame)
+            for pair in sorted(best, key=lambda pair: pair.chosen.time_s):
+                jpeg = self._jpeg(pair.chosen.frame)
                 close_up = self._close_up(pair) if pair.motion and self.close_ups else None
-                yield KeptFrame(pair.look.time_s, span, pair.motion, why, jpeg, close_up=close_up)
-                last_kept = pair.look
+                yield KeptFrame(pair.chosen.time_s, span, pair.motion, why, jpeg, close_up=close_up)
+                last_kept = pair.chosen
 
     def _jpeg(self, frame: Frame) -> bytes:
         return self._compressed(_downscaled(frame, self.longest_side / max(frame.size)))
 
     def _close_up(self, pair: ScoredPair) -> bytes:
-        frame = pair.look.frame
+        frame = pair.chosen.frame
         square = square_around(pair.change.difference, frame.upright_size)
         scale = min(1.0, SIDE / square[2])
         left, top, side = (int(length * scale) for length in square)
@@ -124,9 +126,9 @@ class DFPicker(Sampler):
         """
         best: dict[float, ScoredPair] = {}
         for pair in pairs:
-            rival = best.get(pair.look.time_s)
+            rival = best.get(pair.chosen.time_s)
             if pair.motion > (rival.motion if rival else 0):
-                best[pair.look.time_s] = pair
+                best[pair.chosen.time_s] = pair
             if len(best) > self.keep:
                 del best[min(best, key=lambda time_s: best[time_s].motion)]
         return list(best.values()), pair

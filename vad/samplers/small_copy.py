@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from vad.motion.pairs import tick
+from vad.motion.pairs import period_index
 from vad.samplers.base import ChunkFrames, KeptFrame, Sampler, Side
 
 if TYPE_CHECKING:
@@ -36,7 +36,9 @@ class SmallCopy(Sampler):
         return PERIOD_S
 
     def sample(self, frames: ChunkFrames) -> Iterator[KeptFrame]:
-        for number, period_frames in groupby(frames, lambda frame: tick(frame.time_s, PERIOD_S)):
+        for number, period_frames in groupby(
+            frames, lambda frame: period_index(frame.time_s, PERIOD_S)
+        ):
             period = None
             for frame in period_frames:
                 period = period or _PeriodEncoder(self, frame, (number + 1) * PERIOD_S)

@@ -5,8 +5,8 @@ import time
 
 from vad.catalog.inventory import forget_vanished, save_listing
 from vad.catalog.restamp import restamp
-from vad.catalog.streams import spare_streams
-from vad.catalog.supersede import sweep
+from vad.catalog.streams import redundant_streams
+from vad.catalog.supersede import delete_stale_outputs
 from vad.errors import InputError
 from vad.registry.recipes import save_recipe
 from vad.registry.samplers import lacks_frames, save_sampler
@@ -51,7 +51,7 @@ class BatchScan:
             was_unreadable -= self._scope.to_read_again().keys()
         try:
             self._steps.inspect(self._scope)
-            sweep(store, ledger)
+            delete_stale_outputs(store, ledger)
             for _ in range(PASSES):
                 if not self._run_pass():
                     break
@@ -84,7 +84,7 @@ class BatchScan:
             ]
         if any(record.stale for record in ledger):
             publish(store, ledger)
-        sweep(store, ledger)
+        delete_stale_outputs(store, ledger)
 
     def _run_pass(self) -> bool:
         """Scan the videos that have work left, and say whether there were any."""
@@ -111,13 +111,13 @@ class BatchScan:
                     due += self._leading_into(due)
                     self._scored |= steps.score(due, () if request.rescore else may_reuse)
             with timing("publish"):
-                sweep(job.store, self._ledger)
+                delete_stale_outputs(job.store, self._ledger)
                 publish(job.store, self._ledger)
         return bool(records)
 
     def _pending(self, outdated: set[str]) -> list[VideoRecord]:
         """The videos asked for that have work left, and that this run has not yet tried."""
-        spare, pending = spare_streams(self._scope.catalog), []
+        spare, pending = redundant_streams(self._scope.catalog), []
         for record in self._scope.choose(self._ledger).chosen:
             is_wanted = record.video_id not in spare
             if self._scope.is_listed(record) and record.is_wanted != is_wanted:

@@ -7,7 +7,7 @@ from datetime import date
 from functools import partial
 
 from vad.catalog.catalog import by_camera
-from vad.catalog.streams import spare_streams
+from vad.catalog.streams import redundant_streams
 from vad.errors import VadError
 from vad.results.problems import Problem, problems_of
 from vad.scan import estimate
@@ -66,7 +66,7 @@ def dry_run(job: Job, request: Request) -> Outlook:
         driver = Driver(executor, prepares_stages=False)
         steps = ScanSteps(job, ledger, driver, scope.is_listed, only_decodes=not request.scores)
         steps.inspect(scope, sample=_worth_opening)
-        choice, spare = scope.choose(scope.listed), spare_streams(scope.catalog)
+        choice, spare = scope.choose(scope.listed), redundant_streams(scope.catalog)
         chosen = [record for record in choice.chosen if record.video_id not in spare]
         for camera, records in by_camera(chosen).items():
             lengths = zip(records, estimate.footage_seconds(records), strict=True)

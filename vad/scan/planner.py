@@ -10,7 +10,7 @@ from vad.stages.stored_video import StoredVideo
 from vad.stages.tasks import ChunkTask, FileTask
 from vad.store.extraction import Extraction
 from vad.store.records import VideoRecord
-from vad.video.spans import Plan
+from vad.video.spans import ChunkPlan
 
 MANY_CLIPS = 12
 
@@ -77,10 +77,12 @@ class ChunkPlanner:
         """Whether it is not yet known where to cut an opened file."""
         return bool(record.header) and self._decode_key not in record.extractions
 
-    def plan_without_survey(self, record: VideoRecord) -> Plan | None:
+    def plan_without_survey(self, record: VideoRecord) -> ChunkPlan | None:
         """The plan of a file that is short enough to be one chunk."""
         assert record.header
-        return Plan.in_one_piece(record.header, record.file.size, self._graph.decode.cut_every_s)
+        return ChunkPlan.in_one_piece(
+            record.header, record.file.size, self._graph.decode.cut_every_s
+        )
 
     def tasks(self, records: Iterable[VideoRecord]) -> Iterator[ChunkTask]:
         """A task for each chunk of these videos that lacks a stage which this run can run."""

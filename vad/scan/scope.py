@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from vad.catalog.catalog import Catalog
 from vad.catalog.inventory import Inventory
-from vad.catalog.selection import Choice, choose
+from vad.catalog.selection import SelectedVideos, choose
 from vad.catalog.streams import lacking_a_view
 from vad.results.problems import Problem, postponement
 from vad.scan.request import Request
@@ -51,7 +51,7 @@ class RunScope:
     def _name_cameras(self) -> None:
         self._cameras = self.request.selection.camera_names([r.place for r in self.catalog])
 
-    def choose(self, records: Iterable[VideoRecord]) -> Choice:
+    def choose(self, records: Iterable[VideoRecord]) -> SelectedVideos:
         return choose(records, self.request.selection, self._cameras)
 
     def is_selected(self, record: VideoRecord, duration_s: float | None) -> bool:

@@ -45,7 +45,7 @@ class ScorePlanner:
 
     def is_ready(self, record: VideoRecord) -> bool:
         """Whether all that scoring reads is stored, other recipes' timelines included."""
-        consulted = self._job.recipe.detector.consults().items()
+        consulted = self._job.recipe.detector.member_keys().items()
         has_timelines = all(record.is_scored_with(name, key) for name, key in consulted)
         return has_timelines and self._chunks.has_scoring_inputs(record)
 
@@ -60,7 +60,7 @@ class ScorePlanner:
 
     def outdated(self) -> set[str]:
         """The ids of the videos whose scores rest on something that has changed since."""
-        consulted = self._job.recipe.detector.consults()
+        consulted = self._job.recipe.detector.member_keys()
         outdated = self._with_a_newer_past() | self.with_a_newer_sequel(self._records)
         for record in self._records:
             if (scoring := record.scorings.get(self._name)) and self._chunks.stored_video(record):

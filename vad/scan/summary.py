@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from vad import wording
-from vad.catalog.selection import Choice
-from vad.catalog.streams import spare_streams
+from vad.catalog.selection import SelectedVideos
+from vad.catalog.streams import redundant_streams
 from vad.results.events import select_events
 from vad.results.problems import (
     Problem,
@@ -81,7 +81,7 @@ def describe_selection(
     choice = scope.choose(scope.listed if request.listing else ledger)
     records = [r for r in choice.chosen if r.is_wanted and request.covers(r.video_id)]
     unreadable = {record.video_id for record in records if record.status == "unreadable"}
-    spare = {record.video_id for record in choice.chosen} & spare_streams(scope.catalog)
+    spare = {record.video_id for record in choice.chosen} & redundant_streams(scope.catalog)
     summary.times = request.selection.describe_times()
     summary.videos, summary.hours = len(records), hours_of(records)
     passes = list(filter(None, (record.extractions.get(job.key(FRAMES)) for record in records)))
@@ -109,21 +109,23 @@ def describe_selection(
         summary.events = len(ranked.events)
 
 
-def problems_of_request(scope: RunScope, choice: Choice, spare: Collection[str]) -> list[Problem]:
+def problems_of_request(
+    scope: RunScope, choice: SelectedVideos, spare: Collection[str]
+) -> list[Problem]:
     """All that a run passed over on purpose, so that none of it goes unsaid."""
     catalog = scope.catalog
-    problems = [Problem("cameras file", "warning", cause) for cause in catalog.complaints]
+    problems = [Problem("cameras file", "warning", cause) for cause in catalog.warnings]
     problems += problems_of(r for r in choice.undated if r.refusal or r.postponed)
     problems += problems_of_undated(choice.undated)
     found = {record.place.camera for record in choice.chosen}
     problems += problems_of_range(
-        [r for r in choice.outside if r.place.camera not in found or r.place.doubt]
+        [r for r in choice.outside if r.place.camera not in found or r.place.time_warning]
     )
     for camera, count in Counter(r.place.camera for r in catalog if r.video_id in spare).items():
         cause = f"{wording.count(count, 'file')} that its other stream covers"
         problems.append(Problem(camera, "left out", cause))
     if listing := scope.request.listing:
-        if count := len(listing.passed_folders):
+        if count := len(listing.skipped_folders):
             cause = f"{wording.count(count, 'date folder')} outside the range"
             problems.append(Problem(listing.folder, "left out", cause))
         cause = "it was written too lately for --settle, and is left for the next run"
@@ -144,6 +146,6 @@ def _detector_caveats(
     for record in records:
         if record.is_scored_with(job.recipe.name, job.key(TIMELINES)):
             views = StoredVideo.of(job, record).views
-            if caveat := job.recipe.detector.doubt(views, camera_s[record.place.camera]):
+            if caveat := job.recipe.detector.caveat(views, camera_s[record.place.camera]):
                 problems.append(Problem(record.path, "warning", caveat))
     return problems + problems_of_alerts(records)

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from vad.errors import InputError, UnreadableVideo, VadError
 from vad.fs.source_file import SourceFile
-from vad.motion.keyframes import KeyframeWatch
+from vad.motion.keyframes import KeyframeComparer
 from vad.video.spans import Chunk
 
 if TYPE_CHECKING:
-    from vad.video.container import Decoding
+    from vad.video.container import DecoderSettings
     from vad.video.decord_reader import DecordReader
     from vad.video.reader import ChunkReader
 
@@ -26,7 +26,7 @@ class Reading:
     margin_s: float
     fps: float | None
     on_packet: Callable[[], None]
-    decoding: Decoding
+    decoding: DecoderSettings
     skip_up_to_s: float
 
 
@@ -44,7 +44,7 @@ class PyAv:
         where = file, reading.chunk, reading.margin_s
         how = reading.fps, reading.on_packet, reading.decoding
         if reading.skip_up_to_s:
-            return SkimmingReader(*where, *how, reading.skip_up_to_s, KeyframeWatch().differs)
+            return SkimmingReader(*where, *how, reading.skip_up_to_s, KeyframeComparer().differs)
         return ChunkReader(*where, *how)
 
     def blame(self, error: UnreadableVideo) -> VadError:

@@ -40,7 +40,7 @@ class Detect(CameraStage):
         is_active = np.isin(steps, list(activity.boxes)) | (not self.has_motion)
         is_missing = (video.watched_s(self.step_s) <= half_s) & ~is_active
         is_skipped = video.decoded_s(self.step_s) <= half_s
-        if not self.detector.heeds_zones:
+        if not self.detector.applies_region_mask:
             scores.score = np.where(np.isin(steps, list(activity.ignored)), 0.0, scores.score)
 
         def where_seen(values: np.ndarray | None) -> np.ndarray:

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from vad.encoders.base import Encoder, LoadedTower
 from vad.encoders.clips import encode_runs
+from vad.encoders.embedding_reuse import reused_embeddings
 from vad.encoders.gpu_use import using_gpu
-from vad.encoders.new_frames import reused_embeddings
-from vad.motion.pairs import tick
+from vad.motion.pairs import period_index
 from vad.options import Options, digest
 from vad.recipe import name_from
 from vad.samplers.base import Sampler
@@ -42,7 +42,9 @@ class Embed(ChunkStage):
         if not len(frames := inputs[FRAMES.name]):
             return {}
         # No clip reaches across the end of a period, where the file may have been cut.
-        periods = [tick(time_s, self.sampler.period_s) for time_s in frames["time_s"].to_pylist()]
+        periods = [
+            period_index(time_s, self.sampler.period_s) for time_s in frames["time_s"].to_pylist()
+        ]
         edges = [0, *(np.flatnonzero(np.diff(periods)) + 1).tolist(), len(frames)]
         runs = list(map(range, edges, edges[1:]))
         encoder = encoder_of(context.job)
@@ -54,7 +56,7 @@ class Embed(ChunkStage):
         else:
             pictures = self._pictures(tower, frames)
             clips, vectors = encode_runs(encoder, tower, pictures, runs, self.sum_of)
-            covered = [clip.own for clip in clips]
+            covered = [clip.covered for clip in clips]
         features = rows.features_table(frames, covered, vectors)
         return {FEATURES.name: features.replace_schema_metadata(provenance(encoder))}
 
@@ -72,7 +74,7 @@ class Embed(ChunkStage):
 
     def key(self, keys: Mapping[str, str]) -> str:
         encoder = self.encoder
-        options = encoder.identity(), encoder.precision, encoder.borrows_frames(), self.sum_of
+        options = encoder.identity(), encoder.precision, encoder.reuses_embeddings(), self.sum_of
         fingerprint = digest(keys[FRAMES.name], *options, *self.versions(), length=8)
         return f"{name_from(encoder.name)}-{fingerprint}"
 
@@ -86,7 +88,7 @@ class Embed(ChunkStage):
         quiet, busy = self.sampler.frames_per_s()
         passes = 1.0  # Through the network, for each frame in which something moves.
         if self.encoder.reads_close_ups and self.sampler.pictures_per_frame() > 1:
-            passes += UNREUSED_SHARE if self.encoder.borrows_frames() else 1.0
+            passes += UNREUSED_SHARE if self.encoder.reuses_embeddings() else 1.0
         pass_s, size = self.encoder.seconds_per_frame, VECTOR_BYTES / self.sum_of
         return Cost((quiet * pass_s, busy * passes * pass_s), (quiet * size, busy * size), size)
 
@@ -124,7 +126,7 @@ def _with_close_ups(
     found = encoded([close_ups[number] for number in numbers])
     near, sources = np.zeros((len(jpegs), found.shape[1]), np.float32), np.arange(len(jpegs))
     near[numbers] = found
-    for run in runs if encoder.borrows_frames() else ():
+    for run in runs if encoder.reuses_embeddings() else ():
         part = slice(run.start, run.stop)
         sources[part] = np.add(run.start, reused_embeddings(jpegs[part], times_s[part], near[part]))
     wholes, source_rows = np.unique(sources, return_inverse=True)

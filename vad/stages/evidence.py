@@ -91,13 +91,13 @@ def gather(job: Job, video: StoredVideo, history: History) -> tuple[Evidence, Ac
         summary = _motion_summary(activity.recording(video.motion_chunks(job)))
     else:
         summary = np.zeros((0, 0), np.float32)
-    consulted = job.recipe.detector.consults()
+    consulted = job.recipe.detector.member_keys()
     evidence = Evidence(
         step_count=len(video.step_edges(job.recipe.step_s)) - 1,
-        pictures=video.pictures(job),
+        embeddings=video.embeddings(job),
         motion=summary,
         sentences=history.sentences,
-        opinions={name: _stored_scores(job, video, name) for name in consulted},
+        member_scores={name: _stored_scores(job, video, name) for name in consulted},
         video=replace(features, chunks=lambda: activity.recording(features.chunks())),
         baseline=history.baseline,
     )

@@ -14,7 +14,7 @@ from vad.fs.image_folder import ImageFolder
 from vad.fs.source_file import PEEK_BLOCK_BYTES, STREAM_BLOCK_BYTES
 from vad.motion.differencing import ScoredPair
 from vad.motion.pairs import HEIGHT, WIDTH
-from vad.motion.view_signature import view_of
+from vad.motion.same_view import signature_of
 from vad.stages.base import FrameConsumer, FrameStage, Tables
 from vad.stages.decode import Decode
 from vad.stages.decoders import DECODERS, Reading
@@ -22,14 +22,14 @@ from vad.store import rows
 from vad.store.extraction import ChunkRecord
 from vad.store.tables import FRAMES, MOTION
 from vad.video.chunks import plan_chunks
-from vad.video.container import Decoding, check_nvdec
+from vad.video.container import DecoderSettings, check_nvdec
 from vad.video.decoder_process import Heartbeat
 from vad.video.decord_reader import DecordReader
 from vad.video.frame import Frame
 from vad.video.header import read_header
 from vad.video.image_reader import ImageReader, header_of, plan_of
 from vad.video.reader import ChunkReader
-from vad.video.spans import Chunk, Header, Plan
+from vad.video.spans import Chunk, ChunkPlan, Header
 
 BLOCK_S = 3.0
 
@@ -73,13 +73,13 @@ def first_view(info: FileInfo, fps: float | None, heartbeat: Heartbeat) -> str |
         return None
     with heartbeat.open(info, PEEK_BLOCK_BYTES) as file:
         for frame in ChunkReader(file, Chunk(), fps=fps, on_packet=heartbeat.count_packet):
-            return view_of(frame.luma(WIDTH, HEIGHT))
+            return signature_of(frame.luma(WIDTH, HEIGHT))
     return None
 
 
 def survey(
     info: FileInfo, chunk_s: float, warm_up_s: float, fps: float | None, heartbeat: Heartbeat
-) -> tuple[Plan, Checksum | None]:
+) -> tuple[ChunkPlan, Checksum | None]:
     """Where to cut a long file into chunks, found from its packets without decoding them."""
     if info.is_folder:
         return plan_of(ImageFolder.open(info), chunk_s, fps), None
@@ -150,7 +150,7 @@ class _Feed:
 
     def _show_pairs(self, pairs: Iterable[ScoredPair]) -> Iterator[ScoredPair]:
         for pair in pairs:
-            if self._chunk.holds(pair.look.time_s):
+            if self._chunk.holds(pair.chosen.time_s):
                 for consumer in self._consumers:
                     consumer.add_pair(pair)
                 yield pair
@@ -169,12 +169,15 @@ class _Ends(FrameConsumer):
 
     def add_pair(self, pair: ScoredPair) -> None:
         if not self._last:
-            self.first_view, self.size = view_of(pair.look.luma), pair.look.frame.upright_size
+            self.first_view, self.size = (
+                signature_of(pair.chosen.luma),
+                pair.chosen.frame.upright_size,
+            )
         self._last = pair
 
     @property
     def last_view(self) -> str | None:
-        return view_of(self._last.look.luma) if self._last else None
+        return signature_of(self._last.chosen.luma) if self._last else None
 
 
 @contextmanager
@@ -186,7 +189,7 @@ def _reader(
     if info.is_folder:
         yield ImageReader(ImageFolder.open(info), chunk, margin_s, fps, heartbeat.read)
         return
-    decoding = Decoding("decoding" in options.on_gpu, request.threads)
+    decoding = DecoderSettings("decoding" in options.on_gpu, request.threads)
     if decoding.nvdec:
         check_nvdec()
     reading = Reading(chunk, margin_s, fps, heartbeat.count_packet, decoding, options.skip_up_to_s)

@@ -164,7 +164,7 @@ class StoredVideo:
     def vectors(self, job: Job) -> "StoredVectors":
         return StoredVectors(job, list(self.files(job, FEATURES).values()))
 
-    def pictures(self, job: Job) -> Embeddings:
+    def embeddings(self, job: Job) -> Embeddings:
         """All its embeddings. Their vectors are read from the store as they are sliced."""
         vectors = self.vectors(job)
         return rows.embeddings_from(vectors.times, job.recipe.step_s, vectors)

@@ -7,7 +7,7 @@ from vad.fs.checksum import Checksum
 from vad.stages.stored_video import StoredVideo
 from vad.store.extraction import ChunkRecord
 from vad.store.records import Scoring, VideoRecord
-from vad.video.spans import Chunk, Header, Plan
+from vad.video.spans import Chunk, ChunkPlan, Header
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class FirstView:
 @dataclass(frozen=True)
 class Surveyed:
     video_id: str
-    plan: Plan
+    plan: ChunkPlan
     checksum: Checksum | None = None
 
 

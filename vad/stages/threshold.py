@@ -35,7 +35,7 @@ class Threshold(CameraStage):
         for step, alert in enumerate(steps["alert"].to_pylist()):
             if alert is None:
                 continue
-            if self.detect.detector.consults():  # The timelines that it read hold the alert.
+            if self.detect.detector.member_keys():  # The timelines that it read hold the alert.
                 score[step] = min(1.0, max(least, score[step]))
                 continue
             if score[step] >= threshold:

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from vad.store.tables import FEATURES, FRAMES, MOTION, VIEWS
-from vad.video.spans import Coverage, Plan
+from vad.video.spans import ChunkPlan, Coverage
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class ChunkRecord:
 class Extraction:
     """One decoding pass over a video, and the progress of the chunk stages that build on it."""
 
-    plan: Plan
+    plan: ChunkPlan
     chunks: dict[int, ChunkRecord] = field(default_factory=dict)
     # The rest is by stage key. A stage is listed before it starts, so that all it may have written
     # can be found. Each finished chunk has the stage's `count`; with zero, it has no files.

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from vad.archive.placement import Live, Place
+from vad.archive.placement import LiveSegment, Place
 from vad.events.bursts import Burst
 from vad.fs.base import FileInfo
 from vad.fs.checksum import Checksum
@@ -73,7 +73,7 @@ class VideoRecord:
     scorings: dict[str, Scoring] = field(default_factory=dict)  # By recipe.
     # Outputs of an earlier version, listed until deleted so that a crash leaves none behind.
     stale: list[str] = field(default_factory=list)
-    live: Live | None = None  # For a segment that `watch` recorded into the store.
+    live: LiveSegment | None = None  # For a segment that `watch` recorded into the store.
     pruned: Pruning | None = None
     arrived_at: float | None = None  # Unix time at which it was added to the store.
     checksum: Checksum | None = None  # Known once a pass has read the whole file.

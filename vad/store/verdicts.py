@@ -34,7 +34,7 @@ class Verdict:
     box: Box
 
 
-class Verdicts(Journal[Verdict]):
+class VerdictLog(Journal[Verdict]):
     """The store's log of verdicts, withdrawn ones included."""
 
     folder = paths.VERDICT_LOG

@@ -5,7 +5,7 @@ from torch import nn
 
 from vad.detectors.fitting.options import Training
 from vad.detectors.neural import ClassHead
-from vad.encoders.backbone import Backbone
+from vad.encoders.networks.backbone import Backbone
 from vad.encoders.timm_model import Timm
 from vad.errors import InputError
 

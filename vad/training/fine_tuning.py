@@ -15,7 +15,7 @@ from torch import distributed, nn
 from vad.detectors.fitting.validation import ValidationResult, validate
 from vad.detectors.logits import most_anomalous
 from vad.encoders import devices
-from vad.encoders.device_pictures import ahead, from_jpegs
+from vad.encoders.device_pictures import from_jpegs, prefetched
 from vad.errors import VadError
 from vad.training import checkpoint
 from vad.training.augment import augmented
@@ -196,7 +196,7 @@ class FineTuner:
         device, side = self._context.device, self._model.backbone.side
         bags = self._context.read_frames([sample for batch in batches for sample in batch])
         jpegs = ([jpeg for bag in islice(bags, len(batch)) for jpeg in bag] for batch in batches)
-        return ahead(jpegs, partial(from_jpegs, side=side, device=device), device)
+        return prefetched(jpegs, partial(from_jpegs, side=side, device=device), device)
 
     @torch.no_grad()
     def _logits_by_bag(self, bags: Sequence[torch.Tensor]) -> list[np.ndarray]:

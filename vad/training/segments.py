@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from vad.detectors.fitting.dataset import Segment
-from vad.labels.records import Interval, Labelled
+from vad.labels.records import Interval, LabelledVideo
 
 
 def segments_of(
-    video: Labelled, classes: list[str], count: int, column: Callable[[str], np.ndarray]
+    video: LabelledVideo, classes: list[str], count: int, column: Callable[[str], np.ndarray]
 ) -> list[Segment]:
     """The segments of a video that has `count` stored frames or vectors.
 
@@ -20,7 +20,7 @@ def segments_of(
     return _by_spans(video, classes, column)
 
 
-def whole_video(video: Labelled, classes: list[str], frame_count: int) -> list[Segment]:
+def whole_video(video: LabelledVideo, classes: list[str], frame_count: int) -> list[Segment]:
     if not frame_count:
         return []
     label, frames = classes.index(video.label), np.arange(frame_count)
@@ -28,7 +28,7 @@ def whole_video(video: Labelled, classes: list[str], frame_count: int) -> list[S
 
 
 def _by_spans(
-    video: Labelled, classes: list[str], column: Callable[[str], np.ndarray]
+    video: LabelledVideo, classes: list[str], column: Callable[[str], np.ndarray]
 ) -> list[Segment]:
     """A segment for the video's normal frames, and one for each incident span."""
     times_s = column("time_s")

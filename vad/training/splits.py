@@ -10,7 +10,7 @@ from vad import wording
 from vad.detectors.fitting.options import Training
 from vad.errors import InputError
 from vad.labels.groups import Group, linked_groups
-from vad.labels.records import Labelled, Labels, Split
+from vad.labels.records import LabelledVideo, Labels, Split
 
 VALIDATION_FOLDS = 5
 TRIES = 50
@@ -66,7 +66,7 @@ def split_normal(labels: Labels, seed: int) -> Labels:
         raise InputError(f"{labels.origin}: no video outside the test split is labelled normal")
     count = -(-len(usable) // VALIDATION_FOLDS) if len(usable) > 1 else 0
     held_back = np.random.default_rng(seed).permutation(len(usable))[:count]
-    splits: dict[Labelled, Split] = {
+    splits: dict[LabelledVideo, Split] = {
         video: "validation" if number in held_back else "train"
         for number, group in enumerate(usable)
         for video in group
@@ -75,7 +75,7 @@ def split_normal(labels: Labels, seed: int) -> Labels:
 
 
 def _checked_groups(labels: Labels) -> list[Group]:
-    first: dict[str, Labelled] = {}
+    first: dict[str, LabelledVideo] = {}
     for video in labels.videos:
         if video.group and video.split:
             other = first.setdefault(video.group, video)

@@ -10,9 +10,9 @@ from itertools import chain, islice
 import av
 
 from vad.video.clock import SECOND, PacketClock
-from vad.video.container import DEFAULT_DECODING, Decoding, OffsetFile, Seekable, VideoStream
+from vad.video.container import DEFAULT_DECODING, DecoderSettings, OffsetFile, Seekable, VideoStream
 from vad.video.limits import check_duration, check_frame_rate
-from vad.video.spans import Chunk, Keyframe, Plan
+from vad.video.spans import Chunk, ChunkPlan, Keyframe
 
 
 def plan_chunks(
@@ -21,7 +21,7 @@ def plan_chunks(
     warm_up_s: float,
     fps: float | None = None,
     on_packet: Callable[[], None] = lambda: None,
-) -> Plan:
+) -> ChunkPlan:
     """Read a file through, without decoding, and cut it at multiples of `chunk_s`."""
     with VideoStream(file, fps) as video:
         chunks, duration_s = _survey(video, chunk_s, warm_up_s, on_packet)
@@ -29,7 +29,7 @@ def plan_chunks(
         chunks.pop()
     ends = [chunk.start_s for chunk in chunks[1:]]
     closed = [replace(chunk, end_s=end) for chunk, end in zip(chunks, ends, strict=False)]
-    return Plan([*closed, chunks[-1]], duration_s)
+    return ChunkPlan([*closed, chunks[-1]], duration_s)
 
 
 def _survey(
@@ -69,7 +69,7 @@ def open_at_chunk(
     fps: float | None,
     on_packet: Callable[[], None],
     with_sound: bool = False,
-    decoding: Decoding = DEFAULT_DECODING,
+    decoding: DecoderSettings = DEFAULT_DECODING,
 ) -> Iterator[tuple[VideoStream, Iterator[av.Packet]]]:
     """Open the file, and yield it with its packets from the chunk's entry keyframe on.
 

@@ -61,14 +61,14 @@ class OffsetFile:
 
 
 @dataclass(frozen=True)
-class Decoding:
+class DecoderSettings:
     """The settings of FFmpeg's decoder."""
 
     nvdec: bool = False
     threads: int = 1  # There is usually one worker to a core.
 
 
-DEFAULT_DECODING = Decoding()
+DEFAULT_DECODING = DecoderSettings()
 
 
 class VideoStream:
@@ -82,7 +82,7 @@ class VideoStream:
         file: Seekable,
         fps: float | None = None,
         with_sound: bool = False,
-        decoding: Decoding = DEFAULT_DECODING,
+        decoding: DecoderSettings = DEFAULT_DECODING,
         probe_bytes: int = FULL_PROBE_BYTES,
     ) -> None:
         hwaccel = HWAccel("cuda") if decoding.nvdec else None

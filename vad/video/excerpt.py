@@ -37,18 +37,18 @@ class Excerpt:
 
 
 @dataclass
-class Coded:
+class MediaPacket:
     """A video or audio packet with its playback time."""
 
     packet: av.Packet
     time_s: float
     timed: PacketTime | None = None
 
-    def copy(self) -> "Coded":
+    def copy(self) -> "MediaPacket":
         """A copy with its own packet, since muxing a packet changes it."""
         packet = av.Packet(bytes(self.packet))
         packet.stream, packet.is_keyframe = self.packet.stream, self.packet.is_keyframe
-        return Coded(packet, self.time_s)
+        return MediaPacket(packet, self.time_s)
 
     @property
     def is_sound(self) -> bool:
@@ -64,7 +64,7 @@ class Coded:
 
 
 @dataclass(frozen=True)
-class Sound:
+class AudioSamples:
     """Decoded audio samples with their playback time."""
 
     time_s: float
@@ -74,7 +74,7 @@ class Sound:
 @contextmanager
 def open_excerpt(
     file: Seekable, excerpt: Excerpt, on_packet: Callable[[], None] = lambda: None
-) -> Iterator[tuple[VideoStream, Iterator[Coded]]]:
+) -> Iterator[tuple[VideoStream, Iterator[MediaPacket]]]:
     """Open the file, and yield it with the excerpt's packets.
 
     They begin at the last keyframe that is not after the excerpt's start.
@@ -126,18 +126,18 @@ def _timed(
     packets: Iterable[av.Packet],
     clock: PacketClock,
     on_packet: Callable[[], None],
-) -> Iterator[Coded]:
+) -> Iterator[MediaPacket]:
     """Yield the video packets, and the audio packets between them, each with its time."""
     picture_s = sound_s = 0.0
 
-    def sounds() -> Iterator[Coded]:
+    def sounds() -> Iterator[MediaPacket]:
         nonlocal sound_s
         while video.sound_packets:
             packet = video.sound_packets.popleft()
             time_s = clock.sound_time_s(packet)
             # Around a jump of the recorder's clock, audio may have the time of the other side.
             is_stray = video.clock_may_jump and abs((time_s or 0) - picture_s) > 5 * INTERLEAVE_S
-            sound = Coded(packet, sound_s if time_s is None or is_stray else time_s)
+            sound = MediaPacket(packet, sound_s if time_s is None or is_stray else time_s)
             yield sound
             sound_s = sound.time_s + sound.duration_s
 
@@ -146,14 +146,16 @@ def _timed(
         timed = clock.time(packet)
         picture_s = timed.presentation_time / SECOND
         yield from sounds()
-        yield Coded(packet, picture_s, timed)
+        yield MediaPacket(packet, picture_s, timed)
     yield from sounds()
 
 
-def _from_keyframe(coded: Iterator[Coded], start_s: float, keyframes: int = 1) -> Iterator[Coded]:
+def _from_keyframe(
+    coded: Iterator[MediaPacket], start_s: float, keyframes: int = 1
+) -> Iterator[MediaPacket]:
     """Drop all that comes before the last `keyframes` keyframes up to `start_s`."""
-    gops: deque[list[Coded]] = deque(maxlen=keyframes)
-    sounds: list[Coded] = []  # A file may store audio ahead of its video.
+    gops: deque[list[MediaPacket]] = deque(maxlen=keyframes)
+    sounds: list[MediaPacket] = []  # A file may store audio ahead of its video.
     for item in coded:
         if item.is_keyframe and (item.time_s <= start_s or not gops):
             gops.append([])
@@ -169,13 +171,15 @@ def _from_keyframe(coded: Iterator[Coded], start_s: float, keyframes: int = 1) -
     yield from coded
 
 
-def _with_presentation_times(video: VideoStream, coded: Iterable[Coded]) -> Iterator[Coded]:
+def _with_presentation_times(
+    video: VideoStream, coded: Iterable[MediaPacket]
+) -> Iterator[MediaPacket]:
     """Correct the packets' times by decoding, for a file that gives only their decoding order."""
     decoder = av.CodecContext.create(video.decoder.name, "r")
     assert isinstance(decoder, av.VideoCodecContext)
     decoder.extradata = video.decoder.extradata
-    times, waiting = FrameTimes(round(SECOND / video.fps)), deque[Coded]()
-    undecoded: dict[int, Coded] = {}
+    times, waiting = FrameTimes(round(SECOND / video.fps)), deque[MediaPacket]()
+    undecoded: dict[int, MediaPacket] = {}
 
     def decode(packet: av.Packet | None) -> None:
         with suppress(av.FFmpegError):
@@ -199,9 +203,9 @@ def _with_presentation_times(video: VideoStream, coded: Iterable[Coded]) -> Iter
     yield from waiting
 
 
-def _without_leading(coded: Iterator[Coded]) -> Iterator[Coded]:
+def _without_leading(coded: Iterator[MediaPacket]) -> Iterator[MediaPacket]:
     """Drop all that is shown before the first keyframe, since it refers to earlier frames."""
-    early: list[Coded] = []
+    early: list[MediaPacket] = []
     for first in coded:
         if not first.is_sound:
             yield first
@@ -210,12 +214,12 @@ def _without_leading(coded: Iterator[Coded]) -> Iterator[Coded]:
         early.append(first)
 
 
-def _until(coded: Iterable[Coded], end_s: float) -> Iterator[Coded]:
+def _until(coded: Iterable[MediaPacket], end_s: float) -> Iterator[MediaPacket]:
     """Yield the packets up to `end_s`.
 
     A video packet past the end is kept if one before the end is stored after it, and may need it.
     """
-    late: list[Coded] = []
+    late: list[MediaPacket] = []
     for item in coded:
         if item.time_s < end_s:
             if not item.is_sound:
@@ -228,13 +232,13 @@ def _until(coded: Iterable[Coded], end_s: float) -> Iterator[Coded]:
                 return
 
 
-class Decoder:
+class ExcerptDecoder:
     """Decodes an excerpt's video and audio packets, and skips those that are damaged."""
 
     def __init__(self, picture: av.VideoStream) -> None:
         self._pictures, self._reformatter = picture.codec_context, VideoReformatter()
 
-    def decode(self, item: Coded | None) -> Iterator[Frame | Sound]:
+    def decode(self, item: MediaPacket | None) -> Iterator[Frame | AudioSamples]:
         """Yield what one packet decodes to. None flushes the frames that the decoder holds."""
         with suppress(av.FFmpegError):
             if item and item.is_sound:
@@ -242,7 +246,7 @@ class Decoder:
                 for samples in item.packet.decode():
                     assert isinstance(samples, av.AudioFrame)
                     length_s = samples.samples / samples.sample_rate
-                    yield Sound(time_s, samples)
+                    yield AudioSamples(time_s, samples)
                     time_s += length_s
                 return
             if item:
@@ -251,8 +255,8 @@ class Decoder:
                 yield Frame((picture.pts or 0) / MICROSECOND, picture, self._reformatter)
 
 
-def decoded(video: VideoStream, coded: Iterable[Coded]) -> Iterator[Frame | Sound]:
+def decoded(video: VideoStream, coded: Iterable[MediaPacket]) -> Iterator[Frame | AudioSamples]:
     video.decoder.thread_count, video.decoder.thread_type = 0, "AUTO"
-    decoder = Decoder(video.stream)
+    decoder = ExcerptDecoder(video.stream)
     for item in chain(coded, [None]):
         yield from decoder.decode(item)

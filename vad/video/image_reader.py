@@ -13,7 +13,7 @@ from vad.fs.base import FileInfo
 from vad.fs.image_folder import ImageFolder
 from vad.video.container import ASSUMED_FPS
 from vad.video.frame import Frame
-from vad.video.spans import Chunk, Coverage, Header, Plan
+from vad.video.spans import Chunk, ChunkPlan, Coverage, Header
 
 
 def header_of(folder: ImageFolder, fps: float | None) -> Header:
@@ -21,10 +21,10 @@ def header_of(folder: ImageFolder, fps: float | None) -> Header:
     return Header(folder.frame_count / rate, True, rate, stream_clock=None, created=None)
 
 
-def plan_of(folder: ImageFolder, chunk_s: float, fps: float | None) -> Plan:
+def plan_of(folder: ImageFolder, chunk_s: float, fps: float | None) -> ChunkPlan:
     duration_s = folder.frame_count / (fps or ASSUMED_FPS)
     starts = [index * chunk_s for index in range(max(1, round(duration_s / chunk_s)))]
-    return Plan(list(map(Chunk, starts, [*starts[1:], None])), duration_s)
+    return ChunkPlan(list(map(Chunk, starts, [*starts[1:], None])), duration_s)
 
 
 class ImageReader:

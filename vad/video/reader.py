@@ -10,7 +10,7 @@ from av.video.reformatter import VideoReformatter
 from vad import wording
 from vad.video.chunks import open_at_chunk
 from vad.video.clock import SECOND, PacketClock, PacketTime
-from vad.video.container import DEFAULT_DECODING, Decoding, Seekable, VideoStream
+from vad.video.container import DEFAULT_DECODING, DecoderSettings, Seekable, VideoStream
 from vad.video.frame import Frame
 from vad.video.frame_times import FrameTimes
 from vad.video.limits import check_duration, check_frame_rate
@@ -42,7 +42,7 @@ class ChunkReader:
         look_ahead_s: float = 0.0,
         fps: float | None = None,
         on_packet: Callable[[], None] = lambda: None,
-        decoding: Decoding = DEFAULT_DECODING,
+        decoding: DecoderSettings = DEFAULT_DECODING,
     ) -> None:
         self.coverage = Coverage(end_s=chunk.start_s)
         self._file, self._chunk, self._fps, self._on_packet = file, chunk, fps, on_packet

@@ -11,7 +11,7 @@ from typing import Self
 import av
 
 from vad.errors import UnreadableVideo
-from vad.video.excerpt import Coded
+from vad.video.excerpt import MediaPacket
 
 TIME_BASE = Fraction(1, 90_000)
 LONGEST_FRAME_S = 2.0
@@ -20,7 +20,7 @@ SUFFIXES = {"matroska": ".mkv", "mov": ".mov", "avi": ".avi", "mp4": ".mp4"}
 
 
 @dataclass(frozen=True)
-class Make:
+class CodecParameters:
     """The codec parameters of a video stream and of its audio.
 
     Packets with equal parameters can follow each other in one file.
@@ -44,34 +44,38 @@ class Make:
         return codec == "h264" and pixels in ("yuv420p", "yuvj420p") and has_plain_sound
 
     @property
-    def form(self) -> str:
+    def container_format(self) -> str:
         """The first container format that can hold both codecs, or failing that the video's."""
         if self.plays_anywhere:
             return "mp4"
         for codecs in ({self.picture[0], *(self.sound or ())[:1]}, {self.picture[0]}):
-            if forms := [form for form in SUFFIXES if codecs <= _codecs_of(form)]:
+            if forms := [
+                container_format
+                for container_format in SUFFIXES
+                if codecs <= _codecs_of(container_format)
+            ]:
                 return forms[0]
         raise UnreadableVideo(f"its codec, {self.picture[0]}, cannot be copied into another file")
 
 
 @cache
-def _codecs_of(form: str) -> set[str]:
-    with av.open(io.BytesIO(), "w", format=form) as container:
+def _codecs_of(container_format: str) -> set[str]:
+    with av.open(io.BytesIO(), "w", format=container_format) as container:
         return container.supported_codecs
 
 
 class Remuxer:
     def __init__(self, file: str, picture: av.VideoStream, sound: av.AudioStream | None) -> None:
-        form = Make.of(picture, sound).form
-        options = {"movflags": "faststart"} if form == "mp4" else {}
-        self._container = av.open(file, "w", format=form, container_options=options)
+        container_format = CodecParameters.of(picture, sound).container_format
+        options = {"movflags": "faststart"} if container_format == "mp4" else {}
+        self._container = av.open(file, "w", format=container_format, container_options=options)
         self._picture = self._container.add_stream_from_template(picture, opaque=True)
         guessed = picture.guessed_rate or Fraction(25)
         rate = Fraction(guessed.numerator, guessed.denominator)
         # AVI stores an entry for every unit of its time base, so a fine one would bloat the file.
-        self._picture.time_base = 1 / (4 * rate) if form == "avi" else TIME_BASE
+        self._picture.time_base = 1 / (4 * rate) if container_format == "avi" else TIME_BASE
         self._sound, self._decodes_sound = None, False
-        if sound and sound.codec_context.name in _codecs_of(form):
+        if sound and sound.codec_context.name in _codecs_of(container_format):
             self._sound = self._container.add_stream_from_template(sound, opaque=True)
         elif sound:  # The container cannot hold its codec, so it is stored as lossless PCM.
             audio = sound.codec_context
@@ -85,7 +89,7 @@ class Remuxer:
         self._last_sound = -1
         self.end_s = 0.0  # Where the video that has been written so far ends.
 
-    def write(self, item: Coded, time_s: float) -> None:
+    def write(self, item: MediaPacket, time_s: float) -> None:
         packet, pts = item.packet, round(time_s / TIME_BASE)
         duration = round(item.duration_s / TIME_BASE)
         if item.is_sound:

@@ -7,7 +7,7 @@ from itertools import groupby
 import av
 
 from vad.video.clock import SECOND
-from vad.video.container import Decoding, Seekable, VideoStream
+from vad.video.container import DecoderSettings, Seekable, VideoStream
 from vad.video.frame import Frame
 from vad.video.frame_times import FrameTimes
 from vad.video.reader import ChunkReader, TimedPacket
@@ -40,7 +40,7 @@ class SkimmingReader(ChunkReader):
         look_ahead_s: float,
         fps: float | None,
         on_packet: Callable[[], None],
-        decoding: Decoding,
+        decoding: DecoderSettings,
         max_skip_s: float,
         differs: Callable[[Frame], bool],
     ) -> None:

@@ -56,14 +56,14 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ChunkPlan:
     """A file's chunks and its expected duration."""
 
     chunks: list[Chunk]
     expected_s: float
 
     @classmethod
-    def in_one_piece(cls, header: Header, size: int, chunk_s: float) -> "Plan | None":
+    def in_one_piece(cls, header: Header, size: int, chunk_s: float) -> "ChunkPlan | None":
         """A plan of one chunk if the header shows that the file is short, or else None.
 
         That saves reading the file through. If the header is wrong, the file merely goes unsplit.

@@ -8,7 +8,7 @@ import av
 import numpy as np
 from av.video.frame import PictureType
 
-from vad.video.excerpt import INTERLEAVE_S, Sound
+from vad.video.excerpt import INTERLEAVE_S, AudioSamples
 from vad.video.frame import Frame
 from vad.video.remux import LONGEST_FRAME_S, TIME_BASE
 
@@ -18,19 +18,19 @@ AAC_OPTIONS = {"aac_coder": "twoloop"}  # FFmpeg 9's new default can spin for ev
 
 
 @dataclass(frozen=True)
-class Quality:
+class OutputPreset:
     """The container format and the encoder's settings for one use of a transcoded file."""
 
-    form: str
+    container_format: str
     codec_options: dict[str, str]
     muxer_options: dict[str, str] = field(default_factory=dict)
     longest_side: int = 4096
 
 
-COPY = Quality("mp4", {"preset": "veryfast", "crf": "18"}, {"movflags": "faststart"})
-RECORDING = Quality("matroska", {"preset": "veryfast", "crf": "21", "bf": "0", "g": "50"})
+COPY = OutputPreset("mp4", {"preset": "veryfast", "crf": "18"}, {"movflags": "faststart"})
+RECORDING = OutputPreset("matroska", {"preset": "veryfast", "crf": "21", "bf": "0", "g": "50"})
 # It is a fragmented MP4, so that a browser plays the start while the rest is being encoded.
-PREVIEW = Quality(
+PREVIEW = OutputPreset(
     "mp4",
     {"preset": "ultrafast", "crf": "22", "g": "25", "tune": "zerolatency"},
     {"movflags": "empty_moov+default_base_moof", "frag_duration": "400000", "flush_packets": "1"},
@@ -39,9 +39,11 @@ PREVIEW = Quality(
 
 
 class Transcoder:
-    def __init__(self, sink: str | BinaryIO, quality: Quality, has_sound: bool) -> None:
+    def __init__(self, sink: str | BinaryIO, quality: OutputPreset, has_sound: bool) -> None:
         self._quality = quality
-        self._container = av.open(sink, "w", quality.form, container_options=quality.muxer_options)
+        self._container = av.open(
+            sink, "w", quality.container_format, container_options=quality.muxer_options
+        )
         self._picture = self._container.add_stream("libx264", 25, quality.codec_options)
         self._picture.time_base = self._picture.codec_context.time_base = TIME_BASE
         self._sound: av.AudioStream | None = None
@@ -53,7 +55,7 @@ class Transcoder:
         self._samples = 0
         self.end_s = 0.0  # Where the video that has been written so far ends.
 
-    def write(self, item: Frame | Sound, time_s: float) -> None:
+    def write(self, item: Frame | AudioSamples, time_s: float) -> None:
         if isinstance(item, Frame):
             self._write_picture(item, round(time_s / TIME_BASE))
             self._fill_with_silence(time_s - INTERLEAVE_S)  # A browser stalls without audio.

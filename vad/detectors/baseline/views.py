@@ -9,7 +9,7 @@ from vad.detectors.baseline.freezing import FreezeMonitor
 from vad.detectors.baseline.scene import SceneBaseline
 from vad.detectors.spans import ScoredSpan, last_steps
 from vad.motion.frame_stats import FrameStats
-from vad.motion.view_signature import SceneDescriptor
+from vad.motion.same_view import SceneDescriptor
 
 MOST_VIEWS = 24
 SWITCH_AFTER_S = 4.0  # A passing lorry or an infrared filter hides the view for less time.

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from vad.detectors.base import MOST_BASELINE_VIDEOS
-from vad.detectors.novelty.examples import Examples, RangeQuery
+from vad.detectors.novelty.examples import ExampleMemory, RangeQuery
 from vad.detectors.spans import ScoredSpan
 from vad.encoders.base import Grid
 from vad.options import Options
@@ -59,7 +59,7 @@ class NoveltyBaseline:
         self, options: Novelty, query: RangeQuery, grids: Sequence[Grid], step_s: float
     ) -> None:
         self.grids = tuple(grids)
-        self._memory = Examples(query, grids)
+        self._memory = ExampleMemory(query, grids)
         self._history_s = options.history_hours * 3600
         self._delay_steps = max(1, round(options.learn_after_s / step_s))
         self._videos: deque[_LearntVideo] = deque()

@@ -22,14 +22,16 @@ from vad.detectors.fitting.normal_examples import NormalExamples
 from vad.detectors.fitting.options import Training
 from vad.detectors.learnt import Trainable
 from vad.detectors.novelty.baseline import CellDescriptors, Novelty, NoveltyBaseline
-from vad.detectors.novelty.examples import WARM_UP_S, Examples, RangeQuery
+from vad.detectors.novelty.examples import WARM_UP_S, ExampleMemory, RangeQuery
 from vad.detectors.spans import ScoredSpan
 from vad.encoders.base import Encoder, Grid
 from vad.errors import InputError
-from vad.motion.view_signature import SIZE, nearest_view
+from vad.motion.same_view import SIGNATURE_SIZE, nearest_view
 
 MOST_VIEWS = 200
-NO_VIEW = "00" * SIZE[0] * SIZE[1]  # The signature for imported features, which have no picture.
+NO_VIEW = (
+    "00" * SIGNATURE_SIZE[0] * SIGNATURE_SIZE[1]
+)  # The signature for imported features, which have no picture.
 MOST_VALIDATION_CLIPS = 2000  # How many are scored from each segment, to set the threshold.
 FLAGGED_SHARE = 0.001  # The share of those clips that the threshold lets through.
 THRESHOLD_RANGE = 0.05, 0.9  # A few odd clips in the normal footage must not blind the model.
@@ -82,7 +84,7 @@ class NoveltyDetector(Trainable):
     def baseline_hours(self) -> float:
         return self.novelty.history_hours
 
-    def doubt(self, views: Sequence[str], camera_s: float) -> str | None:
+    def caveat(self, views: Sequence[str], camera_s: float) -> str | None:
         if nearest_view(self._trained_views(), views) is not None:
             return None
         caveats = []
@@ -110,7 +112,7 @@ class NoveltyDetector(Trainable):
             for block in _descriptors(footage, [v for v in videos if not v.is_validation]):
                 sample.add(block)
             if sample.points.size:
-                memory = Examples(self.query, footage.encoder.grids())
+                memory = ExampleMemory(self.query, footage.encoder.grids())
                 memory.fill(sample.points)
                 for block in _descriptors(footage, validation, MOST_VALIDATION_CLIPS):
                     spans = (memory.query(clip, math.inf) for clip in block)
@@ -182,14 +184,14 @@ def _clips_of(chunk: ChunkFeatures, grids: Sequence[Grid]) -> CellDescriptors:
     return CellDescriptors(embeddings.first_step, embeddings.end_step, descriptors)
 
 
-def _score_against(memory: Examples, clips: CellDescriptors) -> Iterator[ScoredSpan]:
+def _score_against(memory: ExampleMemory, clips: CellDescriptors) -> Iterator[ScoredSpan]:
     for row, descriptors in enumerate(clips.values):
         if span := memory.query(descriptors, math.inf):
             yield replace(span, steps=clips.steps_of(row))
 
 
 @lru_cache(maxsize=2)
-def _trained_memory(detector: NoveltyDetector, grids: tuple[Grid, ...], view: int) -> Examples:
-    memory = Examples(detector.query, grids)
+def _trained_memory(detector: NoveltyDetector, grids: tuple[Grid, ...], view: int) -> ExampleMemory:
+    memory = ExampleMemory(detector.query, grids)
     memory.fill(detector._arrays()[f"examples.{view}"])
     return memory

@@ -63,7 +63,7 @@ class _RadiusCalibration:
         return np.maximum(np.maximum(self.radii, borrowed), LEAST_RADIUS * lengths + 1e-9)
 
 
-class Examples:
+class ExampleMemory:
     """Holds up to a fixed number of example descriptors for each cell."""
 
     def __init__(self, options: RangeQuery, grids: Sequence[Grid]) -> None:

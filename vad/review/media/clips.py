@@ -14,7 +14,7 @@ from vad.review.media.source import BLOCK_BYTES, SourceExcerpt, open_decoded
 from vad.video.decoder_process import Heartbeat
 from vad.video.excerpt import open_excerpt
 from vad.video.frame import Frame
-from vad.video.remux import SUFFIXES, Make, Remuxer
+from vad.video.remux import SUFFIXES, CodecParameters, Remuxer
 from vad.video.transcode import COPY, Transcoder
 
 JPEG_QUALITY = 88
@@ -68,7 +68,7 @@ def _write_clips(sources: list[SourceExcerpt], stem: Path, heartbeat: Heartbeat)
 def _remux(sources: list[SourceExcerpt], stem: Path, heartbeat: Heartbeat) -> list[ClipFile]:
     """Copy the excerpts' packets into clips, without decoding them."""
     clips: list[ClipFile] = []
-    make, remuxer, last_keyframe, keyframe_s = None, None, (0.0, b""), 0.0
+    parameters, remuxer, last_keyframe, keyframe_s = None, None, (0.0, b""), 0.0
     with ExitStack() as closing:
         for source_index, source in enumerate(sources):
             with (
@@ -77,10 +77,10 @@ def _remux(sources: list[SourceExcerpt], stem: Path, heartbeat: Heartbeat) -> li
             ):
                 if not (first := next(coded, None)):
                     continue
-                if not remuxer or make != Make.of(video.stream, video.sound):
+                if not remuxer or parameters != CodecParameters.of(video.stream, video.sound):
                     closing.close()
-                    make = Make.of(video.stream, video.sound)
-                    clips.append(_new_clip(stem, len(clips) + 1, make))
+                    parameters = CodecParameters.of(video.stream, video.sound)
+                    clips.append(_new_clip(stem, len(clips) + 1, parameters))
                     remuxer = Remuxer(str(clips[-1].file), video.stream, video.sound)
                     closing.callback(remuxer.close)
                 at_s, start_s = remuxer.end_s, first.time_s
@@ -100,10 +100,10 @@ def _remux(sources: list[SourceExcerpt], stem: Path, heartbeat: Heartbeat) -> li
     return clips
 
 
-def _new_clip(stem: Path, part: int, make: Make) -> ClipFile:
+def _new_clip(stem: Path, part: int, parameters: CodecParameters) -> ClipFile:
     name = f"{stem.name}-part{part}" if part > 1 else stem.name
-    playable = None if make.plays_anywhere else stem.with_name(f"{name}-playable.mp4")
-    return ClipFile(stem.with_name(name + SUFFIXES[make.form]), playable)
+    playable = None if parameters.plays_anywhere else stem.with_name(f"{name}-playable.mp4")
+    return ClipFile(stem.with_name(name + SUFFIXES[parameters.container_format]), playable)
 
 
 def _encode(

@@ -16,7 +16,7 @@ from vad.store import paths
 from vad.store.records import VideoRecord
 from vad.store.store import Store
 from vad.video.decoder_process import Heartbeat
-from vad.video.excerpt import Excerpt, Sound, decoded, open_excerpt
+from vad.video.excerpt import AudioSamples, Excerpt, decoded, open_excerpt
 from vad.video.frame import Frame
 from vad.video.image_reader import ImageReader
 from vad.video.spans import Chunk
@@ -76,7 +76,7 @@ def _holds_video(file: FileInfo, record: VideoRecord) -> bool:
 @contextmanager
 def open_decoded(
     source: SourceExcerpt, heartbeat: Heartbeat
-) -> Iterator[tuple[bool, Iterator[Frame | Sound]]]:
+) -> Iterator[tuple[bool, Iterator[Frame | AudioSamples]]]:
     """Yield whether the excerpt has sound, and its frames and sound in order.
 
     The first item is the frame that is on screen at the excerpt's start.
@@ -94,12 +94,14 @@ def open_decoded(
         yield bool(video.sound), _trimmed(decoded(video, coded), excerpt)
 
 
-def _trimmed(contents: Iterable[Frame | Sound], excerpt: Excerpt) -> Iterator[Frame | Sound]:
+def _trimmed(
+    contents: Iterable[Frame | AudioSamples], excerpt: Excerpt
+) -> Iterator[Frame | AudioSamples]:
     """The contents within the excerpt, led by the last frame at or before its start."""
-    contents, first, sounds = iter(contents), None, list[Sound]()
+    contents, first, sounds = iter(contents), None, list[AudioSamples]()
     following: list[Frame] = []
     for item in contents:
-        if isinstance(item, Sound):
+        if isinstance(item, AudioSamples):
             if item.time_s >= excerpt.start_s:
                 sounds.append(item)
         elif item.time_s > excerpt.start_s + 1e-4 and first:

@@ -8,10 +8,10 @@ import typer
 from typer import Argument, Option
 
 from vad import wording
-from vad.api import looking as api
+from vad.api import review as api
 from vad.cli import options
 from vad.cli.output import Format, note, print_rows, printable
-from vad.cli.progress import ShownProgress
+from vad.cli.progress import ConsoleProgress
 
 
 class VerdictChoice(StrEnum):
@@ -22,16 +22,26 @@ class VerdictChoice(StrEnum):
 
 
 VerdictOption = Annotated[
-    VerdictChoice | None, Option(help="Only events so marked.", show_default="all but the false")
+    VerdictChoice | None,
+    Option(
+        metavar="real|false|unmarked|any",
+        help="Select only events with this verdict.",
+        show_default="all but those marked false",
+    ),
 ]
 
 
 def review(
-    store: options.StoreAt,
-    recipe: options.Results = None,
+    store: options.StoreLocation,
+    recipe: options.EventsRecipe = None,
     models: options.Models = None,
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any that is free.")] = 0,
-    open_it: Annotated[bool, Option("--open", help="Open it in your browser.")] = False,
+    port: Annotated[
+        int,
+        Option(
+            min=0, max=65535, help="Serve the page on this port. With 0, any free port is taken."
+        ),
+    ] = 0,
+    open_it: Annotated[bool, Option("--open", help="Open the page in your browser.")] = False,
 ) -> None:
     """Watch, judge, search and export events in a page that only this machine can reach."""
     with api.review(store, recipe=recipe, model=models or (), port=port) as page:
@@ -44,15 +54,22 @@ def review(
 
 
 def search(
-    store: options.StoreAt,
-    text: Annotated[str | None, Argument(metavar="[TEXT]", help='As in "a white van".')] = None,
-    image: Annotated[str | None, Option(metavar="FILE", help="Or what is like a picture.")] = None,
-    event: Annotated[str | None, Option(metavar="ID", help="Or what is like an event.")] = None,
+    store: options.StoreLocation,
+    text: Annotated[
+        str | None,
+        Argument(metavar="[TEXT]", help='The sentence to search for, as in "a white van".'),
+    ] = None,
+    image: Annotated[
+        str | None, Option(metavar="FILE", help="Search for footage that is like this image.")
+    ] = None,
+    event: Annotated[
+        str | None, Option(metavar="ID", help="Search for footage that is like this event.")
+    ] = None,
     camera: options.Cameras = None,
     since: options.Since = None,
     until: options.Until = None,
-    limit: Annotated[int, Option(min=1, max=10_000, help="How many hits.")] = 20,
-    form: options.Form = Format.table,
+    limit: Annotated[int, Option(min=1, max=10_000, metavar="N", help="Show this many hits.")] = 20,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """Find the footage that is most like a sentence, a picture or an event."""
     opened, found = api.find(store, text, image, event, limit, camera or (), since, until)
@@ -81,16 +98,18 @@ def search(
 
 
 def report(
-    store: options.StoreAt,
-    out: Annotated[str, Argument(metavar="OUT.html", help="A file, on disk or in S3.")],
+    store: options.StoreLocation,
+    out: Annotated[str, Argument(metavar="OUT.html", help="The file to write, on disk or in S3.")],
     camera: options.Cameras = None,
     since: options.Since = None,
     until: options.Until = None,
     label: options.Labels = None,
     min_score: options.MinScore = 0.0,
     verdict: VerdictOption = None,
-    limit: Annotated[int, Option(min=0, help="How many events; 0 for all.")] = 30,
-    recipe: options.Results = None,
+    limit: Annotated[
+        int, Option(min=0, metavar="N", help="Take this many events, or all with 0.")
+    ] = 30,
+    recipe: options.EventsRecipe = None,
     models: options.Models = None,
 ) -> None:
     """Write one HTML file with the coverage and the top events, to send on."""
@@ -117,9 +136,13 @@ def report(
 
 
 def export(
-    store: options.StoreAt,
-    out: Annotated[str, Argument(metavar="OUT", help="A new folder or s3:// prefix.")],
-    event: Annotated[list[str] | None, Option(metavar="ID", help="This event; repeatable.")] = None,
+    store: options.StoreLocation,
+    out: Annotated[
+        str, Argument(metavar="OUT", help="A new folder or s3:// prefix for the clips.")
+    ],
+    event: Annotated[
+        list[str] | None, Option(metavar="ID", help="Export this event. Repeatable.")
+    ] = None,
     camera: options.Cameras = None,
     since: options.Since = None,
     until: options.Until = None,
@@ -128,18 +151,27 @@ def export(
     verdict: VerdictOption = None,
     limit: Annotated[
         int | None,
-        Option(min=0, help="How many events; 0 for all.", show_default="20, or all the real"),
+        Option(
+            min=0,
+            metavar="N",
+            help="Take this many events, or all with 0.",
+            show_default="20, or all with --verdict real",
+        ),
     ] = None,
     pad: Annotated[
         str | None,
-        Option(metavar="LENGTH", help="Before and after, as in 30s.", show_default="5s for events"),
+        Option(
+            metavar="LENGTH",
+            help="Add this much before and after, as in 30s.",
+            show_default="5s for events",
+        ),
     ] = None,
-    recipe: options.Results = None,
+    recipe: options.EventsRecipe = None,
     models: options.Models = None,
-    form: options.Form = Format.table,
+    form: options.OutputFormat = Format.table,
 ) -> None:
     """Cut clips of events or, given only --camera, --since and --until, of all that time."""
-    with ShownProgress() as progress:
+    with ConsoleProgress() as progress:
         done = api.export(
             store,
             out,

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from tests.support.scenes import backdrop
-from vad.encoders.new_frames import MAX_REUSE_S, reused_embeddings
+from vad.encoders.embedding_reuse import MAX_REUSE_S, reused_embeddings
 
 TIMES_S, ALIKE = np.arange(30) * 2.0, np.tile([1.0, 0, 0], (30, 1))
 

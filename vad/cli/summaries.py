@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import asdict, fields
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -110,7 +110,7 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
     if form is not Format.table:
         print_rows(events, ranked.events.column_names, form)
     elif events:
-        _print_event_table(events)
+        _print_event_table(events, ranked.classified)
     say = print if form is Format.table else note
     if not events or ranked.times:
         none = "No new events" if ranked.new_since else "No events"
@@ -138,9 +138,9 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
         say(f"Events start at {threshold:g}. For weaker ones, score with a higher sensitivity.")
 
 
-def _print_event_table(events: Sequence[dict[str, Any]]) -> None:
+def _print_event_table(events: Sequence[dict[str, Any]], classified: Container[str]) -> None:
     """Print the events, without the columns that would be empty or all the same."""
-    rows = [_event_row(rank, event) for rank, event in enumerate(events, 1)]
+    rows = [_event_row(n, e, e["event_id"] in classified) for n, e in enumerate(events, 1)]
     columns = list(rows[0])
     if len({event["recipe"] for event in events}) == 1:
         columns.remove("recipe")
@@ -150,7 +150,8 @@ def _print_event_table(events: Sequence[dict[str, Any]]) -> None:
     print_rows(rows, columns, Format.table)
 
 
-def _event_row(rank: int, event: dict[str, Any]) -> dict[str, Any]:
+def _event_row(rank: int, event: dict[str, Any], is_classified: bool) -> dict[str, Any]:
+    """A row of the table. A label is shown as a mere resemblance, unless a verdict gave it."""
     label, length = event["label"], wording.duration(event["duration_s"])
     if len(event["spans"]) > 1:
         length += f", {len(event['spans'])} files"
@@ -158,7 +159,7 @@ def _event_row(rank: int, event: dict[str, Any]) -> dict[str, Any]:
         "#": rank,
         "score": f"{event['score']:.2f}",
         "recipe": event["recipe"],
-        "label": label if label == "unusual" else f"resembles {label}",
+        "label": label if is_classified or label == "unusual" else f"resembles {label}",
         "camera": event["camera"],
         "starts": event["starts_at"],
         "length": length,

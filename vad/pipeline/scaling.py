@@ -21,7 +21,7 @@ class ScalingConfig:
 
 
 @dataclass(frozen=True)
-class CrewRequest:
+class ScalingRequest:
     """The options --workers, --gpus and --cpus. None means that one was not given."""
 
     workers: int | None = None

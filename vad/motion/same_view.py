@@ -24,7 +24,7 @@ SAME_PICTURE = 0.9  # They are two streams of one camera. Two car parks can pass
 # and an empty frame of the same place about 0.4.
 SAME_PLACE = 0.3
 
-SIZE = (12, 8)  # Of a signature, in pixels.
+SIGNATURE_SIZE = (12, 8)  # Of a signature, in pixels.
 # A frame is blank if its grey levels vary less than this.
 BLANK_SIGNATURE_STD, BLANK_SCENE_CONTRAST = 2.0, 6.0
 
@@ -51,22 +51,22 @@ class ViewDescriptor:
         return float(self.pattern @ other.pattern)
 
 
-def view_of(luma: np.ndarray) -> str:
+def signature_of(luma: np.ndarray) -> str:
     """The signature of a greyscale frame."""
-    return cv2.resize(luma, SIZE, interpolation=cv2.INTER_AREA).tobytes().hex()
+    return cv2.resize(luma, SIGNATURE_SIZE, interpolation=cv2.INTER_AREA).tobytes().hex()
 
 
 def is_blank(signature: str) -> bool:
     return _descriptor_of(signature).is_blank
 
 
-def likeness(one: str, other: str) -> float:
+def signature_similarity(one: str, other: str) -> float:
     """The similarity of two signatures, from -1 to 1."""
     return _descriptor_of(one).similarity(_descriptor_of(other))
 
 
 def is_same_view(one: str, other: str) -> bool:
-    return likeness(one, other) >= SAME_VIEW
+    return signature_similarity(one, other) >= SAME_VIEW
 
 
 def nearest_view(known: Sequence[str], signatures: Sequence[str]) -> int | None:
@@ -77,7 +77,7 @@ def nearest_view(known: Sequence[str], signatures: Sequence[str]) -> int | None:
     """
     if not signatures:
         return 0 if known else None
-    best = [max(likeness(one, signature) for signature in signatures) for one in known]
+    best = [max(signature_similarity(one, signature) for signature in signatures) for one in known]
     return int(np.argmax(best)) if max(best, default=0) >= SAME_TRAINED_VIEW else None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from vad.api.arguments import CENTURY_S, Location, length_s, open_part
+from vad.api.arguments import CENTURY_S, Location, length_s, open_selection
 from vad.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,4 +47,4 @@ def plan_pruning(
             f"--older-than {text}: give it in days, weeks or hours, as in 30d, 4w or 12h"
         )
     age = timedelta(seconds=length_s("--older-than", text, 0, CENTURY_S))
-    return PrunePlan(*open_part(store, camera), age, everything, trust_clocks)
+    return PrunePlan(*open_selection(store, camera), age, everything, trust_clocks)

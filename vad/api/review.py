@@ -9,7 +9,14 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Unpack
 
 from vad import wording
-from vad.api.arguments import Location, Part, Several, length_s, listed, open_part
+from vad.api.arguments import (
+    Location,
+    Locations,
+    SelectionArguments,
+    length_s,
+    listed,
+    open_selection,
+)
 from vad.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,18 +39,18 @@ HIT_COLUMNS = [
 EXPORTED_EVENTS, PAD_S, LONGEST_PAD_S = 20, 5.0, 3600.0
 
 
-class EventOptions(Part, total=False):
+class EventOptions(SelectionArguments, total=False):
     """Which events a command is about; by default, all but those marked false."""
 
     recipe: str | None
-    model: Several
+    model: Locations
     label: str | Sequence[str]
     min_score: float
     verdict: str | None
 
 
 def review(
-    store: Location, *, recipe: str | None = None, model: Several = (), port: int = 0
+    store: Location, *, recipe: str | None = None, model: Locations = (), port: int = 0
 ) -> ReviewServer:
     """Serve the review page at the result's `url`, until it is closed."""
     from vad.review.web.server import ReviewServer
@@ -59,12 +66,12 @@ def search(
     image: Location | None = None,
     event: str | None = None,
     limit: int = 20,
-    **part: Unpack[Part],
+    **selected: Unpack[SelectionArguments],
 ) -> pd.DataFrame:
     """The footage that is most like a sentence, a picture or an event, best first."""
     import pandas as pd
 
-    opened, found = find(store, text, image, event, limit, **part)
+    opened, found = find(store, text, image, event, limit, **selected)
     for line in found.notes:
         warnings.warn(line, stacklevel=2)
     return pd.DataFrame([hit.row(opened.zone) for hit in found.hits], columns=HIT_COLUMNS)
@@ -88,7 +95,7 @@ def find(
         raise InputError('give one of a sentence, as in "a white van", --image FILE or --event ID')
     if limit < 1:
         raise InputError(f"--limit: should be 1 or more, not {limit}")
-    opened, selection = open_part(store, camera, since, until)
+    opened, selection = open_selection(store, camera, since, until)
     index = ReviewIndex(opened)
     index.selected_timelines(selection)  # A misspelt camera is reported before the model loads.
     searcher = Searcher(index)
@@ -179,7 +186,7 @@ def _open_index(
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if (verdict := which.get("verdict")) not in ("real", "false", "unmarked", "any", None):
         raise InputError(f"--verdict: should be real, false, unmarked or any, not {verdict!r}")
-    opened, selection = open_part(
+    opened, selection = open_selection(
         store, which.get("camera", ()), which.get("since"), which.get("until")
     )
     index = ReviewIndex(opened)

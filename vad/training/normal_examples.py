@@ -1,3 +1,0 @@
-from vad.detectors.fitting.normal_examples import NormalExamples
-
-__all__ = ["NormalExamples"]

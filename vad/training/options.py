@@ -1,3 +1,0 @@
-from vad.detectors.fitting.options import Training
-
-__all__ = ["Training"]
