@@ -178,6 +178,7 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
     os.environ.update(client_environment(port := free_ports(1)[0]))
+    os.environ["VAD_EXECUTOR"] = "ray"  # So that the small cases are like the large ones.
     work = Path(tempfile.mkdtemp(dir=arguments.work.absolute()))
     (work / "s3").mkdir()
     with SeaweedFS(work / "s3", port) as server:

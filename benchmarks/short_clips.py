@@ -6,11 +6,13 @@ VIDEO needs a keyframe at least every ten seconds; the night of `speed.py` will 
 """
 
 import argparse
+import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
-from speed import FFMPEG, scan
+from speed import FFMPEG, measure
 
 
 def main() -> None:
@@ -29,12 +31,15 @@ def main() -> None:
             work / "short/part%05d.mp4",
         ],
     }
+    # Start-up is measured on a one-second scan, which would otherwise not start Ray.
+    os.environ["VAD_EXECUTOR"] = "ray"
     costs = {}
     for name, options in cuts.items():
         (work / name).mkdir(parents=True)
         source = ["-stream_loop", "-1", "-i", arguments.video, "-an", "-c", "copy"]
         subprocess.run([*FFMPEG, *source, *options], check=True)
-        costs[name] = scan(work / name, work / "store", []).seconds
+        scan = [sys.executable, "-m", "vad", "scan", work / name, work / f"{name}-store"]
+        costs[name] = measure(scan).seconds
     long_s, short_s = (costs[name] - costs["moment"] for name in ("long", "short"))
     print(
         f"one file {long_s:.1f} s, ten-second segments {short_s:.1f} s, "

@@ -7,6 +7,7 @@ footage, about 4 GB, for the next run.
 """
 
 import argparse
+import os
 import shutil
 import statistics
 import subprocess
@@ -166,6 +167,8 @@ def main() -> None:
     parser.add_argument("--other-minutes", type=int, default=8, help="for h265 and 4k")
     parser.add_argument("--set", action="append", default=[], help="as for `vad scan`")
     arguments = parser.parse_args()
+    # Start-up is measured on a one-second scan, which would otherwise not start Ray.
+    os.environ["VAD_EXECUTOR"] = "ray"
     bench = Bench(arguments.clip, arguments.work, arguments.set)
     print(f"On {psutil.cpu_count()} cores")
     night = cache(bench.night)

@@ -124,6 +124,18 @@ class Encoder(Options):
         """Download its weights and copy them into `cache`. Return False if it downloads none."""
         return False
 
+    def has_floating_revision(self) -> bool:
+        """Whether its weights come from a branch, and so may differ between machines."""
+        return False
+
+    def fetch_revision(self) -> str:
+        """The floating revision that this machine has, or else downloads."""
+        raise NotImplementedError
+
+    def provenance(self) -> dict[str, str]:
+        """What the Parquet metadata of its embeddings says of the model."""
+        return {"model": self.title}
+
     @property
     def title(self) -> str:
         """What messages call it: the name of its model, if it has several to choose from."""

@@ -65,6 +65,17 @@ class HubEncoder(Encoder):
             return digest(self.name, self.model)
         return digest(self.name, self.model, self.commit)
 
+    def has_floating_revision(self) -> bool:
+        return not self.commit and not self.is_folder
+
+    def fetch_revision(self) -> str:
+        return self.fetch().name
+
+    def provenance(self) -> dict[str, str]:
+        if self.commit and not self.is_folder:
+            return {"model": self.model, "revision": self.commit}
+        return super().provenance()
+
     def copy_weights(self, cache: Path) -> bool:
         snapshot = self.fetch()
         if self.is_folder:

@@ -88,7 +88,7 @@ class Stage(Options):
 
 
 class FrameConsumer:
-    """Is shown one chunk's frames while they are decoded, and returns its tables at the end."""
+    """An object that is shown one chunk's frames as they are decoded, and makes tables of them."""
 
     def add_frame(self, frame: Frame) -> None:
         """Take the next frame, at the source's resolution."""

@@ -18,7 +18,7 @@ from vad.samplers.base import Sampler
 from vad.samplers.dfpicker import from_jpeg
 from vad.stages.base import ChunkContext, ChunkStage, Cost, Resources, Say, Tables
 from vad.stages.job import Job
-from vad.stages.towers import encoder_of, provenance, save_revision, towers
+from vad.stages.towers import encoder_of, save_revision, towers
 from vad.store import rows
 from vad.store.extraction import ChunkRecord
 from vad.store.tables import FEATURES, FRAMES
@@ -58,7 +58,7 @@ class Embed(ChunkStage):
             clips, vectors = encode_runs(encoder, tower, pictures, runs, self.sum_of)
             covered = [clip.covered for clip in clips]
         features = rows.features_table(frames, covered, vectors)
-        return {FEATURES.name: features.replace_schema_metadata(provenance(encoder))}
+        return {FEATURES.name: features.replace_schema_metadata(encoder.provenance())}
 
     def select(self, inputs: Tables, context: ChunkContext) -> Tables:
         if self.needs_every_frame or not context.may_skip_still_frames:

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from vad.encoders.base import Encoder, LoadedTower
 from vad.encoders.gpu_use import uses_gpu
-from vad.encoders.hub import HubEncoder
 from vad.options import digest
 from vad.stages.job import Job
 from vad.store import paths
@@ -44,7 +43,7 @@ towers = _TowerCache()
 
 
 def encoder_of(job: Job) -> Encoder:
-    """The job's encoder, at the revision that the store has noted for it, if any."""
+    """The job's encoder, at the revision that the store has saved for it, if any."""
     if (path := _revision_path(job)) and job.store.has(path):
         revision = job.store.read_json(path)["revision"]
         return job.recipe.encoder.model_copy(update={"revision": revision})
@@ -58,24 +57,16 @@ def save_revision(job: Job) -> None:
     """
     if (path := _revision_path(job)) and not job.store.has(path):
         encoder = job.recipe.encoder
-        assert isinstance(encoder, HubEncoder)
-        note = {"model": encoder.model, "revision": encoder.fetch().name}
+        saved = {"model": encoder.title, "revision": encoder.fetch_revision()}
         job.store.create()
-        job.store.write_json(path, note)
+        job.store.write_json(path, saved)
 
 
 def _revision_path(job: Job) -> str | None:
     encoder = job.recipe.encoder
-    if not isinstance(encoder, HubEncoder) or encoder.commit or encoder.is_folder:
+    if not encoder.has_floating_revision():
         return None
     return f"{paths.REVISIONS}/{encoder.identity()}.json"
-
-
-def provenance(encoder: Encoder) -> dict[str, str]:
-    """Parquet metadata that names the model. As a column, it would be lacking in older files."""
-    if isinstance(encoder, HubEncoder) and encoder.commit and not encoder.is_folder:
-        return {"model": encoder.model, "revision": encoder.commit}
-    return {"model": str(encoder.title)}
 
 
 def prompt_embeddings(job: Job) -> dict[str, np.ndarray]:
