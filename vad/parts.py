@@ -4,6 +4,7 @@ import importlib
 import re
 from typing import Any, TypeVar
 
+from vad.detectors.base import Detector
 from vad.detectors.ensemble import Ensemble
 from vad.detectors.fused import Fused
 from vad.detectors.neural import BiLstm, ClassHead, MultipleInstance
@@ -44,11 +45,14 @@ def part_named(kind: str, name: Any) -> type[Options]:
     """The class of the sampler, encoder or detector. Raise ValueError if there is none."""
     if isinstance(name, str) and name in PARTS[kind]:
         return PARTS[kind][name]
-    if kind == "encoder" and IMPORT_PATH.fullmatch(str(name)):
+    is_import_path = IMPORT_PATH.fullmatch(str(name))
+    if kind == "encoder" and is_import_path:
         return _users_encoder(name)
+    if kind == "detector" and is_import_path:
+        return import_subclass(name, Detector)
     choices = ", ".join(PARTS[kind])
-    if kind == "encoder":
-        choices += " or an import path, as in my_module:MyEncoder"
+    if kind != "sampler":
+        choices += f" or an import path, as in my_module:My{kind.title()}"
     raise ValueError(f"name should be one of {choices}, not {name!r}")
 
 

@@ -9,7 +9,7 @@ from vad.fs.base import FileInfo
 from vad.options import digest
 from vad.recipe import load_recipe
 from vad.scan.executor import InProcessExecutor
-from vad.scan.steps import Driver, ScanSteps
+from vad.scan.steps import RunContext, ScanSteps
 from vad.stages.graph import make_job
 from vad.stages.tasks import Scored, Surveyed
 from vad.store.extraction import ChunkRecord
@@ -24,14 +24,14 @@ KEPT_FRAMES = 5
 class Planning:
     def __init__(self, folder):
         self.store = Store.open(str(folder), may_be_new=True)
-        self.ledger = Ledger(self.store, is_rehearsal=True)
+        self.ledger = Ledger(self.store, is_dry_run=True)
         self.use()
 
     def use(self, *settings, recipe="default", has_source=True, only_decodes=False):
         """Plan with this recipe from now on."""
         self.job = make_job(self.store, load_recipe(recipe, settings))
-        driver = Driver(InProcessExecutor())
-        steps = ScanSteps(self.job, self.ledger, driver, lambda _: has_source, only_decodes)
+        context = RunContext(InProcessExecutor())
+        steps = ScanSteps(self.job, self.ledger, context, lambda _: has_source, only_decodes)
         self.chunks, self.scores = steps.chunk_planner, steps.score_planner
         self.committer, self._graph = steps.committer, steps.graph
 

@@ -35,7 +35,7 @@ def test_another_encoder_decodes_nothing_and_another_sampler_starts_afresh(plann
     planning.use("encoder.precision=float32")
     assert planning.due(record) == {0: ["features"]} and not planning.chunks.needs_decoding(record)
     planning.use("sampler.window_s=4")
-    assert planning.chunks.needs_decoding(record) and planning.chunks.needs_plan(record)
+    assert planning.chunks.needs_decoding(record) and planning.chunks.needs_cut_points(record)
     planning.use()
     assert planning.due(record) == {}
 

@@ -52,7 +52,7 @@ def test_a_file_that_follows_on_outdates_the_one_before(planning):
     planning.scanned(HOUR)
     assert not planning.scores.outdated()
     planning.finish_chunks(planning.add(240))
-    assert planning.scores.with_a_newer_sequel(planning.ledger) == {first.video_id}
+    assert planning.scores.scored_before_next_file(planning.ledger) == {first.video_id}
 
 
 def test_a_video_has_the_same_history_whichever_others_are_due(planning, monkeypatch):

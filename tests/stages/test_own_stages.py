@@ -43,7 +43,8 @@ def test_a_stage_is_planned_resumed_queried_and_pruned(site, tmp_path, monkeypat
 
     monkeypatch.delenv("FAIL_FROM_S")
     planned = {"recipe": recipe, "settings": SETTINGS}
-    assert vad.dry_run(site.source, site.store, **planned).hours_to_do > 0
+    left = vad.dry_run(site.source, site.store, **planned)
+    assert left.hours_to_do > 0 and left.expected_bytes == (0, 0)  # It alone, and it gives no cost.
     resumed = site.scan(**options)
     assert (resumed.exit_code, resumed.decoded_hours, resumed.scored_videos) == (0, 0, 0)
     assert len(files(site, "brightness")) == 3
@@ -116,6 +117,20 @@ def test_a_camera_stage_sees_the_past_and_its_table_goes_when_it_leaves_the_reci
     assert list(site.query("FROM records").brightest_so_far) == [own.max()] * 2
     site.score(rescore=True)
     assert count(site, "records") == 0
+
+
+def test_a_table_that_a_stage_does_not_declare_is_an_error(site):
+    (problem,) = site.scan(settings={"stages": "tests.support.own_stages:Misspelt"}).unfinished
+    assert problem.cause == "Misspelt returned 'brigthness', but writes brightness"
+
+
+def test_a_users_detector_needs_no_reasons_but_must_score_from_0_to_1(site):
+    settings = {"encoder.name": SETTINGS["encoder.name"]}
+    settings["detector.name"] = name = "tests.support.own_stages:Busy"
+    vad.scan(site.source, site.store, settings=settings)
+    assert list(site.events().reason) == [f"scored by {name}"]
+    (problem,) = vad.score(site.store, settings=settings | {"detector.scale": 50}).unfinished
+    assert "not one from 0 to 1" in problem.cause and len(site.events()) == 1
 
 
 @pytest.mark.parametrize(

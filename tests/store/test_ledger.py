@@ -38,3 +38,11 @@ def test_a_folder_that_is_not_this_releases_store_is_refused(tmp_path, name, con
     (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=message):
         Store.open(str(tmp_path), may_be_new=True)
+
+
+def test_a_record_that_could_not_be_read_back_is_never_saved(tmp_path):
+    ledger = Ledger(store := Store.open(str(tmp_path), may_be_new=True))
+    with pytest.raises(ValueError, match="path"):
+        ledger.put(VideoRecord("a", FileInfo("a", 1, ""), Origin("", ""), path=None))
+        ledger.save()
+    assert not list(Ledger(store))

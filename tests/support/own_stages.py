@@ -1,9 +1,11 @@
-"""Stages as a user would write them, one of each kind."""
+"""A detector, and one stage of each kind, as a user would write them."""
 
 import os
 
+import numpy as np
 import pyarrow as pa
 
+from vad.detectors.base import Detector, StepScores
 from vad.errors import VadError
 from vad.samplers.dfpicker import from_jpeg
 from vad.stages.base import CameraStage, ChunkStage, FrameConsumer, FrameStage
@@ -72,3 +74,22 @@ class Records(CameraStage):
     def run(self, inputs, context):
         self.remember(inputs, context)
         return {"records": pa.table({"brightest_so_far": [max(context.state)]})}
+
+
+class Misspelt(Brightness):
+    def run(self, inputs, context):
+        return {"brigthness": super().run(inputs, context)["brightness"]}
+
+
+class Busy(Detector):
+    """Scores the area that moves. It gives no reasons."""
+
+    scale: float = 1.0
+
+    def score(self, evidence):
+        scores = StepScores.quiet(evidence.step_count)
+        scores.score = self.scale * (1 - np.exp(-evidence.motion[:, 0]))
+        return scores
+
+    def labels(self):
+        return ["unusual"]

@@ -20,7 +20,7 @@ from vad.api.arguments import (
 if TYPE_CHECKING:
     from vad.progress import Progress
     from vad.recipe import Settings
-    from vad.scan.dry_run import Outlook
+    from vad.scan.dry_run import DryRun
     from vad.scan.request import Request
     from vad.scan.summary import Summary
     from vad.stages.job import Job
@@ -66,7 +66,7 @@ def score(store: Location, **options: Unpack[RunOptions]) -> Summary:
 
 def dry_run(
     source: Location, store: Location, scores: bool = True, **options: Unpack[RunOptions]
-) -> Outlook:
+) -> DryRun:
     """Return what `scan` would find and what it would cost, without writing anything.
 
     With `scores=False` the estimate is for `extract`.

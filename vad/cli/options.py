@@ -106,13 +106,18 @@ Retry = Annotated[
 ]
 Rescore = Annotated[bool, Option("--rescore", help="Score videos again even if they are finished.")]
 Cpus = Annotated[
-    int | None, Option(metavar="N", help="Use this many cores of this machine.", show_default="all")
+    int | None,
+    Option(
+        metavar="N",
+        help="Use this many cores of this machine.",
+        show_default="all, or one for each GB of memory",
+    ),
 ]
 Gpus = Annotated[
     int | None,
     Option(
         metavar="N",
-        help="Run the encoder on this many GPUs, or on CPUs with 0. A cluster is asked for them.",
+        help="Run the encoder on this many GPUs, or on CPUs with 0. A cluster adds them.",
         show_default="all",
         callback=hide_gpus_if_zero,
     ),

@@ -36,7 +36,8 @@ def prune(
     trust_clocks: Annotated[
         bool,
         Option(
-            "--trust-clocks", help="Also prune footage with an old date that was scanned recently."
+            "--trust-clocks",
+            help="Go by the recording date alone, even for footage scanned recently.",
         ),
     ] = False,
     yes: Annotated[bool, Option("--yes", help="Delete without asking.")] = False,

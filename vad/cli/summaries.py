@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from vad.results.events import RankedEvents
     from vad.results.problems import Problem
     from vad.results.status import Gap, Status
-    from vad.scan.dry_run import Outlook
+    from vad.scan.dry_run import DryRun
     from vad.scan.summary import Summary
 
 MOST_MINOR_SHOWN = 100  # A recorder may keep a snapshot beside every clip.
@@ -64,29 +64,29 @@ def print_summary(summary: Summary, form: Format, recipe_options: Sequence[str] 
         print(f"{wording.count(summary.events, 'event')} found: vad events {store}{recipe}")
 
 
-def print_dry_run(outlook: Outlook, form: Format) -> None:
-    from vad.scan.dry_run import CameraOutlook
+def print_dry_run(dry_run: DryRun, form: Format) -> None:
+    from vad.scan.dry_run import CameraDryRun
 
     if form is Format.json:
-        print_json(asdict(outlook))
+        print_json(asdict(dry_run))
         return
-    columns = [field.name for field in fields(CameraOutlook)]
-    if form is Format.table and all(c.camera == c.found_as for c in outlook.cameras):
+    columns = [field.name for field in fields(CameraDryRun)]
+    if form is Format.table and all(c.camera == c.found_as for c in dry_run.cameras):
         columns.remove("found_as")
-    print_rows([asdict(camera) for camera in outlook.cameras], columns, form)
+    print_rows([asdict(camera) for camera in dry_run.cameras], columns, form)
     if form is Format.csv:
         return
-    _print_zone(outlook.timezone, outlook.times)
-    _print_problems(outlook.problems, "add --format json")
-    if not outlook.hours_to_do:
+    _print_zone(dry_run.timezone, dry_run.times)
+    _print_problems(dry_run.problems, "add --format json")
+    if not dry_run.hours_to_do:
         print("Nothing is left to decode.")
         return
-    times = " to ".join(dict.fromkeys(map(wording.duration, outlook.expected_s)))
-    sizes = " to ".join(map(wording.size, outlook.expected_bytes))
-    free = "" if outlook.free_bytes is None else f" ({wording.size(outlook.free_bytes)} free)"
+    times = " to ".join(dict.fromkeys(map(wording.duration, dry_run.expected_s)))
+    sizes = " to ".join(map(wording.size, dry_run.expected_bytes))
+    free = "" if dry_run.free_bytes is None else f" ({wording.size(dry_run.free_bytes)} free)"
     print(
-        f"To do: {_hours(outlook.hours_to_do)}. From still to always busy footage, expect {times} "
-        f"on {wording.count(outlook.cpus, 'CPU')} and {sizes} of disk{free}."
+        f"To do: {_hours(dry_run.hours_to_do)}. From still to always busy footage, expect {times} "
+        f"on {wording.count(dry_run.cpus, 'CPU')} and {sizes} of disk{free}."
     )
 
 

@@ -7,7 +7,7 @@ from vad.archive.placer import Placer
 from vad.catalog.catalog import metadata_of, recording_order, stored_cameras_file
 from vad.motion.same_view import is_same_view
 from vad.scan.score_planner import BLOCK_S
-from vad.scan.steps import Driver, ScanSteps
+from vad.scan.steps import RunContext, ScanSteps
 from vad.stages.camera_worker import CameraState
 from vad.stages.file_worker import open_file
 from vad.stages.history import recent_enough
@@ -32,10 +32,10 @@ def is_scanned(record: VideoRecord) -> bool:
 class _LiveJob:
     """The scan steps of one recipe or model, and its state for the camera."""
 
-    def __init__(self, job: Job, ledger: Ledger, driver: Driver) -> None:
+    def __init__(self, job: Job, ledger: Ledger, context: RunContext) -> None:
         self._job, self._ledger = job, ledger
-        self.steps = ScanSteps(job, ledger, driver, has_source=lambda _: True)
-        driver.prepare(job, self.steps.graph.stages)
+        self.steps = ScanSteps(job, ledger, context, has_source=lambda _: True)
+        context.prepare(job, self.steps.graph.stages)
         for stage in self.steps.graph.chunk_stages:
             stage.keep_loaded(job)
         self._planner = self.steps.score_planner
@@ -102,10 +102,10 @@ class _LiveJob:
 
 
 class Scanner:
-    def __init__(self, jobs: Sequence[Job], ledger: Ledger, driver: Driver) -> None:
+    def __init__(self, jobs: Sequence[Job], ledger: Ledger, context: RunContext) -> None:
         """Load the jobs' models."""
         self._store, self._ledger = jobs[0].store, ledger
-        self._jobs = [_LiveJob(job, ledger, driver) for job in jobs]
+        self._jobs = [_LiveJob(job, ledger, context) for job in jobs]
 
     def scan(self, record: VideoRecord) -> None:
         """Scan one segment. After a failure that can be retried, the record is `postponed`."""

@@ -26,7 +26,7 @@ from vad.registry.upgrades import pin_recipes
 from vad.results.publish import publish
 from vad.scan import estimate
 from vad.scan.executor import InProcessExecutor
-from vad.scan.steps import Driver
+from vad.scan.steps import RunContext
 from vad.stages.graph import Graph
 from vad.stages.job import Job
 from vad.store import paths
@@ -125,8 +125,8 @@ class _WatchSession:
             raise VadError(f"{count} recorded but not scanned; the next watch takes them up")
 
     def _load(self) -> None:
-        driver = Driver(self._executor, Messages(self._say))
-        self._scanner = Scanner(self._jobs, self._ledger, driver)
+        context = RunContext(self._executor, Messages(self._say))
+        self._scanner = Scanner(self._jobs, self._ledger, context)
 
     def _queue_unscanned(self) -> None:
         """Queue the segments that an earlier watch recorded but did not scan."""

@@ -52,8 +52,8 @@ class AdaptiveExecutor(Executor):
     def cpus(self) -> int:
         return self._current.cpus()
 
-    def own_cores(self) -> int:
-        return self._current.own_cores()
+    def most_cores_per_task(self) -> int:
+        return self._current.most_cores_per_task()
 
     def runs_in_parallel(self) -> bool:
         return self._current.runs_in_parallel()

@@ -22,7 +22,7 @@ from vad.registry.recipes import mark_retrained
 from vad.scan.access_check import AccessCheck
 from vad.scan.request import Request
 from vad.scan.run import run_job
-from vad.scan.steps import Driver
+from vad.scan.steps import RunContext
 from vad.stages.job import Job
 from vad.store.lease import lease
 from vad.store.ledger import Ledger
@@ -47,7 +47,7 @@ def _train(plan: TrainingPlan, requested: ScalingRequest, progress: Progress) ->
 
             return fine_tune(plan, requested, executor.ray, progress)
         _note_unused_options(plan, requested)
-        _process(plan.job, plan.videos, Driver(executor, progress), scores=False)
+        _process(plan.job, plan.videos, RunContext(executor, progress), scores=False)
         progress.say(f"Fitting to {wording.count(len(plan.videos), 'video')}")
         return train_frozen(plan, progress.say)
 
@@ -79,9 +79,9 @@ def run_evaluation(
     for job in needed:
         FrameIndex.of(job, ledger, test_set.labels.videos)  # Raises if frames are missing.
     with AdaptiveExecutor(AccessCheck(jobs[0].store, None), progress, cpus) as executor:
-        driver = Driver(executor, progress)
+        context = RunContext(executor, progress)
         for job in needed:
-            _process(job, test_set.labels.videos, driver)
+            _process(job, test_set.labels.videos, context)
     progress.say("Measuring")
     return evaluate(jobs, test_set, out)
 
@@ -89,15 +89,15 @@ def run_evaluation(
 def _process(
     job: Job,
     videos: Collection[LabelledVideo],
-    driver: Driver,
+    context: RunContext,
     scores: bool = True,
 ) -> None:
     """Encode these videos, and score them if `scores` is set."""
     store, ids = job.store, frozenset(video.video.video_id for video in videos)
     cameras = stored_cameras_file(store)
     request = Request(None, Selection(store.zone), cameras, only=ids, only_encodes=not scores)
-    with lease(store, driver.progress.say):
-        summary = run_job(job, request, driver)
+    with lease(store, context.progress.say):
+        summary = run_job(job, request, context)
     if summary.unfinished:
         problem = summary.unfinished[0]
         raise VadError(f"{problem.path}: {problem.cause}")

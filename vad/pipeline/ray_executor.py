@@ -33,7 +33,7 @@ class RayExecutor(Executor):
 
         return max(1, count_of("CPU"))
 
-    def own_cores(self) -> int:
+    def most_cores_per_task(self) -> int:
         # A cluster's cores are shared, and lie on many machines.
         return self.cpus() if self._is_private else 1
 

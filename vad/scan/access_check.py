@@ -1,4 +1,4 @@
-"""Sees that a worker has the same source and store as the driver, before it works on them."""
+"""Checks that a worker has the same source and store as the driver, before it starts work."""
 
 import socket
 import uuid

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import date
 from functools import partial
 
+import numpy as np
+
 from vad.catalog.catalog import by_camera
 from vad.catalog.streams import redundant_streams
 from vad.errors import VadError
@@ -14,8 +16,8 @@ from vad.scan import estimate
 from vad.scan.executor import InProcessExecutor
 from vad.scan.planner import ChunkPlanner
 from vad.scan.request import Request
-from vad.scan.scope import RunScope
-from vad.scan.steps import Driver, ScanSteps
+from vad.scan.run_videos import RunVideos
+from vad.scan.steps import RunContext, ScanSteps
 from vad.scan.summary import problems_of_request
 from vad.stages import source
 from vad.stages.graph import Graph
@@ -32,7 +34,7 @@ START_UP_S = 15.0
 
 
 @dataclass(frozen=True)
-class CameraOutlook:
+class CameraDryRun:
     camera: str
     found_as: str
     first_day: date | None
@@ -44,11 +46,11 @@ class CameraOutlook:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class DryRun:
     store: str
     timezone: str
     times: str | None
-    cameras: list[CameraOutlook]
+    cameras: list[CameraDryRun]
     hours_to_do: float
     cpus: int
     # Each range runs from footage in which nothing moves to footage in which something always does.
@@ -58,31 +60,41 @@ class Outlook:
     problems: list[Problem]
 
 
-def dry_run(job: Job, request: Request) -> Outlook:
-    ledger, selection = Ledger(job.store, is_rehearsal=True), request.selection
-    scope = RunScope(job.store, ledger, request)
-    cameras, to_do_s, decode_s, files = [], 0.0, 0.0, 0
+def dry_run(job: Job, request: Request) -> DryRun:
+    ledger, selection = Ledger(job.store, is_dry_run=True), request.selection
+    videos = RunVideos(job.store, ledger, request)
     with InProcessExecutor(request.cpus) as executor:
-        driver = Driver(executor, prepares_stages=False)
-        steps = ScanSteps(job, ledger, driver, scope.is_listed, only_decodes=not request.scores)
-        steps.inspect(scope, sample=_worth_opening)
-        choice, spare = scope.choose(scope.listed), redundant_streams(scope.catalog)
+        context = RunContext(executor, prepares_stages=False)
+        steps = ScanSteps(job, ledger, context, videos.is_listed, only_decodes=not request.scores)
+        steps.inspect(videos, sample=_worth_opening)
+        choice, spare = videos.choose(videos.listed), redundant_streams(videos.catalog)
         chosen = [record for record in choice.chosen if record.video_id not in spare]
+        graph, planner, cameras = steps.graph, steps.chunk_planner, []
+        to_do_s, files, core_s, store_bytes = 0.0, 0, np.zeros(2), np.zeros(2, int)
         for camera, records in by_camera(chosen).items():
             lengths = zip(records, estimate.footage_seconds(records), strict=True)
-            left = [s for record, s in lengths if _has_work(record, steps.chunk_planner)]
-            cameras.append(_describe(camera, records, sum(left)))
-            to_do_s, files = to_do_s + sum(left), files + len(left)
-            decode_s += sum(left) * _decoding_cost(steps.graph, records) if left else 0.0
+            left = [
+                (record, length_s) for record, length_s in lengths if _has_work(record, planner)
+            ]
+            left_s = sum(length_s for _, length_s in left)
+            cameras.append(_describe(camera, records, left_s))
+            to_do_s, files = to_do_s + left_s, files + len(left)
+            if decoded_s := sum(s for record, s in left if not planner.is_decoded(record)):
+                core_s += decoded_s * _decoding_cost(graph, records)
+            for record, length_s in left:
+                stages = planner.due_stages(record)
+                if request.scores and job.recipe.name not in record.scorings:
+                    stages += graph.camera_stages
+                core_s += estimate.core_seconds(stages, length_s)
+                store_bytes += estimate.store_bytes(stages, length_s, files=1)
 
-    graph, cpus = steps.graph, executor.cpus()
-    computing = estimate.core_seconds(graph.stages if request.scores else [], to_do_s)
-    quiet_s, busy_s = (START_UP_S + (decode_s + core_s) / cpus for core_s in computing)
-    needed, free = estimate.store_bytes(graph, to_do_s, files), estimate.free_bytes(job.store)
-    problems = scope.problems + problems_of(chosen) + problems_of_request(scope, choice, spare)
+    cpus, free = executor.cpus(), estimate.free_bytes(job.store)
+    quiet_s, busy_s = (START_UP_S + core_s / cpus).tolist()
+    needed = int(store_bytes[0]), int(store_bytes[1])
+    problems = videos.problems + problems_of(chosen) + problems_of_request(videos, choice, spare)
     if warning := estimate.disk_warning(needed, free):
         problems.append(Problem(job.store.root, "warning", warning))
-    return Outlook(
+    return DryRun(
         store=job.store.root,
         timezone=job.store.zone.key,
         times=selection.describe_times(),
@@ -114,12 +126,12 @@ def _has_work(record: VideoRecord, planner: ChunkPlanner) -> bool:
     return not planner.is_decoded(record) or planner.needs_processing(record)
 
 
-def _describe(camera: str, records: list[VideoRecord], left_s: float) -> CameraOutlook:
+def _describe(camera: str, records: list[VideoRecord], left_s: float) -> CameraDryRun:
     total_s = sum(estimate.footage_seconds(records))
     places = [record.place for record in records]
     days = sorted(filter(None, (place.day for place in places)))
     sources = sorted({place.time_source or "none" for place in places})
-    return CameraOutlook(
+    return CameraDryRun(
         camera=camera,
         found_as=", ".join(sorted({place.found_as for place in places})),
         first_day=days[0] if days else None,

@@ -7,7 +7,6 @@ from vad import wording
 from vad.errors import VadError
 from vad.fs.local import to_path
 from vad.stages.base import Stage
-from vad.stages.graph import Graph
 from vad.store.records import VideoRecord
 from vad.store.store import Store
 
@@ -26,9 +25,9 @@ def footage_seconds(records: Sequence[VideoRecord]) -> list[float]:
     ]
 
 
-def store_bytes(graph: Graph, seconds: float, files: int) -> tuple[int, int]:
+def store_bytes(stages: Sequence[Stage], seconds: float, files: int) -> tuple[int, int]:
     """The bytes that this footage will take: if nothing moves, and if something always does."""
-    costs = [stage.cost() for stage in graph.stages]
+    costs = [stage.cost() for stage in stages]
     quiet, busy = (
         round(sum(max(seconds * c.stored_bytes[case], files * c.least_bytes) for c in costs))
         for case in (0, 1)

@@ -42,7 +42,7 @@ class Executor(ExitStack):
         """How many cores it has now. A cluster's nodes come and go."""
         raise NotImplementedError
 
-    def own_cores(self) -> int:
+    def most_cores_per_task(self) -> int:
         """How many cores one task may spread over while the others are idle."""
         return self.cpus()
 

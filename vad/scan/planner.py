@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
-from vad.stages.base import ChunkStage, FrameStage
+from vad.stages.base import ChunkStage, FrameStage, Stage
 from vad.stages.graph import Graph
 from vad.stages.job import Job
 from vad.stages.stored_video import StoredVideo
@@ -15,7 +16,16 @@ from vad.video.spans import ChunkPlan
 MANY_CLIPS = 12
 
 
+class _Lacking(NamedTuple):
+    """The keys of the stages that a chunk lacks."""
+
+    due: set[str]
+    blocked: set[str]  # These need a source that is not at hand, or read from a stage that does.
+
+
 class ChunkPlanner:
+    """Compares each video's record with the recipe's chunk stages, and makes tasks of the gap."""
+
     def __init__(
         self,
         job: Job,
@@ -53,7 +63,16 @@ class ChunkPlanner:
         """Whether a decoded video has a chunk on which this run can run a stage."""
         if record.pruned or not (video := self.stored_video(record)):
             return False
-        return any(self._lacking(record, index)[0] for index in video.extraction.chunks)
+        return any(self._lacking(record, index).due for index in video.extraction.chunks)
+
+    def due_stages(self, record: VideoRecord) -> list[Stage]:
+        """The stages that this run would run on any of a video's chunks."""
+        stages: list[Stage] = [self._graph.decode, *self._stages]
+        if not (extraction := record.extractions.get(self._decode_key)):
+            return stages
+        chunks = range(len(extraction.plan.chunks))
+        due = {key for index in chunks for key in self._lacking(record, index).due}
+        return [stage for stage in stages if stage.key_in(self._job) in due]
 
     def has_scoring_inputs(self, record: VideoRecord) -> bool:
         """Whether all that the camera stages read of a video is stored."""
@@ -73,7 +92,7 @@ class ChunkPlanner:
             return None
         return StoredVideo.of(self._job, record)
 
-    def needs_plan(self, record: VideoRecord) -> bool:
+    def needs_cut_points(self, record: VideoRecord) -> bool:
         """Whether it is not yet known where to cut an opened file."""
         return bool(record.header) and self._decode_key not in record.extractions
 
@@ -90,13 +109,13 @@ class ChunkPlanner:
         for record in records:
             if not (extraction := record.extractions.get(self._decode_key)):
                 continue
-            # Every file keeps a still frame of its view. Of a camera that records in short clips,
-            # about as many are needed as long files would have given.
+            # Every file keeps a still frame of its view. Of a camera's many short clips,
+            # only enough are embedded to give about one still frame for each period.
             every = (
                 self._clips_per_period(record) if clips[record.place.camera] >= MANY_CLIPS else 1
             )
             for index, chunk in enumerate(extraction.plan.chunks):
-                if due := self._lacking(record, index)[0]:
+                if due := self._lacking(record, index).due:
                     yield ChunkTask(
                         FileTask.of(record),
                         index,
@@ -110,11 +129,7 @@ class ChunkPlanner:
                         may_skip_still_frames=int(record.video_id, 16) % every != 0,
                     )
 
-    def _lacking(self, record: VideoRecord, index: int) -> tuple[set[str], set[str]]:
-        """The keys of the stages that a chunk lacks: those that can run, and those that cannot.
-
-        A stage cannot run if it, or one that it reads from, needs a source that is not at hand.
-        """
+    def _lacking(self, record: VideoRecord, index: int) -> _Lacking:
         extraction = record.extractions[self._decode_key]
         chunk, counts = extraction.chunks.get(index), _counts(extraction, index)
         due: set[str] = set() if chunk else {self._decode_key}
@@ -125,7 +140,7 @@ class ChunkPlanner:
                 continue
             lacks_source = key in self._frame_keys and not self._has_source(record)
             (blocked if lacks_source or inputs & blocked else due).add(key)
-        return due, blocked
+        return _Lacking(due, blocked)
 
     def _clips_per_period(self, record: VideoRecord) -> int:
         duration_s = record.header.duration_s if record.header else None

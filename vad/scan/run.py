@@ -11,8 +11,8 @@ from vad.scan.batch import BatchScan
 from vad.scan.executor import Executor
 from vad.scan.request import Request
 from vad.scan.run_record import RunRecord
-from vad.scan.scope import RunScope
-from vad.scan.steps import Driver
+from vad.scan.run_videos import RunVideos
+from vad.scan.steps import RunContext
 from vad.scan.summary import Summary
 from vad.stages.graph import Graph
 from vad.stages.job import Job
@@ -23,18 +23,18 @@ from vad.store.ledger import Ledger
 
 def run(jobs: Sequence[Job], request: Request, executor: Executor, progress: Progress) -> Summary:
     """Do one job after another. The summary tells of the last one's results."""
-    store, started, driver = jobs[0].store, datetime.now(UTC), Driver(executor, progress)
+    store, started, context = jobs[0].store, datetime.now(UTC), RunContext(executor, progress)
     if not store.has(paths.MARKER):
-        _check_first_run(jobs[0], request, driver)
+        _check_first_run(jobs[0], request, context)
         store.create()
     with lease(store, progress.say) as has_waited:
         if has_waited and request.list_again:
             request = replace(request, listing=request.list_again())
         pin_recipes(store, anew=request.upgrades)
         record = RunRecord(jobs[-1], request, started)
-        driver.timing = record.timing
+        context.timing = record.timing
         try:
-            summary = _combined([run_job(job, request, driver) for job in jobs])
+            summary = _combined([run_job(job, request, context) for job in jobs])
         except BaseException as error:
             record.fail(error)
             raise
@@ -44,18 +44,18 @@ def run(jobs: Sequence[Job], request: Request, executor: Executor, progress: Pro
     return summary
 
 
-def run_job(job: Job, request: Request, driver: Driver) -> Summary:
+def run_job(job: Job, request: Request, context: RunContext) -> Summary:
     """Do what is missing of one job. The caller holds the store's lease."""
-    with driver.timing("plan"):
-        scan = BatchScan(job, request, driver)
+    with context.timing("plan"):
+        scan = BatchScan(job, request, context)
     return scan.run()
 
 
-def _check_first_run(job: Job, request: Request, driver: Driver) -> None:
+def _check_first_run(job: Job, request: Request, context: RunContext) -> None:
     """Raise what a wrong selection or model would, before there is a store to leave behind."""
-    RunScope(job.store, Ledger(job.store, is_rehearsal=True), request)
+    RunVideos(job.store, Ledger(job.store, is_dry_run=True), request)
     if request.scores:
-        driver.prepare(job, Graph(job.recipe).stages)
+        context.prepare(job, Graph(job.recipe).stages)
 
 
 def _combined(summaries: list[Summary]) -> Summary:

@@ -19,6 +19,8 @@ BLOCK_VIDEOS = 500
 
 
 class ScorePlanner:
+    """Finds the videos whose scores are missing or out of date, and makes tasks to score them."""
+
     def __init__(
         self, job: Job, graph: Graph, records: Iterable[VideoRecord], chunks: ChunkPlanner
     ) -> None:
@@ -31,7 +33,7 @@ class ScorePlanner:
         }
         self.history_hours = max(self._history_hours.values(), default=0.0)
         self.context_s = max(stage.context_s() for stage in stages)
-        # A timeline's key covers the stages that it is made from. The others are checked apart.
+        # A timeline's key covers the stages that it is made from. Extra ones need a check.
         covered = {TIMELINES.name, *graph.inputs_of([graph.writers[TIMELINES.name]])}
         self._extra_keys = self.keys - {job.keys[name] for name in covered}
 
@@ -50,7 +52,7 @@ class ScorePlanner:
         return has_timelines and self._chunks.has_scoring_inputs(record)
 
     def reusable_keys(self, record: VideoRecord) -> frozenset[str]:
-        """The stages whose stored output holds for a video that is not `outdated`."""
+        """The stages whose stored output is still valid, for a video that is not `outdated`."""
         scoring, video = record.scorings.get(self._name), self._chunks.stored_video(record)
         if not scoring or not video or scoring.settings in (None, OUTDATED):
             return frozenset()
@@ -61,7 +63,9 @@ class ScorePlanner:
     def outdated(self) -> set[str]:
         """The ids of the videos whose scores rest on something that has changed since."""
         consulted = self._job.recipe.detector.member_keys()
-        outdated = self._with_a_newer_past() | self.with_a_newer_sequel(self._records)
+        outdated = self._scored_before_history_changed() | self.scored_before_next_file(
+            self._records
+        )
         for record in self._records:
             if (scoring := record.scorings.get(self._name)) and self._chunks.stored_video(record):
                 others = (its for name, its in record.scorings.items() if name in consulted)
@@ -69,7 +73,7 @@ class ScorePlanner:
                     outdated.add(record.video_id)
         return outdated
 
-    def with_a_newer_sequel(self, records: Iterable[VideoRecord]) -> set[str]:
+    def scored_before_next_file(self, records: Iterable[VideoRecord]) -> set[str]:
         """The ids of those videos that were scored before the file that follows on arrived."""
         outdated = set()
         for its_records in by_camera(records).values():
@@ -87,7 +91,7 @@ class ScorePlanner:
         return with_neighbours(videos, self._job.recipe.step_s, self.context_s)
 
     def tasks(self, due: Mapping[str, frozenset[str]]) -> list[CameraTask]:
-        """The tasks that run, on each of these video ids, the stages with its keys."""
+        """One task for each block. `due` maps a video's id to the keys of the stages to run."""
         cameras = {record.place.camera for record in self._records if record.video_id in due}
         tasks = []
         for records in by_camera(r for r in self._records if r.place.camera in cameras).values():
@@ -111,7 +115,7 @@ class ScorePlanner:
         shown = [v for v in videos if v.video_id in its_due or v.video_id in remembered_by]
         return CameraTask(shown, its_due, dict(remembered_by))
 
-    def _with_a_newer_past(self) -> set[str]:
+    def _scored_before_history_changed(self) -> set[str]:
         """The ids of the videos that were scored before some of their past arrived."""
         outdated = set()
         for records in by_camera(self._records).values() if self.history_hours else ():
@@ -143,8 +147,8 @@ class ScorePlanner:
 def _blocks(videos: list[StoredVideo]) -> Iterator[range]:
     """A camera's videos in blocks of about a day of footage.
 
-    History is replayed from the same video for all of a block, whichever of it are due. So a
-    camera that is scanned night by night gets the scores of one that is scanned at once.
+    History is replayed from the same video for all of a block, whichever of its videos need
+    scores. So a camera that is scanned night by night gets the scores of one scanned at once.
     """
     first, seconds = 0, 0.0
     for index, video in enumerate(videos):

@@ -15,10 +15,10 @@ from vad.scan import estimate
 from vad.scan.commit import Committer
 from vad.scan.executor import Executor, Operator, Workload
 from vad.scan.planner import ChunkPlanner
-from vad.scan.scope import RunScope
+from vad.scan.run_videos import RunVideos
 from vad.scan.score_planner import ScorePlanner
 from vad.scan.waves import with_threads
-from vad.stages.base import Resources, Stage
+from vad.stages.base import ChunkStage, Resources, Stage
 from vad.stages.camera_worker import score_videos
 from vad.stages.chunk_worker import decode_chunk, process_chunk
 from vad.stages.file_worker import open_file, read_first_view, survey_file
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Driver:
+class RunContext:
     """What the jobs of one run share."""
 
     executor: Executor
@@ -62,101 +62,107 @@ class ScanSteps:
         self,
         job: Job,
         ledger: Ledger,
-        driver: Driver,
+        context: RunContext,
         has_source: Callable[[VideoRecord], bool],
         only_decodes: bool = False,
     ) -> None:
-        self._job, self._ledger, self._driver = job, ledger, driver
+        self._job, self._ledger, self._context = job, ledger, context
         self.graph = graph = Graph(job.recipe)
         self.chunk_planner = ChunkPlanner(job, graph, ledger, has_source, only_decodes)
         self.score_planner = ScorePlanner(job, graph, ledger, self.chunk_planner)
         self.committer = Committer(job, graph, ledger)
-        self._chunk_stages = [] if only_decodes else graph.chunk_stages
+        self._stages_of_new_files: list[Stage] = [graph.decode, *graph.frame_stages]
+        if not only_decodes:
+            self._stages_of_new_files += graph.chunk_stages
 
-    def start(self, files: int, footage_s: float, decodes: bool) -> None:
-        """Get the chunk stages and the executor ready for this much work."""
-        reading = [self.graph.decode, *self.graph.frame_stages] if decodes else []
-        on_gpu = (_resources(stages).uses_gpu for stages in (reading, self._chunk_stages))
-        with self._driver.timing("start"):
-            self._driver.prepare(self._job, [*reading, *self._chunk_stages])
-            self._driver.executor.start(Workload(files, footage_s, *on_gpu))
+    def start(self, stages: Sequence[Stage], files: int, footage_s: float) -> None:
+        """Get these chunk stages, and the executor, ready for this much work."""
+        on_gpu = (_resources(group).uses_gpu for group in _by_operator(stages))
+        with self._context.timing("start"):
+            self._context.prepare(self._job, stages)
+            self._context.executor.start(Workload(files, footage_s, *on_gpu))
 
     def inspect(
         self,
-        scope: RunScope,
+        run_videos: RunVideos,
         sample: Callable[[list[VideoRecord]], list[VideoRecord]] = list,
     ) -> None:
-        """Open the files that may be wanted, or a `sample` of them, and place them all anew.
+        """Open the files that may be wanted, or a `sample` of them, and settle cameras and times.
 
-        A header tells a file's length and time, and a first picture tells its stream from others.
+        A header gives a file's length and time. A first frame shows whether a sub-stream has the
+        same view as the main stream.
         """
-        again = scope.to_read_again()
+        again = run_videos.to_read_again()
         tasks = dict(again)
-        for record in sample(scope.unopened()):
-            record.postponed, record.fps = None, scope.request.fps or record.fps
+        for record in sample(run_videos.unopened()):
+            record.postponed, record.fps = None, run_videos.request.fps or record.fps
             self._ledger.put(record)
             tasks.setdefault(record.video_id, FileTask.of(record))
-        for result in self._map_files("Opening", list(tasks.values()), open_file, scope):
+        for result in self._map_files("Opening", list(tasks.values()), open_file, run_videos):
             if isinstance(result, Opened | PermanentFailure) and result.video_id in again:
                 record, task = self._ledger[result.video_id], again[result.video_id]
                 duration_s = result.header.duration_s if isinstance(result, Opened) else None
-                if record.holds_footage and not scope.is_selected(record, duration_s):
+                if record.holds_footage and not run_videos.is_selected(record, duration_s):
                     continue
                 schedule_reread(self._ledger, record, task.file, task.fps)
             self.committer.commit(result)
-        streams = list(map(FileTask.of, scope.lacking_a_view()))
-        for result in self._map_files("Comparing streams", streams, read_first_view, scope):
+        streams = list(map(FileTask.of, run_videos.lacking_a_view()))
+        for result in self._map_files("Comparing streams", streams, read_first_view, run_videos):
             self.committer.commit(result)
 
     def _map_files(
-        self, title: str, tasks: list[FileTask], read: Callable[[FileTask], Result], scope: RunScope
+        self,
+        title: str,
+        tasks: list[FileTask],
+        read: Callable[[FileTask], Result],
+        run_videos: RunVideos,
     ) -> Iterator[Result]:
         if not tasks:
             return
-        executor, progress = self._driver.executor, self._driver.progress
-        self.start(len(tasks), 0.0, decodes=True)
+        executor, progress = self._context.executor, self._context.progress
+        self.start(self._stages_of_new_files, len(tasks), 0.0)
         progress.begin(title, len(tasks), "files")
-        with self._driver.timing("open"):
+        with self._context.timing("open"):
             for result in executor.map(tasks, [Operator(read)], lambda _: 1, FILES_PER_BATCH):
                 yield result
                 progress.advance(1)
-            scope.place()
+            run_videos.place()
 
     def process_chunks(self, records: Sequence[VideoRecord], expected_s: float = 0.0) -> float:
         """Run the stages that these videos' chunks lack, and return the seconds that were decoded.
 
         `expected_s` is what the progress bar allowed for them.
         """
-        job, graph, executor = self._job, self.graph, self._driver.executor
+        job, graph, executor = self._job, self.graph, self._context.executor
         self._plan_chunks(records)
         tasks = with_threads(self.chunk_planner.tasks(records), executor)
-        self._driver.progress.revise(sum(task.expected_s for task in tasks) - expected_s)
+        self._context.progress.revise(sum(task.expected_s for task in tasks) - expected_s)
         self.committer.announce_chunks(tasks)
-        reading = [graph.decode, *graph.frame_stages]
-        reading = [s for s in reading if any(s.key_in(job) in task.due for task in tasks)]
-        operators = [Operator(partial(decode_chunk, job, graph), _resources(reading))]
-        if stages := self._chunk_stages:
-            operators.append(Operator(partial(process_chunk, job, graph), _resources(stages)))
+        due = {key for task in tasks for key in task.due}
+        decoding, others = _by_operator([s for s in graph.stages if s.key_in(job) in due])
+        operators = [Operator(partial(decode_chunk, job, graph), _resources(decoding))]
+        if others:
+            operators.append(Operator(partial(process_chunk, job, graph), _resources(others)))
         decoded_s = 0.0
         for task in executor.map(tasks, operators, _cost_s, graph.decode.cut_every_s):
             self.committer.commit(task)
             log.debug("%s: chunk %d: %s", task.video.file.uri, task.index, task.failure or "done")
             if graph.decode.key_in(job) in task.due:
                 decoded_s += _decoded_s(task)
-            self._driver.progress.advance(task.expected_s)
+            self._context.progress.advance(task.expected_s)
             estimate.check_room(job.store)
         return decoded_s
 
     def _plan_chunks(self, records: Sequence[VideoRecord]) -> None:
         """Settle where each file is cut. A long one is surveyed by a worker for that."""
         long_files = []
-        for record in filter(self.chunk_planner.needs_plan, records):
+        for record in filter(self.chunk_planner.needs_cut_points, records):
             if plan := self.chunk_planner.plan_without_survey(record):
                 self.committer.commit(Surveyed(record.video_id, plan))
             else:
                 long_files.append(FileTask.of(record))
         survey = [Operator(partial(survey_file, self.graph.decode))]
-        for result in self._driver.executor.map(
+        for result in self._context.executor.map(
             long_files, survey, lambda task: task.file.size, SURVEY_BATCH_BYTES
         ):
             self.committer.commit(result)
@@ -166,7 +172,7 @@ class ScanSteps:
 
         Videos whose ids are in `may_reuse` skip the stages whose stored output still holds.
         """
-        planner, executor, due = self.score_planner, self._driver.executor, {}
+        planner, executor, due = self.score_planner, self._context.executor, {}
         for record in filter(planner.is_ready, records):
             reused = planner.reusable_keys(record) if record.video_id in may_reuse else frozenset()
             due[record.video_id] = planner.keys - reused
@@ -174,7 +180,7 @@ class ScanSteps:
             return set()
         tasks = planner.tasks(due)
         footage_s = sum(video.extraction.duration_s for task in tasks for video in task.videos)
-        self._driver.prepare(self._job, self.graph.camera_stages)
+        self._context.prepare(self._job, self.graph.camera_stages)
         executor.start(Workload(len(due), SCORING_SHARE * footage_s))
         for video_id, keys in due.items():
             self.committer.announce_scoring(self._ledger[video_id], keys != planner.keys)
@@ -186,6 +192,12 @@ class ScanSteps:
                 if isinstance(result, Scored):
                     scored.add(result.video_id)
         return scored
+
+
+def _by_operator(stages: Sequence[Stage]) -> tuple[list[Stage], list[Stage]]:
+    """The stages that run while a chunk is decoded, and those that then read its stored tables."""
+    decoding = [stage for stage in stages if not isinstance(stage, ChunkStage)]
+    return decoding, [stage for stage in stages if isinstance(stage, ChunkStage)]
 
 
 def _resources(stages: Sequence[Stage]) -> Resources:

@@ -20,7 +20,7 @@ from vad.results.problems import (
     problems_of_undated,
 )
 from vad.scan.planner import ChunkPlanner
-from vad.scan.scope import RunScope
+from vad.scan.run_videos import RunVideos
 from vad.stages.job import Job
 from vad.stages.stored_video import StoredVideo
 from vad.store.records import VideoRecord
@@ -74,14 +74,18 @@ class Summary:
 
 
 def describe_selection(
-    summary: Summary, job: Job, scope: RunScope, planner: ChunkPlanner, was_unreadable: set[str]
+    summary: Summary,
+    job: Job,
+    run_videos: RunVideos,
+    planner: ChunkPlanner,
+    was_unreadable: set[str],
 ) -> None:
     """Fill in what the store holds of the run's selection, now that the run is over."""
-    request, ledger = scope.request, scope.ledger
-    choice = scope.choose(scope.listed if request.listing else ledger)
+    request, ledger = run_videos.request, run_videos.ledger
+    choice = run_videos.choose(run_videos.listed if request.listing else ledger)
     records = [r for r in choice.chosen if r.is_wanted and request.covers(r.video_id)]
     unreadable = {record.video_id for record in records if record.status == "unreadable"}
-    spare = {record.video_id for record in choice.chosen} & redundant_streams(scope.catalog)
+    spare = {record.video_id for record in choice.chosen} & redundant_streams(run_videos.catalog)
     summary.times = request.selection.describe_times()
     summary.videos, summary.hours = len(records), hours_of(records)
     passes = list(filter(None, (record.extractions.get(job.key(FRAMES)) for record in records)))
@@ -89,10 +93,10 @@ def describe_selection(
     summary.longest_skip_s = max((each.longest_skip_s for each in passes), default=0.0)
     summary.newly_unreadable = len(unreadable - was_unreadable)
     summary.readable_videos = sum(record.holds_footage for record in records)
-    summary.problems += scope.problems + problems_of(records)
-    summary.problems += problems_of_request(scope, choice, spare)
+    summary.problems += run_videos.problems + problems_of(records)
+    summary.problems += problems_of_request(run_videos, choice, spare)
     summary.problems += problems_of_pruned(
-        [record for record in scope.listed if record.is_forgotten]
+        [record for record in run_videos.listed if record.is_forgotten]
         + [record for record in records if record.pruned and not planner.stored_video(record)]
     )
     if not request.listing:
@@ -110,10 +114,10 @@ def describe_selection(
 
 
 def problems_of_request(
-    scope: RunScope, choice: SelectedVideos, spare: Collection[str]
+    run_videos: RunVideos, choice: SelectedVideos, spare: Collection[str]
 ) -> list[Problem]:
-    """All that a run passed over on purpose, so that none of it goes unsaid."""
-    catalog = scope.catalog
+    """What a run left out on purpose, for its summary."""
+    catalog = run_videos.catalog
     problems = [Problem("cameras file", "warning", cause) for cause in catalog.warnings]
     problems += problems_of(r for r in choice.undated if r.refusal or r.postponed)
     problems += problems_of_undated(choice.undated)
@@ -124,7 +128,7 @@ def problems_of_request(
     for camera, count in Counter(r.place.camera for r in catalog if r.video_id in spare).items():
         cause = f"{wording.count(count, 'file')} that its other stream covers"
         problems.append(Problem(camera, "left out", cause))
-    if listing := scope.request.listing:
+    if listing := run_videos.request.listing:
         if count := len(listing.skipped_folders):
             cause = f"{wording.count(count, 'date folder')} outside the range"
             problems.append(Problem(listing.folder, "left out", cause))
@@ -138,7 +142,7 @@ def problems_of_request(
 def _detector_caveats(
     job: Job, records: list[VideoRecord], known: Iterable[VideoRecord]
 ) -> list[Problem]:
-    """Warnings of the videos on which the detector's silence would mean little."""
+    """Warnings for the videos on which the detector is less reliable than usual."""
     camera_s: dict[str, float] = defaultdict(float)
     for record in known:
         camera_s[record.place.camera] += 3600 * hours_of([record])

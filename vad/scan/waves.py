@@ -43,7 +43,10 @@ def in_waves(
 
 def with_threads(tasks: Iterable[ChunkTask], executor: Executor) -> list[ChunkTask]:
     """The tasks, longest first, with threads for the cores that would otherwise be idle."""
-    ordered, cores = sorted(tasks, key=lambda task: -task.expected_s), executor.own_cores()
+    ordered, cores = (
+        sorted(tasks, key=lambda task: -task.expected_s),
+        executor.most_cores_per_task(),
+    )
     if not executor.runs_in_parallel():
         return [replace(task, threads=min(cores, MOST_THREADS)) for task in ordered]
     threads = min(cores, MOST_THREADS, max(2, cores // max(1, len(ordered))))

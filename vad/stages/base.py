@@ -1,4 +1,4 @@
-"""What a stage is: a step of a recipe that reads some tables and writes others.
+"""What a stage is: a unit of a recipe that reads some tables and writes others.
 
 Planning, resuming, clean-up, `prune`, the SQL views and the dry run all follow from what a stage
 declares here. docs/methods.md shows how to add one.
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import pyarrow as pa
 
+from vad.errors import VadError
 from vad.motion.differencing import ScoredPair
 from vad.options import Options, digest
 from vad.recipe import name_from
@@ -53,7 +54,7 @@ class Stage(Options):
     writes: ClassVar[tuple[Table, ...]] = ()
 
     def key(self, keys: Mapping[str, str]) -> str:
-        """A digest of all that decides its output. `keys` has those of the tables before it.
+        """A digest of all that decides its output. `keys` maps earlier tables to theirs.
 
         An option is left out while it has its default, so adding one changes no key.
         """
@@ -67,12 +68,23 @@ class Stage(Options):
     def key_in(self, job: Job) -> str:
         return job.key(self.writes[0])
 
+    def declared_tables(self, outputs: Tables) -> dict[str, pa.Table]:
+        """Its output for each table that it `writes`. One that it left out has no rows."""
+        title, tables = type(self).__name__, {table.name: table for table in self.writes}
+        for name, rows in outputs.items():
+            if name not in tables:
+                declared = ", ".join(tables)
+                raise VadError(f"{title} returned {name!r}, but writes {declared}")
+            if lacking := set(tables[name].columns) - {tables[name].key_column, *rows.column_names}:
+                raise VadError(f"{title} returned {name} with no column {min(lacking)!r}")
+        return {name: outputs.get(name, table.of_rows([])) for name, table in tables.items()}
+
     def parts(self) -> list[Options]:
         """The parts whose code it runs, such as an encoder."""
         return []
 
     def versions(self) -> list[int]:
-        """Its version and its parts'. It is empty while all are 1, as in format 1's keys."""
+        """Its version and its parts'. It is empty if all are 1, so that old keys still hold."""
         versions = [self.version, *(part.code_version for part in self.parts())]
         return versions if max(versions) > 1 else []
 
@@ -88,7 +100,7 @@ class Stage(Options):
 
 
 class FrameConsumer:
-    """An object that is shown one chunk's frames as they are decoded, and makes tables of them."""
+    """Receives one chunk's frames as they are decoded, and makes tables of them."""
 
     def add_frame(self, frame: Frame) -> None:
         """Take the next frame, at the source's resolution."""
@@ -103,7 +115,7 @@ class FrameConsumer:
         raise NotImplementedError
 
 
-class PerChunkStage(Stage):
+class BaseChunkStage(Stage):
     """What the two kinds of stage that work on one chunk at a time have in common."""
 
     scope = "chunk"
@@ -113,11 +125,11 @@ class PerChunkStage(Stage):
         return sum(map(len, outputs.values()))
 
     def is_enough(self, count: int, chunk: ChunkRecord) -> bool:
-        """Whether a chunk that was finished with this `count` serves this recipe too."""
+        """Whether a chunk's stored output, of this `count`, will do. If not, the stage reruns."""
         return True
 
 
-class FrameStage(PerChunkStage):
+class FrameStage(BaseChunkStage):
     """Reads the source's frames. It joins the one decode, and runs in the decoder's process."""
 
     def consumer(self) -> FrameConsumer:
@@ -133,7 +145,7 @@ class ChunkContext:
     may_skip_still_frames: bool
 
 
-class ChunkStage(PerChunkStage):
+class ChunkStage(BaseChunkStage):
     """Reads one chunk's rows of the tables in `reads`."""
 
     def select(self, inputs: Tables, context: ChunkContext) -> Tables:
@@ -141,6 +153,7 @@ class ChunkStage(PerChunkStage):
         return inputs
 
     def run(self, inputs: Tables, context: ChunkContext) -> Tables:
+        """An Arrow table for each of its `writes`, by name."""
         raise NotImplementedError
 
     def keep_loaded(self, job: Job) -> None:
@@ -175,7 +188,7 @@ class CameraStage(Stage):
         """Add a video to the state, without making its output."""
 
     def run(self, inputs: Tables, context: VideoContext) -> Tables:
-        """One video's output, after which the video belongs to the state.
+        """One video's tables. It must also add the video to `context.state`, as `remember` would.
 
         Each input holds the whole video's rows, and is read only if it is looked up.
         """

@@ -86,9 +86,9 @@ class CameraState:
         return tables[TIMELINES.name]
 
     def _run(self, stage: CameraStage, tables: "_VideoTables", video: StoredVideo) -> None:
-        outputs = stage.run(tables, self._context(stage, video))
+        outputs = stage.declared_tables(stage.run(tables, self._context(stage, video)))
         for table in stage.writes:
-            made = outputs.get(table.name, table.of_rows([]))
+            made = outputs[table.name]
             tables.made[table.name] = table.as_stored(made, video.video_id, self._job.recipe.name)
 
     def _context(self, stage: CameraStage, video: StoredVideo) -> VideoContext:

@@ -11,7 +11,7 @@ from vad import wording
 from vad.encoders.gpu_use import UnusableGpu
 from vad.errors import UnreadableVideo, VadError
 from vad.stages import source
-from vad.stages.base import ChunkContext, ChunkStage, PerChunkStage, Tables
+from vad.stages.base import BaseChunkStage, ChunkContext, ChunkStage, Tables
 from vad.stages.decoders import DECODERS
 from vad.stages.graph import Graph
 from vad.stages.job import Job
@@ -45,7 +45,7 @@ def decode_chunk(job: Job, graph: Graph, task: ChunkTask) -> ChunkTask:
                     _write(job, task, table, decoded.tables[table.name])
             task = replace(task, record=decoded.record, checksum=decoded.checksum)
         for stage in stages:
-            task = _finish(job, task, stage, {}, decoded.tables)
+            task = _finish(job, task, stage, {}, decoded.stage_tables.get(stage.writes[0].name, {}))
     except VadError as error:
         return replace(task, failure=str(error))
     return task
@@ -64,8 +64,10 @@ def _decode(request: source.DecodeRequest, task: ChunkTask) -> source.DecodedChu
     try:
         return attempt(replace(request, decode=request.decode.model_copy(update={"on_gpu": ()})))
     except UnreadableVideo as error:
-        if not isinstance(blamed := DECODERS[request.decode.decoder].blame(error), UnreadableVideo):
-            raise blamed from error
+        if not isinstance(
+            cause := DECODERS[request.decode.decoder].classify_error(error), UnreadableVideo
+        ):
+            raise cause from error
         start_s, end_s = task.chunk.start_s, task.chunk.start_s + task.expected_s
         is_whole_file = start_s == 0 and task.chunk.end_s is None
         damage = str(error) if is_whole_file else f"{error} after {wording.offset(start_s)}"
@@ -111,10 +113,10 @@ def _read(job: Job, task: ChunkTask, table: Table) -> pa.Table:
 
 
 def _finish(
-    job: Job, task: ChunkTask, stage: PerChunkStage, inputs: Tables, outputs: Tables
+    job: Job, task: ChunkTask, stage: BaseChunkStage, inputs: Tables, outputs: Tables
 ) -> ChunkTask:
     """Store a stage's tables, and note in the task that the stage is finished."""
-    own = {table.name: outputs.get(table.name, table.of_rows([])) for table in stage.writes}
+    own = stage.declared_tables(outputs)
     if count := stage.count(inputs, own):
         for table in stage.writes:
             _write(job, task, table, own[table.name])

@@ -66,7 +66,7 @@ class Decode(Stage):
 
     @property
     def cut_every_s(self) -> float:
-        """`chunk_s`, rounded up to where both the sampler and the timeline start afresh."""
+        """`chunk_s`, rounded up to a multiple of both the sampler's period and the step."""
         if not DECODERS[self.decoder].can_seek:
             return NEVER_S
         grid_us = math.lcm(round(self.sampler.period_s * 1e6), round(self.step_s * 1e6))

@@ -47,8 +47,8 @@ class PyAv:
             return SkimmingReader(*where, *how, reading.skip_up_to_s, KeyframeComparer().differs)
         return ChunkReader(*where, *how)
 
-    def blame(self, error: UnreadableVideo) -> VadError:
-        """The error to go by when it fails on a file. Only `UnreadableVideo` condemns the file."""
+    def classify_error(self, error: UnreadableVideo) -> VadError:
+        """The error for a file that it failed on. Only `UnreadableVideo` marks the file as such."""
         return error
 
 
@@ -65,7 +65,7 @@ class Decord(PyAv):
 
         return DecordReader(file, reading.on_packet)
 
-    def blame(self, error: UnreadableVideo) -> VadError:
+    def classify_error(self, error: UnreadableVideo) -> VadError:
         from vad.video.decord_reader import refusal
 
         return refusal(str(error))

@@ -16,6 +16,7 @@ from vad.stages.job import Job
 from vad.stages.towers import prompt_embeddings
 from vad.store.tables import FEATURES, MOTION, STEP_SCORES, VIEWS
 
+ROUNDING = 1e-6
 STEP_BYTES, FILE_BYTES = 25, 6000  # Measured on CCTV footage.
 
 
@@ -35,6 +36,8 @@ class Detect(CameraStage):
         scores = self.detector.score(evidence)
         if not np.isfinite(scores.score).all():  # It would read as a quiet video.
             raise VadError(f"{job.recipe.name} gave a score that is not a number")
+        if len(outside := scores.score[abs(scores.score - 0.5) > 0.5 + ROUNDING]):
+            raise VadError(f"{job.recipe.name} gave a score of {outside[0]:g}, not one from 0 to 1")
         edges = video.step_edges(self.step_s)
         steps, half_s = range(len(edges) - 1), np.diff(edges) / 2
         is_active = np.isin(steps, list(activity.boxes)) | (not self.has_motion)

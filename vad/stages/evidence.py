@@ -18,8 +18,8 @@ from vad.store import paths
 class Activity:
     """The steps of one video in which something moved, and what the camera's zones say of them.
 
-    It measures the chunks as they pass through `recording`, so the detector and it share one read
-    of the motion. If any chunk has not passed by the time of first use, it reads the motion itself.
+    It measures the chunks as they pass through `measuring`, so that the motion is read only
+    once. If any chunk has not passed by the time of first use, it reads the motion itself.
     """
 
     def __init__(self, job: Job, video: StoredVideo) -> None:
@@ -50,7 +50,7 @@ class Activity:
         self._finish()
         return self._alerts
 
-    def recording(self, chunks: Iterable[ChunkFeatures]) -> Iterator[ChunkFeatures]:
+    def measuring(self, chunks: Iterable[ChunkFeatures]) -> Iterator[ChunkFeatures]:
         """Yield the video's chunks unchanged, and measure those that are new."""
         for index, chunk in enumerate(chunks):
             if index == self._chunks_measured:
@@ -62,7 +62,7 @@ class Activity:
 
     def _finish(self) -> None:
         if self._chunks_measured < len(self._video.extraction.plan.chunks):
-            for _ in self.recording(self._video.motion_chunks(self._job)):
+            for _ in self.measuring(self._video.motion_chunks(self._job)):
                 pass
 
     def _add_boxes(self, chunk: ChunkFeatures) -> None:
@@ -88,7 +88,7 @@ def gather(job: Job, video: StoredVideo, history: History) -> tuple[Evidence, Ac
     """A video's evidence, and its activity. Scoring the evidence adds the video to the history."""
     activity, features = Activity(job, video), history.features_of(video)
     if history.baseline is None:
-        summary = _motion_summary(activity.recording(video.motion_chunks(job)))
+        summary = _motion_summary(activity.measuring(video.motion_chunks(job)))
     else:
         summary = np.zeros((0, 0), np.float32)
     consulted = job.recipe.detector.member_keys()
@@ -98,7 +98,7 @@ def gather(job: Job, video: StoredVideo, history: History) -> tuple[Evidence, Ac
         motion=summary,
         sentences=history.sentences,
         member_scores={name: _stored_scores(job, video, name) for name in consulted},
-        video=replace(features, chunks=lambda: activity.recording(features.chunks())),
+        video=replace(features, chunks=lambda: activity.measuring(features.chunks())),
         baseline=history.baseline,
     )
     return evidence, activity

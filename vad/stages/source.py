@@ -47,7 +47,9 @@ class DecodeRequest:
 @dataclass(frozen=True)
 class DecodedChunk:
     record: ChunkRecord
-    tables: Tables = field(default_factory=dict)  # Of the decode and of its frame stages.
+    tables: Tables = field(default_factory=dict)
+    # Each frame stage's output, by the name of its first table.
+    stage_tables: dict[str, Tables] = field(default_factory=dict)
     checksum: Checksum | None = None  # Of a file that is one chunk.
 
 
@@ -95,10 +97,11 @@ def decode(request: DecodeRequest, heartbeat: Heartbeat) -> DecodedChunk:
     if device and gpu_kind() != device:
         raise VadError("on_gpu: torch finds no GPU on this node")
     ends = _Ends()
-    consumers = [*request.decode.consumers(), *(stage.consumer() for stage in request.stages)]
+    consumers = request.decode.consumers()
+    of_stages = {stage.writes[0].name: stage.consumer() for stage in request.stages}
     checksum = None
     with _reader(request, heartbeat) as reader:
-        feed = _Feed(reader, request, device, [*consumers, ends])
+        feed = _Feed(reader, request, device, [*consumers, *of_stages.values(), ends])
         tables = {FRAMES.name: rows.frames_table(list(sampler.sample(feed)))}
         feed.finish()
         if chunk == Chunk() and heartbeat.file and not request.file.is_folder:
@@ -107,11 +110,12 @@ def decode(request: DecodeRequest, heartbeat: Heartbeat) -> DecodedChunk:
         tables |= consumer.tables()
     counts = len(tables[FRAMES.name]), len(tables[MOTION.name])
     record = ChunkRecord(reader.coverage, *counts, ends.first_view, ends.last_view, ends.size)
-    return DecodedChunk(record, tables, checksum)
+    stage_tables = {name: consumer.tables() for name, consumer in of_stages.items()}
+    return DecodedChunk(record, tables, stage_tables, checksum)
 
 
 class _Feed:
-    """The sampler's `ChunkFrames`. The consumers are shown whatever the sampler draws through."""
+    """The sampler's `ChunkFrames`. Each frame that it reads also goes to the consumers."""
 
     def __init__(
         self,
@@ -194,7 +198,7 @@ def _reader(
         check_nvdec()
     reading = Reading(chunk, margin_s, fps, heartbeat.count_packet, decoding, options.skip_up_to_s)
     with heartbeat.open(info, _block_bytes(chunk)) as file:
-        if chunk == Chunk():  # A file that is split was summed by its survey.
+        if chunk == Chunk():  # A file that is split was checksummed by its survey.
             file.start_checksum()
         yield DECODERS[options.decoder].reader(file, reading)
 

@@ -36,7 +36,7 @@ class ChunkTask:
     threads: int = 1
     checksum: Checksum | None = None  # Of a file that is one chunk.
     failure: str | None = None  # Why it was given up. The next run tries again.
-    lost_key: str | None = None  # Of a finished stage whose file proved to be gone.
+    lost_key: str | None = None  # The key of a stage whose stored file is missing.
 
     @property
     def video_id(self) -> str:

@@ -19,7 +19,7 @@ ALERT_SCORE = 0.9
 
 
 class Threshold(CameraStage):
-    """It needs no history, so another `sensitivity` costs one read and one write for each video."""
+    """Turns step scores into a timeline. It needs no history, so a new `sensitivity` is cheap."""
 
     reads = (STEP_SCORES.name,)
     writes = (TIMELINES,)
@@ -29,7 +29,9 @@ class Threshold(CameraStage):
 
     def run(self, inputs: Tables, context: VideoContext) -> Tables:
         steps, threshold = inputs[STEP_SCORES.name], self.rules.threshold
-        score, label, reason = (steps[c].to_numpy().copy() for c in ("score", "label", "reason"))
+        score = steps["score"].to_numpy().copy()
+        label = steps["label"].fill_null(UNUSUAL).to_numpy()
+        reason = steps["reason"].fill_null(f"scored by {self.detect.detector.name}").to_numpy()
         least = max(ALERT_SCORE, threshold + 1e-6)  # An alert is an event at any sensitivity.
         is_only_alert = np.zeros(len(steps), bool)
         for step, alert in enumerate(steps["alert"].to_pylist()):

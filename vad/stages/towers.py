@@ -1,4 +1,4 @@
-"""Loads a job's encoder once in each process, at the revision that the store is held to."""
+"""Loads a job's encoder once in each process, at the revision that the store has pinned."""
 
 import logging
 
@@ -51,9 +51,10 @@ def encoder_of(job: Job) -> Encoder:
 
 
 def save_revision(job: Job) -> None:
-    """Hold the store to this machine's revision of a model for which the recipe names none.
+    """Pin the model's commit in the store, if the recipe names none.
 
-    Its `main` may move, and another machine would then put other vectors under the same key.
+    The model's `main` branch can change, and another machine would then store other
+    embeddings under the same key.
     """
     if (path := _revision_path(job)) and not job.store.has(path):
         encoder = job.recipe.encoder

@@ -27,9 +27,9 @@ class Journal(Generic[R]):
     adapter: ClassVar[TypeAdapter]
     key_field: ClassVar[str]
 
-    def __init__(self, store: Store, is_rehearsal: bool = False) -> None:
-        """Read all the records. With `is_rehearsal`, changes stay in memory and are never saved."""
-        self._is_rehearsal = is_rehearsal
+    def __init__(self, store: Store, is_dry_run: bool = False) -> None:
+        """Read all the records. With `is_dry_run`, changes stay in memory and are never saved."""
+        self._is_dry_run = is_dry_run
         self._store = store
         self._records: dict[str, R] = {}
         self._revisions: dict[str, int] = {}
@@ -58,9 +58,11 @@ class Journal(Generic[R]):
             self.save()
 
     def save(self) -> None:
-        if self._is_rehearsal:
+        if self._is_dry_run:
             return
         if self._unsaved:
+            for key in self._unsaved:  # One that cannot be read back would lock everyone out.
+                self.adapter.validate_json(self._as_json(key))
             self._append(self._unsaved)
             self._unsaved.clear()
         self._saved_at = time.monotonic()
@@ -100,10 +102,13 @@ class Journal(Generic[R]):
         for name in merged:
             self._store.delete(f"{self.folder}/{name}")
 
+    def _as_json(self, key: str) -> bytes:
+        return self.adapter.dump_json(self._records[key], by_alias=True)
+
     def _append(self, keys: Iterable[str]) -> None:
         ids = sorted(keys)
         revisions = [self._revisions[key] for key in ids]
-        records = [self.adapter.dump_json(self._records[key], by_alias=True) for key in ids]
+        records = list(map(self._as_json, ids))
         name = f"{uuid.uuid4().hex}.ledger"
         self._store.write_table(
             f"{self.folder}/{name}", pa.table([ids, revisions, records], schema=SCHEMA)

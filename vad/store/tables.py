@@ -20,7 +20,10 @@ PARTITION = pa.dictionary(pa.int32(), TEXT)
 
 @dataclass(frozen=True)
 class Table:
-    """A stage's output. Each row also gets its `video_id`, and the key of what wrote it."""
+    """A stage's output. Each row also gets a `video_id` and a `key_column`.
+
+    That column holds a chunk stage's key, or for a camera stage the recipe's name.
+    """
 
     name: str
     columns: Mapping[str, pa.DataType]

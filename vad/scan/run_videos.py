@@ -17,7 +17,7 @@ from vad.store.store import Store
 REUSED_NAME = "other footage has taken this name; the earlier video keeps its results"
 
 
-class RunScope:
+class RunVideos:
     def __init__(self, store: Store, ledger: Ledger, request: Request) -> None:
         self.request, self.ledger = request, ledger
         inventory = Inventory(ledger, request.listing, request.fps) if request.listing else None
