@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP ?= $(BIN)/python -m pip
-PIPELINE := tests/cli $(filter-out %/test_ray_train.py,$(wildcard tests/pipeline/test_*.py))
+TRAINING := tests/pipeline/test_ray_train.py
+FAULTS := tests/faults $(TRAINING)
+PIPELINE := $(filter-out $(TRAINING) %/test_recorder_files.py,$(wildcard tests/pipeline/test_*.py))
 
-.PHONY: demo test test-pipeline test-rest faults test-slow lint setup lock
+.PHONY: demo test test-pipeline test-rest faults quick-faults test-slow lint setup lock
 
 demo: setup
 	$(BIN)/vad demo
@@ -16,13 +18,16 @@ test-pipeline: setup
 	$(BIN)/pytest $(PIPELINE)
 
 test-rest: setup
-	$(BIN)/pytest $(addprefix --ignore=,$(PIPELINE))
+	$(BIN)/pytest $(addprefix --ignore=,$(PIPELINE) $(FAULTS))
 
 faults: setup
-	$(BIN)/pytest tests/faults -m ''
+	$(BIN)/pytest $(FAULTS) -m ''
+
+quick-faults: setup
+	$(BIN)/pytest $(FAULTS)
 
 test-slow: setup
-	$(BIN)/pytest --ignore=tests/faults -m slow
+	$(BIN)/pytest $(addprefix --ignore=,$(FAULTS)) -m slow
 
 lint: setup
 	$(BIN)/ruff check .

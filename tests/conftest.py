@@ -1,5 +1,7 @@
 import os
 import uuid
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -7,6 +9,8 @@ from hypothesis import settings
 
 from tests.support.s3_server import SeaweedFS, client_environment, free_ports
 from vad.pipeline.ray_session import ray_session
+from vad.scan import executor
+from vad.video.decoder_process import thread_decoder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -18,6 +22,24 @@ for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "RAY_ADDRESS"):
     os.environ.pop(name, None)
 # Scans run in the test's own process, unless it uses `on_ray` or `shared_ray`.
 os.environ["VAD_EXECUTOR"] = "in-process"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_decoder_for_many_scans():
+    """Saves most of a second for each scan. Only a change of environment replaces the decoder."""
+    started_with = {}
+
+    def start(self, workload):
+        environment = os.environ | {"PYTEST_CURRENT_TEST": "", "cwd": str(Path.cwd())}
+        if started_with != environment:
+            thread_decoder().close()
+            started_with.clear()
+            started_with.update(environment)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(executor, "thread_decoder", lambda: SimpleNamespace(close=lambda: None))
+        patch.setattr(executor.InProcessExecutor, "start", start)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -131,7 +131,8 @@ def test_a_gpu_that_cannot_decode_condemns_no_file(tiny, tmp_path):
     assert vad.scan(*arguments[1:3], recipe=tiny).scored_videos == 1
 
 
-def test_a_job_fails_on_unreadable_files_only_if_strict(tmp_path):
+def test_a_job_fails_on_unreadable_files_only_if_strict(tmp_path, monkeypatch):
+    monkeypatch.delenv("VAD_EXECUTOR")
     clip(tmp_path / "source/readable.mp4")
 
     def exit_code(name, *options):

@@ -103,7 +103,7 @@ def test_an_event_marked_while_the_plan_is_on_the_screen_is_kept(store, events):
     assert events["gate 03:02"] in set(vad.events(store).event_id)
 
 
-@pytest.mark.parametrize("step", ["publish", "sweep", "_keep_only"])
+@pytest.mark.parametrize("step", ["publish", "delete_stale_outputs", "_keep_only"])
 def test_a_rerun_finishes_what_was_interrupted(step, store, events, monkeypatch, tmp_path):
     def interrupt(*_):
         raise KeyboardInterrupt

@@ -8,6 +8,7 @@ from tests.support.archive import Archive, footage
 from tests.support.tools import assert_same_rows
 from vad.pipeline import adaptive_executor
 from vad.progress import Messages
+from vad.video.decoder_process import thread_decoder
 
 
 @pytest.fixture
@@ -39,7 +40,8 @@ def test_a_job_on_a_cluster_or_with_gpus_given_uses_ray(scan, monkeypatch):
     assert scan("two")
 
 
-def test_a_scan_in_this_process_leaves_no_decoder_behind(scan):
+def test_a_scan_in_this_process_leaves_no_decoder_behind(scan, monkeypatch):
+    monkeypatch.setattr("vad.scan.executor.thread_decoder", thread_decoder)  # As outside tests.
     scan()
     children = [child for child in psutil.Process().children() if child.status() != "zombie"]
     assert not any("decoder_process" in " ".join(child.cmdline()) for child in children)
