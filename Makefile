@@ -7,12 +7,15 @@ PIPELINE := $(filter-out $(TRAINING) %/test_recorder_files.py,$(wildcard tests/p
 
 .PHONY: demo test test-pipeline test-rest faults quick-faults test-slow lint setup lock
 
+# The tests start hundreds of Pythons, each of which would otherwise compile torch and Ray anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 demo: setup
 	$(BIN)/vad demo
 
 # In two halves that take about as long, since Ray's tests spend much of their time waiting.
 test: setup
-	$(MAKE) -j2 test-pipeline test-rest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(MAKE) -j2 test-pipeline test-rest
 
 test-pipeline: setup
 	$(BIN)/pytest $(PIPELINE)
