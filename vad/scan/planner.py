@@ -40,6 +40,7 @@ class ChunkPlanner:
         self._stages: list[FrameStage | ChunkStage] = [*graph.frame_stages]
         if not only_decodes:
             self._stages += graph.chunk_stages
+        self.stages: tuple[Stage, ...] = (graph.decode, *self._stages)  # What a new file needs.
         self._frame_keys = {stage.key_in(job) for stage in graph.frame_stages}
         inputs = graph.inputs_of(graph.camera_stages)
         chunk_tables = (name for name in inputs if graph.writers[name].scope == "chunk")
@@ -67,12 +68,11 @@ class ChunkPlanner:
 
     def due_stages(self, record: VideoRecord) -> list[Stage]:
         """The stages that this run would run on any of a video's chunks."""
-        stages: list[Stage] = [self._graph.decode, *self._stages]
         if not (extraction := record.extractions.get(self._decode_key)):
-            return stages
+            return list(self.stages)
         chunks = range(len(extraction.plan.chunks))
         due = {key for index in chunks for key in self._lacking(record, index).due}
-        return [stage for stage in stages if stage.key_in(self._job) in due]
+        return [stage for stage in self.stages if stage.key_in(self._job) in due]
 
     def has_scoring_inputs(self, record: VideoRecord) -> bool:
         """Whether all that the camera stages read of a video is stored."""

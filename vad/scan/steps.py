@@ -71,9 +71,6 @@ class ScanSteps:
         self.chunk_planner = ChunkPlanner(job, graph, ledger, has_source, only_decodes)
         self.score_planner = ScorePlanner(job, graph, ledger, self.chunk_planner)
         self.committer = Committer(job, graph, ledger)
-        self._stages_of_new_files: list[Stage] = [graph.decode, *graph.frame_stages]
-        if not only_decodes:
-            self._stages_of_new_files += graph.chunk_stages
 
     def start(self, stages: Sequence[Stage], files: int, footage_s: float) -> None:
         """Get these chunk stages, and the executor, ready for this much work."""
@@ -120,7 +117,7 @@ class ScanSteps:
         if not tasks:
             return
         executor, progress = self._context.executor, self._context.progress
-        self.start(self._stages_of_new_files, len(tasks), 0.0)
+        self.start(self.chunk_planner.stages, len(tasks), 0.0)
         progress.begin(title, len(tasks), "files")
         with self._context.timing("open"):
             for result in executor.map(tasks, [Operator(read)], lambda _: 1, FILES_PER_BATCH):

@@ -64,9 +64,8 @@ def _decode(request: source.DecodeRequest, task: ChunkTask) -> source.DecodedChu
     try:
         return attempt(replace(request, decode=request.decode.model_copy(update={"on_gpu": ()})))
     except UnreadableVideo as error:
-        if not isinstance(
-            cause := DECODERS[request.decode.decoder].classify_error(error), UnreadableVideo
-        ):
+        cause = DECODERS[request.decode.decoder].classify_error(error)
+        if not isinstance(cause, UnreadableVideo):
             raise cause from error
         start_s, end_s = task.chunk.start_s, task.chunk.start_s + task.expected_s
         is_whole_file = start_s == 0 and task.chunk.end_s is None
