@@ -26,6 +26,7 @@ from vad.detectors.fitting.options import Training
 from vad.encoders.base import Encoder
 from vad.errors import InputError
 from vad.events.bursts import EventRules
+from vad.objects.options import ObjectOptions
 from vad.options import Options
 from vad.parts import PARTS, part_named
 from vad.samplers.base import Sampler, Seconds
@@ -50,6 +51,7 @@ class Recipe(Options):
     sampler: SerializeAsAny[Sampler]
     encoder: SerializeAsAny[Encoder]
     sum_of: Annotated[int, Field(ge=1, le=1000)] = 1  # Vectors of single pictures, for a sample.
+    objects: ObjectOptions | None = None
     detector: SerializeAsAny[Detector]
     sensitivity: Annotated[float, Field(gt=0, lt=1)] = 0.5
     events: EventRules
@@ -69,6 +71,13 @@ class Recipe(Options):
         if given is None or isinstance(given, list | tuple):
             return given or ()
         return [step for step in re.findall(r"[^,\s]+", str(given).lower()) if step != "none"]
+
+    @field_validator("objects", mode="before")
+    @classmethod
+    def _on_or_off(cls, given: Any) -> Any:
+        if isinstance(given, bool):
+            return {} if given else None
+        return given
 
     @field_validator("stages", mode="before")
     @classmethod

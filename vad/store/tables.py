@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from vad.store import paths
-from vad.store.schemas import BOX, HEAT, INSTANT, SECONDS, SHARE, TEXT
+from vad.store.schemas import BOX, HEAT, INSTANT, SECONDS, SHARE, SPAN, TEXT
 from vad.store.store import Store, to_parquet
 
 CELL = pa.struct(
@@ -42,7 +42,9 @@ class Table:
 
     def as_stored(self, rows: pa.Table, video_id: str, key: str) -> pa.Table:
         """A stage's rows with the table's full schema."""
-        constants = {"video_id": video_id, self.key_column: key}
+        constants = {self.key_column: key}
+        if "video_id" not in self.columns:
+            constants["video_id"] = video_id
         arrays = [
             pa.repeat(constants[field.name], len(rows)).cast(field.type)
             if field.name in constants
@@ -121,7 +123,103 @@ TIMELINES = Table(
     key_column="recipe",
     is_partitioned=True,
 )
-BUILT_IN = {t.name: t for t in (FRAMES, MOTION, VIEWS, FEATURES, STEP_SCORES, TIMELINES)}
+
+VECTOR = pa.list_(pa.float32())
+NAMING_COLUMNS = {"label": TEXT, "detail": TEXT, "confidence": SHARE}
+MOVERS = Table(
+    "movers",
+    {"time_s": SECONDS, "box": BOX, "is_solid": pa.bool_(), "is_bright": pa.bool_()},
+    holds_pictures=False,
+)
+OBJECT_FRAMES = Table(
+    "object_frames",
+    {"time_s": SECONDS, "region": BOX, "jpeg": pa.binary()},
+    holds_pictures=True,
+)
+DETECTIONS = Table(
+    "detections", {"time_s": SECONDS, **NAMING_COLUMNS, "box": BOX}, holds_pictures=False
+)
+TRACKLETS = Table(
+    "tracklets",
+    {
+        "tracklet_id": TEXT,
+        **NAMING_COLUMNS,
+        "times_s": pa.list_(SECONDS),
+        "boxes": pa.list_(BOX),
+        "vector": VECTOR,
+    },
+    holds_pictures=False,
+)
+CROPS = Table(
+    "crops",
+    {"tracklet_id": TEXT, "time_s": SECONDS, "box": BOX, "jpeg": pa.binary()},
+    holds_pictures=True,
+)
+OBJECTS = Table(
+    "objects",
+    {"time_s": SECONDS, "track_id": TEXT, **NAMING_COLUMNS, "box": BOX},
+    holds_pictures=False,
+    key_column="recipe",
+)
+# A track's row is in the file of the last video that it appears in.
+TRACKS = Table(
+    "tracks",
+    {
+        "track_id": TEXT,
+        "camera": TEXT,
+        **NAMING_COLUMNS,
+        "starts_at": INSTANT,
+        "ends_at": INSTANT,
+        "duration_s": SECONDS,
+        "spans": pa.list_(SPAN),
+        # The rest describe its best picture, and the part of the track in that picture's video.
+        "video_id": TEXT,
+        **SPAN_COLUMNS,
+        "best_s": SECONDS,
+        "box": BOX,
+        "tracklet_id": TEXT,
+        "vector": VECTOR,
+    },
+    holds_pictures=False,
+    key_column="recipe",
+)
+CROSSINGS = Table(
+    "crossings",
+    {
+        **dict.fromkeys(["track_id", "camera", "zone", "label", "direction"], TEXT),
+        "time_s": SECONDS,
+        "crossed_at": INSTANT,
+    },
+    holds_pictures=False,
+    key_column="recipe",
+)
+# What a rule found in one video. Rows of a camera that share `zone` and `subject` are one event.
+RULE_COLUMNS = {
+    "zone": TEXT,
+    "subject": TEXT,
+    "objects": pa.list_(TEXT),
+    **SPAN_COLUMNS,
+    "peak_s": SECONDS,
+    "score": SHARE,
+    "label": TEXT,
+    "reason": TEXT,
+    "box": BOX,
+}
+VISITS = Table("visits", RULE_COLUMNS, holds_pictures=False, key_column="recipe")
+CHANGES = Table(
+    "changes",
+    {**RULE_COLUMNS, "before_video_id": TEXT, "before_s": SECONDS, "after_s": SECONDS},
+    holds_pictures=False,
+    key_column="recipe",
+)
+BUILT_IN = {
+    table.name: table
+    for table in (
+        *(FRAMES, MOTION, VIEWS, FEATURES, STEP_SCORES, TIMELINES),
+        *(MOVERS, OBJECT_FRAMES, DETECTIONS, TRACKLETS, CROPS),
+        *(OBJECTS, TRACKS, CROSSINGS, VISITS, CHANGES),
+    )
+}
 
 
 def register_table(store: Store, table: Table) -> None:

@@ -1,0 +1,1 @@
+"""Finds people, vehicles and other objects in footage, and follows each through its visit."""
