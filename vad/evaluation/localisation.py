@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from vad.detectors.fitting.roc import RankedScores
+from vad.detectors.fitting.roc import RankedScores, RocCurve
 from vad.evaluation.predictions import ScoredSteps
 from vad.labels.records import LabelledVideo
 from vad.labels.regions import Region, Regions, mask_of_boxes
@@ -45,16 +45,28 @@ class LocalisationMetrics:
         pixels, precisions = self._pixels.curve(counts), []
         for label in set(self._labels[self._true_boxes * counts > 0]):
             weights = counts * ((self._labels == label) | ~self._is_incident)
-            curve = self._boxes.curve(weights)
-            best_after = np.maximum.accumulate(curve.precision[::-1])[::-1]
-            precisions.append(
-                np.diff(curve.true_positives) @ best_after[1:] / (weights @ self._true_boxes)
-            )
+            true_boxes = weights @ self._true_boxes
+            precisions.append(interpolated_ap(self._boxes.curve(weights), true_boxes))
         return {
             "box_map": float(np.mean(precisions)) if precisions else np.nan,
             "pixel_auc": pixels.auc,
             "pixel_eer": pixels.equal_error_rate,
         }
+
+
+def interpolated_ap(curve: RocCurve, true_boxes: float) -> float:
+    """Average precision as in Pascal VOC, with the best precision at or past each recall."""
+    best_after = np.maximum.accumulate(curve.precision[::-1])[::-1]
+    return float(np.diff(curve.true_positives) @ best_after[1:] / true_boxes)
+
+
+def box_ious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The intersection over union of each pair of boxes, with shape (first, second)."""
+    a, b = first[:, None], second[None]
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    intersection = sides.clip(0).prod(axis=2)
+    union = sum((box[..., 2:] - box[..., :2]).prod(axis=2) for box in (a, b)) - intersection
+    return intersection / np.maximum(union, 1e-12)
 
 
 def _ranking(rows: list[tuple]) -> RankedScores:
@@ -81,11 +93,7 @@ def _frames(
 
 def _is_boxed(box: Box, region: Region) -> bool:
     """Whether the box overlaps one of the region's enough, by intersection over union."""
-    own, true = np.array(box), np.array(region.boxes)
-    sides = np.minimum(own[2:], true[:, 2:]) - np.maximum(own[:2], true[:, :2])
-    intersection = sides.clip(0).prod(axis=1)
-    union = (own[2:] - own[:2]).prod() + (true[:, 2:] - true[:, :2]).prod(axis=1) - intersection
-    return bool((intersection >= LEAST_IOU * union).any())
+    return bool(box_ious(np.array([box]), np.array(region.boxes)).max() >= LEAST_IOU)
 
 
 def _covering_level(
