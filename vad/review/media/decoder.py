@@ -65,7 +65,7 @@ class MediaDecoder:
             jpeg, box = stored
         else:
             jpeg = self.still(record, time_s, THUMBNAIL_SIDE)
-        return _draw_box(jpeg, box) if box else jpeg
+        return draw_box(jpeg, box) if box else jpeg
 
     def _stored_frame(
         self, record: VideoRecord, time_s: float, box: Box | None
@@ -110,7 +110,8 @@ def _rows_at(table: pa.Table, time_s: float) -> list[int]:
     return np.flatnonzero(holds).tolist()
 
 
-def _draw_box(jpeg: bytes, box: Box) -> bytes:
+def draw_box(jpeg: bytes, box: Box) -> bytes:
+    """The JPEG with a box drawn on it."""
     pixels = from_jpeg(jpeg)[..., ::-1].copy()
     size = np.array(pixels.shape[1::-1]) - 1
     corners = np.rint(np.reshape(box, (2, 2)).clip(0, 1) * size).astype(int).tolist()
