@@ -8,7 +8,7 @@ from vad.motion.grid import Box
 from vad.parts import part_named
 from vad.results.changes import stored_changes
 from vad.review.media.clips import bgr_to_jpeg
-from vad.review.media.decoder import _draw_box
+from vad.review.media.decoder import draw_box
 from vad.samplers.base import Sampler
 from vad.store import paths, rows
 from vad.store.ledger import Ledger
@@ -54,12 +54,12 @@ def boxed_picture(
         return None
     row = int(matches[0])
     if jpeg := store.read_cells(path, "jpeg", [row])[0]:
-        return _draw_box(jpeg, box)
+        return draw_box(jpeg, box)
     if len(times_s) < extraction.chunks[index].kept_frames:
         return None  # A packet of video cannot be decoded without those before it.
     packets = rows.stored_pictures(store.read_table(path))
     picture = next(islice(saved_sampler(store, pass_key).pictures(packets), row, None))
-    return _draw_box(bgr_to_jpeg(picture[..., ::-1]), box)
+    return draw_box(bgr_to_jpeg(picture[..., ::-1]), box)
 
 
 def saved_sampler(store: Store, pass_key: str) -> Sampler:
