@@ -23,7 +23,7 @@ def fetch(
     settings: Settings = (),
     progress: Progress | None = None,
 ) -> Fetched:
-    """Download the weights of a recipe's or a trained model's encoder, for use with no network."""
+    """Download the weights that a recipe or a trained model needs, for use with no network."""
     from vad.progress import Progress
     from vad.recipe import load_recipe
     from vad.registry.fetch import fetch_weights, model_recipe
@@ -34,5 +34,4 @@ def fetch(
         raise InputError("give --recipe or --model, not both: a model carries its own recipe")
     recipes = [model_recipe(location, settings) for location in listed(model)]
     recipes = recipes or [load_recipe(recipe or "default", settings)]
-    encoders = [loaded.encoder for loaded in recipes]
-    return fetch_weights(encoders, Path(folder), (progress or Progress()).say)
+    return fetch_weights(recipes, Path(folder), (progress or Progress()).say)

@@ -6,6 +6,13 @@ from pathlib import Path
 OFFLINE_ADVICE = "for a machine with no network, run `vad fetch FOLDER` on one that has it"
 
 
+def assets_folder() -> Path:
+    """Where vad keeps what it derives from models. It lies beside them, and may not exist yet."""
+    from huggingface_hub.constants import HF_ASSETS_CACHE
+
+    return Path(HF_ASSETS_CACHE, "vad")
+
+
 def cached_snapshot(name: str, revision: str | None, patterns: list[str]) -> Path | None:
     """The folder of a model's files, if the cache has it. It is named after the revision."""
     from huggingface_hub import snapshot_download

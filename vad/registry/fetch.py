@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from vad.encoders.base import Encoder
 from vad.errors import InputError, first_line
 from vad.fs import storage_for
 from vad.recipe import Recipe, Settings
@@ -18,7 +17,7 @@ class Fetched:
     """What `vad.fetch` returns."""
 
     folder: str
-    models: list[str]  # The titles of the encoders that were copied.
+    models: list[str]  # The titles of the models that were copied.
     environment: dict[str, str]  # The variables that make vad use the folder, offline.
 
 
@@ -31,16 +30,17 @@ def model_recipe(location: str, settings: Settings) -> Recipe:
     return open_model(Store(folder, ZoneInfo("UTC")), folder).recipe(settings)
 
 
-def fetch_weights(encoders: Sequence[Encoder], folder: Path, say: Callable[[str], None]) -> Fetched:
-    """Copy the encoders' weights into a folder that serves as Hugging Face's and torch's cache."""
+def fetch_weights(recipes: Sequence[Recipe], folder: Path, say: Callable[[str], None]) -> Fetched:
+    """Copy the recipes' weights into a folder that serves as Hugging Face's and torch's cache."""
     folder, models = folder.expanduser().absolute(), []
     cache = folder / "hub"
+    parts = [part for recipe in recipes for part in (recipe.encoder, recipe.objects) if part]
     try:
         cache.mkdir(parents=True, exist_ok=True)
-        for encoder in {encoder.identity(): encoder for encoder in encoders}.values():
-            say(f"Fetching {encoder.title}")
-            if encoder.copy_weights(cache):
-                models.append(encoder.title)
+        for part in {part.identity(): part for part in parts}.values():
+            say(f"Fetching {part.title}")
+            if part.copy_weights(cache):
+                models.append(part.title)
     except OSError as error:
         raise InputError(f"{folder}: cannot hold the models: {first_line(error)}") from error
     environment = {"HF_HUB_CACHE": str(cache), "HF_HUB_OFFLINE": "1"}

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from vad.encoders.gpu_use import using_gpu
 from vad.stages.base import Resources
-from vad.stages.towers import towers
+from vad.stages.towers import object_networks, towers
 from vad.video.decoder_process import thread_decoder
 
 T = TypeVar("T")
@@ -70,6 +70,7 @@ class InProcessExecutor(Executor):
         super().__init__()
         self._cpus, self._may_use_gpu = cpus or os.cpu_count() or 1, may_use_gpu
         self.callback(towers.release)
+        self.callback(object_networks.release)
         # An interrupted decoder would hand its late result to the next task.
         self.callback(lambda: thread_decoder().close())
 

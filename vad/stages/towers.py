@@ -1,12 +1,15 @@
-"""Loads a job's encoder once in each process, at the revision that the store has pinned."""
+"""Loads a job's models once in each process, at the revisions that the store has pinned."""
 
 import logging
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from vad.encoders.base import Encoder, LoadedTower
 from vad.encoders.gpu_use import uses_gpu
+from vad.objects.model import ObjectModel
+from vad.objects.networks.base import ObjectNetwork
 from vad.options import digest
 from vad.stages.job import Job
 from vad.store import paths
@@ -14,60 +17,75 @@ from vad.store import paths
 log = logging.getLogger("vad")
 
 
-class _TowerCache:
-    """Holds the tower that was loaded last, and any that are pinned."""
+Network = TypeVar("Network", covariant=True)
+Model = TypeVar("Model", Encoder, ObjectModel)
+
+
+class _Loadable(Protocol[Network]):
+    @property
+    def title(self) -> str: ...
+
+    def load(self) -> Network: ...
+
+
+class _NetworkCache(Generic[Network]):
+    """Holds the network that was loaded last, and any that are pinned."""
 
     def __init__(self) -> None:
-        self._last: tuple[object, LoadedTower] | None = None
-        self._pinned: dict[str, LoadedTower] = {}
+        self._last: tuple[object, Network] | None = None
+        self._pinned: dict[str, Network] = {}
 
-    def of(self, encoder: Encoder, key: str) -> LoadedTower:
+    def of(self, model: _Loadable[Network], key: str) -> Network:
         if key in self._pinned:
             return self._pinned[key]
         slot, last = (key, uses_gpu.get()), self._last
         if not last or last[0] != slot:
             self._last = last = None  # Two models may not fit in memory.
-            self._last = last = slot, encoder.load()
-            log.debug("Loaded %s; GPU: %s", encoder.title, uses_gpu.get())
+            self._last = last = slot, model.load()
+            log.debug("Loaded %s; GPU: %s", model.title, uses_gpu.get())
         return last[1]
 
-    def pin(self, encoder: Encoder, key: str) -> None:
-        """Keep a tower loaded, for a process that takes turns with several."""
-        self._pinned[key] = self.of(encoder, key)
+    def pin(self, model: _Loadable[Network], key: str) -> None:
+        """Keep a network loaded, for a process that takes turns with several."""
+        self._pinned[key] = self.of(model, key)
 
     def release(self) -> None:
         self._last = None
 
 
-towers = _TowerCache()
+towers = _NetworkCache[LoadedTower]()
+object_networks = _NetworkCache[ObjectNetwork]()
 
 
 def encoder_of(job: Job) -> Encoder:
     """The job's encoder, at the revision that the store has saved for it, if any."""
-    if (path := _revision_path(job)) and job.store.has(path):
-        revision = job.store.read_json(path)["revision"]
-        return job.recipe.encoder.model_copy(update={"revision": revision})
-    return job.recipe.encoder
+    return at_saved_revision(job, job.recipe.encoder)
 
 
-def save_revision(job: Job) -> None:
-    """Pin the model's commit in the store, if the recipe names none.
+def at_saved_revision(job: Job, model: Model) -> Model:
+    """The model at the revision that the store has saved for it, if any."""
+    if (path := _revision_path(model)) and job.store.has(path):
+        return model.model_copy(update={"revision": job.store.read_json(path)["revision"]})
+    return model
+
+
+def save_revision(job: Job, model: Encoder | ObjectModel | None = None) -> None:
+    """Pin a model's commit in the store, if the recipe names none. The default is the encoder.
 
     The model's `main` branch can change, and another machine would then store other
-    embeddings under the same key.
+    results under the same key.
     """
-    if (path := _revision_path(job)) and not job.store.has(path):
-        encoder = job.recipe.encoder
-        saved = {"model": encoder.title, "revision": encoder.fetch_revision()}
+    model = model or job.recipe.encoder
+    if (path := _revision_path(model)) and not job.store.has(path):
+        saved = {"model": model.title, "revision": model.fetch_revision()}
         job.store.create()
         job.store.write_json(path, saved)
 
 
-def _revision_path(job: Job) -> str | None:
-    encoder = job.recipe.encoder
-    if not encoder.has_floating_revision():
+def _revision_path(model: Encoder | ObjectModel) -> str | None:
+    if not model.has_floating_revision():
         return None
-    return f"{paths.REVISIONS}/{encoder.identity()}.json"
+    return f"{paths.REVISIONS}/{model.identity()}.json"
 
 
 def prompt_embeddings(job: Job) -> dict[str, np.ndarray]:
