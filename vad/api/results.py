@@ -20,18 +20,35 @@ def events(
     recipe: str | None = None,
     model: Locations = (),
     label: str | Sequence[str] = (),
+    object: str | Sequence[str] = (),
+    zone: str | Sequence[str] = (),
+    kind: str | Sequence[str] = (),
+    verdict: str | None = None,
     min_score: float = 0.0,
+    sort: str = "score",
     limit: int | None = None,
     new: bool = False,
     **selected: Unpack[SelectionArguments],
 ) -> pd.DataFrame:
-    """Return the events, with the highest score first."""
+    """Return the events, with the highest score first, or the earliest with `sort="time"`."""
     from vad.registry.recipes import results_name
     from vad.results.events import select_events
+    from vad.results.filter import EventFilter, resolve_verdict
 
     opened, selection = open_selection(store, **selected)
     name = results_name(opened, recipe, listed(model))
-    ranked = select_events(opened, selection, name, listed(label), min_score, limit, new)
+    wanted = EventFilter(
+        selection,
+        listed(label),
+        min_score,
+        resolve_verdict(verdict),
+        objects=listed(object),
+        zones=listed(zone),
+        kinds=listed(kind),
+    )
+    ranked = select_events(opened, wanted, name, limit, new, sort)
+    for note in ranked.object_notes():
+        warnings.warn(note, stacklevel=2)
     if ranked.undated:
         warnings.warn(f"{ranked.undated} events have no known time, and are left out", stacklevel=2)
     return ranked.events.to_pandas()

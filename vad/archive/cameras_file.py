@@ -20,7 +20,16 @@ from vad.archive.patterns import PathPattern
 from vad.archive.time_zones import zone_named
 from vad.archive.typed_times import parse_date_and_time, parse_length
 from vad.archive.weekly_hours import Hours
-from vad.archive.zones import MOST_ZONES, WHOLE_PICTURE, Zone, parse_polygon, parse_use
+from vad.archive.zones import (
+    MOST_ZONES,
+    WHOLE_PICTURE,
+    Zone,
+    parse_dwell,
+    parse_line,
+    parse_objects,
+    parse_polygon,
+    parse_use,
+)
 from vad.errors import InputError
 from vad.yaml_file import parse_mapping
 
@@ -41,11 +50,7 @@ class CamerasFile:
             top = _keyed(parse_mapping(data, origin, as_text=True), ["pattern", "cameras"], "")
             if not top:
                 raise ValueError("it is empty; to clear the store's, write `cameras: {}`")
-            texts = top.get("pattern") or []
-            patterns = [
-                _value(PathPattern.parse, text, "pattern")
-                for text in (texts if isinstance(texts, list) else [texts])
-            ]
+            patterns = [_value(PathPattern.parse, t, "pattern") for t in _list(top.get("pattern"))]
             entries = _mapping(top.get("cameras") or {}, "cameras: ")
             cameras = {key: _settings(key, entry) for key, entry in entries.items()}
             return cls(patterns, cameras)
@@ -125,21 +130,51 @@ def _settings(camera: str, entry: Any) -> CameraSettings:
 
 
 def _zone(name: str, entry: Any, where: str) -> Zone:
-    given = _keyed(entry, ["polygon", "use", "alert"], where)
+    given = _keyed(entry, ["polygon", "line", "use", "alert", "objects", "dwell"], where)
     use = _value(parse_use, given["use"], f"{where}use") if given.get("use") else None
-    texts = given.get("alert") or []
-    texts = texts if isinstance(texts, list) else [texts]
-    alert = tuple(_value(Hours.parse, text, f"{where}alert") for text in texts)
+    alert = tuple(_value(Hours.parse, text, f"{where}alert") for text in _list(given.get("alert")))
+    objects = _objects(given["objects"], f"{where}objects") if "objects" in given else ()
+    if "line" in given:
+        if unfit := [key for key in ("polygon", "use", "dwell") if key in given]:
+            raise ValueError(f"{where}a line takes only `alert` and `objects`; drop `{unfit[0]}`")
+        line = _shape(parse_line, given["line"], f"{where}line")
+        return Zone(name, (), None, alert, objects, line=line)
+    dwell_s = (
+        _value(parse_dwell, given["dwell"] or "", f"{where}dwell") if "dwell" in given else 0.0
+    )
+    if (objects or dwell_s) and not alert:
+        alert = (Hours.parse("always"),)
     if not use and not alert:
         raise ValueError(f"{where}does nothing; add `use: watch`, `use: ignore` or `alert: HOURS`")
     if use == "ignore" and alert:
-        raise ValueError(f"{where}an ignored zone can give no alert; drop `use` or `alert`")
-    if "polygon" not in given and not use:
-        return Zone(name, WHOLE_PICTURE, use, alert)
+        key = next(key for key in ("alert", "objects", "dwell") if given.get(key))
+        raise ValueError(f"{where}an ignored zone can give no alert; drop `use` or `{key}`")
+    polygon = WHOLE_PICTURE
+    if "polygon" in given or use:
+        polygon = _shape(parse_polygon, given.get("polygon"), f"{where}polygon")
+    return Zone(name, polygon, use, alert, objects, dwell_s)
+
+
+def _objects(given: Any, where: str) -> tuple[str, ...]:
+    texts = _list(given)
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise ValueError(f"{where}: should list what to look for, as in [person, vehicle]")
+    return _value(lambda text: parse_objects([text]), ", ".join(texts), where)
+
+
+def _shape(parse: Callable[[Any], T], given: Any, where: str) -> T:
+    """Parse a list of points. `where` starts any error's message."""
     try:
-        return Zone(name, parse_polygon(given.get("polygon") or ""), use, alert)
+        return parse(given or "")
     except ValueError as error:
-        raise ValueError(f"{where}polygon: {error}") from error
+        raise ValueError(f"{where}: {error}") from error
+
+
+def _list(given: Any) -> list[Any]:
+    """Return the items of a key that may hold a list, one item or nothing."""
+    if not given:
+        return []
+    return given if isinstance(given, list) else [given]
 
 
 def _start(text: str) -> datetime:

@@ -64,8 +64,11 @@ class Place:
     @property
     def zones_key(self) -> str | None:
         """A digest that changes whenever the zones would give other scores."""
+        if not self.zones:
+            return None
         # The repr holds the class and field names of Zone and Hours, so those must not change.
-        return digest(repr(self.zones), self.timezone, length=8) if self.zones else None
+        rules = [(z.name, z.objects, z.dwell_s, z.line) for z in self.zones if z.needs_objects]
+        return digest(repr(self.zones), self.timezone, *rules, length=8)
 
     @property
     def start(self) -> float | None:

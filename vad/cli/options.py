@@ -79,6 +79,26 @@ Labels = Annotated[
     list[str] | None,
     Option("--label", metavar="LABEL", help="Select only events with this label. Repeatable."),
 ]
+Objects = Annotated[
+    list[str] | None,
+    Option(
+        "--object",
+        metavar="NAME",
+        help="Select only this object: person, vehicle, animal, item or unknown. Repeatable.",
+    ),
+]
+Zones = Annotated[
+    list[str] | None,
+    Option("--zone", metavar="NAME", help="Select only the events of this zone. Repeatable."),
+]
+Kinds = Annotated[
+    list[str] | None,
+    Option(
+        "--kind",
+        metavar="KIND",
+        help="Select only events of this kind: anomaly, rule or camera. Repeatable.",
+    ),
+]
 MinScore = Annotated[
     float,
     Option(

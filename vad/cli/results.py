@@ -17,7 +17,16 @@ def events(
     since: options.Since = None,
     until: options.Until = None,
     label: options.Labels = None,
+    objects: options.Objects = None,
+    zones: options.Zones = None,
+    kinds: options.Kinds = None,
+    verdict: Annotated[
+        str, Option(metavar="real|false|unmarked|any", help="Select only events with this verdict.")
+    ] = "any",
     min_score: options.MinScore = 0.0,
+    sort: Annotated[
+        str, Option(metavar="score|time", help="Put the highest score or the earliest event first.")
+    ] = "score",
     limit: Annotated[
         int, Option(min=0, metavar="N", help="Show this many events, or all with 0.")
     ] = 50,
@@ -33,10 +42,20 @@ def events(
     """List the events, with the highest score first."""
     from vad.registry.recipes import results_name
     from vad.results.events import select_events
+    from vad.results.filter import EventFilter, resolve_verdict
 
-    part = open_selection(store, camera or (), since, until)
-    name = results_name(part[0], recipe, models or ())
-    print_events(select_events(*part, name, label or (), min_score, limit, new), min_score, form)
+    opened, selection = open_selection(store, camera or (), since, until)
+    name = results_name(opened, recipe, models or ())
+    wanted = EventFilter(
+        selection,
+        label or (),
+        min_score,
+        resolve_verdict(verdict),
+        objects=objects or (),
+        zones=zones or (),
+        kinds=kinds or (),
+    )
+    print_events(select_events(opened, wanted, name, limit, new, sort), min_score, form)
 
 
 def status(

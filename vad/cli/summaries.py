@@ -125,6 +125,8 @@ def print_events(ranked: RankedEvents, min_score: float, form: Format) -> None:
         say(f"{wording.count(ranked.remaining, 'more event')}; --limit 0 shows all.")
     if ranked.undated:
         say(f"Left out: {wording.count(ranked.undated, 'event')} with no known time.")
+    for sentence in ranked.object_notes():
+        say(sentence)
     if ranked.unscored_videos:
         say(f"Not scored yet: {wording.count(ranked.unscored_videos, 'video')}; see `vad status`.")
     if ranked.skimmed:
@@ -144,7 +146,9 @@ def _print_event_table(events: Sequence[dict[str, Any]], classified: Container[s
     columns = list(rows[0])
     if len({event["recipe"] for event in events}) == 1:
         columns.remove("recipe")
-    for column in ("starts", "verdict"):
+    if all(event["kind"] == "anomaly" for event in events):
+        columns.remove("kind")
+    for column in ("objects", "zone", "starts", "verdict"):
         if not any(row[column] for row in rows):
             columns.remove(column)
     print_rows(rows, columns, Format.table)
@@ -159,8 +163,11 @@ def _event_row(rank: int, event: dict[str, Any], is_classified: bool) -> dict[st
         "#": rank,
         "score": f"{event['score']:.2f}",
         "recipe": event["recipe"],
+        "kind": event["kind"],
         "label": label if is_classified or label == "unusual" else f"resembles {label}",
+        "objects": ", ".join(event["objects"]),
         "camera": event["camera"],
+        "zone": event["zone"],
         "starts": event["starts_at"],
         "length": length,
         "file": event["path"].removeprefix(f"{event['camera']}/"),

@@ -7,6 +7,7 @@ import numpy as np
 
 from vad.archive.weekly_hours import WEEK_MINUTES, Hours
 from vad.archive.zones import Polygon, Zone
+from vad.events.kinds import ACTIVITY
 from vad.motion.grid import CELL_PIXELS, COLUMNS, ROWS, Box, Motion
 from vad.motion.pairs import HEIGHT, WIDTH
 
@@ -18,7 +19,7 @@ class ZoneMasks:
     """A camera's zones, drawn as masks over the pixels and the cells of the motion grid."""
 
     def __init__(self, zones: Sequence[Zone]) -> None:
-        drawn = [(zone, _polygon_mask(zone.polygon)) for zone in zones]
+        drawn = [(zone, _polygon_mask(zone.polygon)) for zone in zones if zone.polygon]
         is_limited = any(zone.use == "watch" for zone in zones)
         included, ignored = (
             np.full((HEIGHT, WIDTH), not is_limited),
@@ -31,7 +32,11 @@ class ZoneMasks:
                 included |= pixels
         self._pixels = included & ~ignored
         self._cells = (_per_cell(self._pixels) > 0) & (_per_cell(ignored) <= MOST_IGNORED_SHARE)
-        alerts = [(zone, pixels & ~ignored) for zone, pixels in drawn if zone.alert]
+        alerts = [
+            (zone, pixels & ~ignored)
+            for zone, pixels in drawn
+            if zone.alert and not zone.needs_objects
+        ]
         self._alerts = [(zone, pixels, _per_cell(pixels) > 0) for zone, pixels in alerts]
 
     def region_mask(self, motion: Motion, boxes: Mapping[int, Box]) -> np.ndarray:
@@ -57,10 +62,15 @@ class ZoneMasks:
         `local_s` is the step's time by the camera's clock, or None if the video is undated.
         """
         for zone, pixels, cells in self._alerts:
-            hours = next((hours for hours in zone.alert if _is_in_force(hours, local_s)), None)
+            hours = hours_in_force(zone, local_s)
             if hours and active_cells[cells].any() and _touches(pixels, box):
-                return f'activity in the zone "{zone.name}" (alert: {hours.text})'
+                return f'{ACTIVITY} "{zone.name}" (alert: {hours.text})'
         return None
+
+
+def hours_in_force(zone: Zone, local_s: float | None) -> Hours | None:
+    """The first of a zone's hours that holds at a time by the camera's clock, or None."""
+    return next((hours for hours in zone.alert if _is_in_force(hours, local_s)), None)
 
 
 def _is_in_force(hours: Hours, local_s: float | None) -> bool:

@@ -1,21 +1,32 @@
 """Reads the ranked events, and runs SQL, for a selection of cameras and times."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from vad import wording
 from vad.archive.selection import Selection
+from vad.catalog.catalog import recording_order
 from vad.errors import InputError
 from vad.events.merge import Span
+from vad.objects.labels import UNKNOWN
 from vad.results.duplicates import without_duplicates
-from vad.results.filter import EventFilter, filter_events, label_of, select_videos
+from vad.results.filter import (
+    EventFilter,
+    count_without_objects,
+    filter_events,
+    label_of,
+    select_videos,
+)
+from vad.results.objects import describe_lacking
 from vad.results.problems import describe_skipping, hours_of
 from vad.results.runs import last_run_began
 from vad.results.verdicts import VerdictMatcher, verdicts_in_force
 from vad.store import paths, schemas
+from vad.store.events import stored_events
 from vad.store.ledger import Ledger
 from vad.store.sql import Scope, run_sql
 from vad.store.store import Store
@@ -26,10 +37,12 @@ from vad.store.verdicts import Verdict, VerdictLog
 class RankedEvents:
     """The events that were asked for, with what a reader needs to interpret a short list."""
 
-    events: pa.Table  # Best first, with times in the store's zone and a `verdict` column.
+    events: pa.Table  # In order, with times in the store's zone and a `verdict` column.
     classified: set[str]  # The ids of those whose label comes from a verdict.
     remaining: int  # How many more match, beyond the limit.
     undated: int  # How many were left out of a range of time because their time is not known.
+    unnamed: int  # How many were left out of a choice of objects because theirs is unknown.
+    videos_without_objects: int  # Counted only if the filter needs objects.
     times: str | None  # The range that was asked for, in words.
     new_since: datetime | None
     scored_hours: float
@@ -37,6 +50,18 @@ class RankedEvents:
     skimmed: str | None  # How much footage was skipped, in words.
     outdated_videos: int  # Scored under the same name, but before its settings or past changed.
     thresholds: dict[str, float]  # By recipe.
+
+    def object_notes(self) -> list[str]:
+        """Sentences on what a choice of objects or zones may have missed."""
+        notes = []
+        if self.unnamed:
+            events = wording.count(self.unnamed, "event")
+            notes.append(
+                f"Left out: {events} whose object could not be named; add --object unknown."
+            )
+        if self.videos_without_objects:
+            notes.append(describe_lacking(self.videos_without_objects))
+        return notes
 
 
 @dataclass
@@ -52,38 +77,48 @@ class _EventRow:
     label: str | None
     verdict: Verdict | None
     unix_range: tuple[float, float] | None
+    kind: str | None
+    zone: str | None
+    objects: Sequence[str]
+    track_id: str | None
 
 
 def select_events(
     store: Store,
-    selection: Selection,
+    wanted: EventFilter | Selection,
     recipe: str | None = None,
-    labels: Sequence[str] = (),
-    min_score: float = 0.0,
     limit: int | None = None,
     only_new: bool = False,
+    sort: str = "score",
     keeps_duplicates: bool = False,
     ledger: Ledger | None = None,
 ) -> RankedEvents:
     """The events of one recipe or, if none is named, of all, with each event listed once."""
-    table = read_events(store, recipe)
+    if (order := sort.strip().lower()) not in ("score", "time"):
+        raise InputError(f"--sort: should be score or time, not {sort!r}")
+    wanted = EventFilter(wanted) if isinstance(wanted, Selection) else wanted
+    table, selection = read_events(store, recipe), wanted.selection
     ledger, verdicts = ledger or Ledger(store), VerdictLog(store)
     names = [name for name in store.recipe_names() if recipe in (None, name)]
     recipes = {name: store.read_json(paths.recipe(name)) for name in names}
     if not recipe and not keeps_duplicates:
         table = without_duplicates(table, recipes, ledger)
-    rows = _event_rows(table, VerdictMatcher(verdicts_in_force(verdicts, ledger)))
-
-    # The selection is applied apart, to count the undated events that a range of time leaves out.
-    anywhere = EventFilter(Selection(selection.zone), labels, min_score)
-    rows = filter_events(rows, anywhere, store, ledger, verdicts)
-    choice = select_videos(ledger, selection)
+    every_row = _event_rows(table, VerdictMatcher(verdicts_in_force(verdicts, ledger)))
     began = last_run_began(store, recipe) if only_new else None
-    if began:
-        rows = [row for row in rows if _is_new(row, ledger, began)]
-    undated_videos = {record.video_id for record in choice.undated}
-    undated = sum(row.video_id in undated_videos for row in rows)
-    rows = filter_events(rows, EventFilter(selection), store, ledger, verdicts)
+
+    def passing(test: EventFilter) -> list[_EventRow]:
+        rows = filter_events(every_row, test, store, ledger, verdicts, recipe)
+        return [row for row in rows if not began or _is_new(row, ledger, began)]
+
+    rows, choice = passing(wanted), select_videos(ledger, selection)
+    undated = unnamed = 0
+    if undated_videos := {record.video_id for record in choice.undated}:
+        anywhere = passing(replace(wanted, selection=Selection(selection.zone)))
+        undated = sum(row.video_id in undated_videos for row in anywhere)
+    if wanted.objects:
+        unnamed = len(passing(replace(wanted, objects=[*wanted.objects, UNKNOWN]))) - len(rows)
+    if order == "time":
+        rows.sort(key=lambda row: _time_order(row, ledger))
     shown = rows[: limit or None]
 
     readable = [record for record in choice.chosen if record.status != "unreadable"]
@@ -100,6 +135,8 @@ def select_events(
         classified={row.event_id for row in shown if row.verdict and row.verdict.label},
         remaining=len(rows) - len(shown),
         undated=undated,
+        unnamed=unnamed,
+        videos_without_objects=count_without_objects(wanted, store, ledger, recipe),
         times=selection.describe_times(),
         new_since=began and began.astimezone(store.zone).replace(microsecond=0),
         scored_hours=hours_of(scored),
@@ -127,9 +164,7 @@ def read_events(store: Store, recipe: str | None) -> pa.Table:
     if recipe is not None and recipe not in names:
         known = f"it has {', '.join(names)}" if names else "it has not been scored"
         raise InputError(f"{store.root}: no results of a recipe named {recipe!r}; {known}")
-    files = [paths.events(name) for name in names if recipe in (None, name)]
-    tables = [store.read_table(path) for path in files if store.has(path)]
-    table = pa.concat_tables(tables) if tables else schemas.EVENTS.empty_table()
+    table = stored_events(store, [recipe] if recipe else names)
     return table.take(pc.sort_indices(table, [("score", "descending")]))
 
 
@@ -148,9 +183,22 @@ def _event_rows(table: pa.Table, matcher: VerdictMatcher) -> list[_EventRow]:
                 label=row["label"],
                 verdict=matcher.deciding(spans, row["video_id"], row["peak_s"]),
                 unix_range=starts_at and (starts_at.timestamp(), row["ends_at"].timestamp()),
+                kind=row["kind"],
+                zone=row["zone"],
+                objects=row["objects"],
+                track_id=row["track_id"],
             )
         )
     return rows
+
+
+def _time_order(event: _EventRow, ledger: Ledger) -> tuple[object, ...]:
+    """A sort key that puts dated events first, and then the rest by camera and file."""
+    if event.unix_range:
+        return False, event.unix_range
+    first = event.spans[0]
+    record = ledger[first.video_id]
+    return True, record.place.camera, recording_order(record), first.start_s
 
 
 def _is_new(event: _EventRow, ledger: Ledger, since: datetime) -> bool:

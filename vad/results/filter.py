@@ -1,17 +1,22 @@
 """The one filter of events, which `vad events`, the review page, the report and export all use."""
 
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 import numpy as np
 
+from vad.archive.camera_names import normalise_name
 from vad.archive.placement import Place
 from vad.archive.selection import Selection
+from vad.archive.zones import parse_objects
 from vad.catalog.selection import SelectedVideos, choose
 from vad.errors import InputError
+from vad.events.kinds import KINDS
 from vad.events.merge import Span
+from vad.results.objects import videos_without_objects
 from vad.store import paths
 from vad.store.ledger import Ledger
 from vad.store.store import Store
@@ -35,6 +40,10 @@ class EventFilter:
     labels: Sequence[str] = ()
     min_score: float = 0.0
     verdict: str | None = None  # A key of `DECISIONS`.
+    # These three are as the user typed them. An event must match one entry of each.
+    objects: Sequence[str] = ()
+    zones: Sequence[str] = ()
+    kinds: Sequence[str] = ()
 
 
 class Filterable(Protocol):
@@ -44,6 +53,9 @@ class Filterable(Protocol):
     score: float | None
     label: str | None  # The detector's. See `label_of`.
     verdict: Verdict | None
+    kind: str | None
+    zone: str | None
+    objects: Sequence[str]
 
     @property
     def unix_range(self) -> tuple[float, float] | None:
@@ -72,11 +84,22 @@ def filter_events(
     store: Store,
     ledger: Ledger,
     verdicts: Iterable[Verdict],
+    recipe: str | None = None,
 ) -> list[E]:
-    """The events that pass the filter, in the same order."""
+    """The events that pass the filter, in the same order. They are of one `recipe`, or of all."""
     if wanted.labels:
-        labels = _resolve_labels(wanted.labels, _known_labels(store, verdicts, events))
+        labels = _resolve("label", wanted.labels, _known_labels(store, verdicts, events))
         events = [event for event in events if label_of(event) in labels]
+    if wanted.kinds:
+        kinds = _resolve_kinds(wanted.kinds)
+        events = [event for event in events if event.kind in kinds]
+    if wanted.objects:
+        objects = set(resolve_objects(wanted.objects))
+        events = [event for event in events if objects.intersection(event.objects)]
+    count_without_objects(wanted, store, ledger, recipe)
+    if wanted.zones:
+        zones = _resolve_zones(wanted.zones, ledger, events)
+        events = [event for event in events if event.zone in zones]
     if wanted.selection.cameras or wanted.selection.has_times:
         places = {r.video_id: r.place for r in select_videos(ledger, wanted.selection).chosen}
         events = [event for event in events if _is_selected(event, places, wanted.selection)]
@@ -88,6 +111,19 @@ def filter_events(
         if np.float32(event.score or 0.0) >= min_score
         if (event.verdict.decision if event.verdict else None) in decisions
     ]
+
+
+def count_without_objects(
+    wanted: EventFilter, store: Store, ledger: Ledger, recipe: str | None
+) -> int:
+    """How many selected videos lack the objects that the filter needs. It raises if all do."""
+    if not wanted.objects and not wanted.zones:
+        return 0
+    records = select_videos(ledger, wanted.selection).chosen
+    recipes = [recipe] if recipe else store.recipe_names()
+    return videos_without_objects(
+        store, records, recipes, "--object" if wanted.objects else "--zone"
+    )
 
 
 def _is_selected(event: Filterable, places: Mapping[str, Place], selection: Selection) -> bool:
@@ -114,18 +150,54 @@ def _known_labels(
     return known
 
 
-def _resolve_labels(typed: Sequence[str], known: set[str]) -> set[str]:
-    """The known labels that the user means, in any case.
+def resolve_objects(typed: Sequence[str]) -> tuple[str, ...]:
+    """The labels that the values of --object name. An unknown one raises InputError."""
+    try:
+        return parse_objects(typed)
+    except ValueError as error:
+        raise InputError(f"--object: {error}") from error
 
-    A misspelt label raises InputError, since an empty list would read as a quiet night.
+
+def resolve_verdict(typed: str | None) -> str | None:
+    """The `EventFilter.verdict` for a value of --verdict, or None if it lets every event pass."""
+    word = "any" if typed is None else typed.strip().lower()
+    if word not in ("real", "false", "unmarked", "any"):
+        raise InputError(f"--verdict: should be real, false, unmarked or any, not {typed!r}")
+    return None if word == "any" else word
+
+
+def _resolve_kinds(typed: Sequence[str]) -> set[str]:
+    words = (word.strip().lower() for text in typed for word in text.split(","))
+    singular = [re.sub("ies$", "y", word).removesuffix("s") for word in words]
+    return _resolve("kind", singular, KINDS)
+
+
+def _resolve_zones(typed: Sequence[str], ledger: Ledger, events: Iterable[Filterable]) -> set[str]:
+    zones = {zone for record in ledger for zone in record.place.zones}
+    with_events = {event.zone for event in events if event.zone}
+    found = _resolve("zone", typed, with_events | {zone.name for zone in zones})
+    with_events |= {zone.name for zone in zones if zone.alert or zone.use == "watch"}
+    if silent := found - with_events:
+        name = min(silent)
+        is_line = any(zone.line for zone in zones if zone.name == name)
+        hint = "; `vad query` counts its `crossings`" if is_line else ""
+        raise InputError(f"--zone: {name!r} has no alert, so it gives no events{hint}")
+    return found
+
+
+def _resolve(noun: str, typed: Sequence[str], known: Collection[str]) -> set[str]:
+    """The known names that the user means, in any case and spacing.
+
+    A misspelt name raises InputError, since an empty list would read as a quiet night.
     """
     found = set()
-    for label in typed:
-        matches = {other for other in known if other.casefold() == label.casefold()}
+    for name in typed:
+        wanted = normalise_name(name).split()
+        matches = {other for other in known if normalise_name(other).split() == wanted}
         if not matches:
-            hint = f"there are {', '.join(sorted(known))}"
-            if close := difflib.get_close_matches(label, known, n=1):
+            hint = f"there are {', '.join(sorted(known)) or 'none'}"
+            if close := difflib.get_close_matches(name, known, n=1):
                 hint = f"did you mean {close[0]!r}?"
-            raise InputError(f"no label named {label!r}; {hint}")
+            raise InputError(f"no {noun} named {name!r}; {hint}")
         found |= matches
     return found

@@ -10,6 +10,7 @@ import pyarrow as pa
 from vad.catalog.camera_timeline import Piece, continuous_footage
 from vad.catalog.catalog import by_camera
 from vad.events.bursts import EventRules
+from vad.events.kinds import kind_of
 from vad.events.merge import Event, PlacedSpan, Span, merge_events
 from vad.options import digest
 from vad.results.problems import warning_of
@@ -95,6 +96,12 @@ def _event_row(event: Event, record: VideoRecord, recipe: str) -> dict[str, Any]
         "peak_s": peak.peak_s,
         "duration_s": round(event.ends - event.starts, 4),
         "path": record.path,
+        "kind": kind_of([peak.reason]),
+        "zone": None,
+        "objects": [],
+        "track_id": None,
+        "description": None,
+        "run_id": None,
     }
     if not record.place.anchors:
         return row

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from vad.archive.selection import Selection
+from vad.archive.zones import Zone
 from vad.catalog.catalog import by_camera
 from vad.catalog.gaps import gaps, recorded, shortest_gap_s, silence_s, undated_gaps_s
 from vad.results.events import select_events
@@ -48,7 +49,7 @@ class CameraStatus:
     pruned: int  # Videos whose images or recordings `vad prune` has removed.
     overwritten: int  # Videos whose file name now holds other footage.
     events: int
-    zones: str  # The names of the camera's zones.
+    zones: str  # The names of the camera's zones, each with any rule that needs objects.
 
 
 @dataclass(frozen=True)
@@ -150,5 +151,9 @@ def _camera_status(
         pruned=sum(bool(record.pruned) for record in records),
         overwritten=sum(record.is_replaced for record in records),
         events=events,
-        zones=", ".join(zone.name for zone in records[-1].place.zones) if records else "",
+        zones=", ".join(map(_describe_zone, records[-1].place.zones)) if records else "",
     )
+
+
+def _describe_zone(zone: Zone) -> str:
+    return f"{zone.name} ({zone.describe_object_rule()})" if zone.needs_objects else zone.name

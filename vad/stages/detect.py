@@ -14,7 +14,7 @@ from vad.stages.evidence import gather
 from vad.stages.history import History
 from vad.stages.job import Job
 from vad.stages.towers import prompt_embeddings
-from vad.store.tables import FEATURES, MOTION, STEP_SCORES, VIEWS
+from vad.store.tables import FEATURES, MOTION, STEP_SCORES, TRACKLETS, VIEWS
 
 ROUNDING = 1e-6
 STEP_BYTES, FILE_BYTES = 25, 6000  # Measured on CCTV footage.
@@ -23,12 +23,17 @@ STEP_BYTES, FILE_BYTES = 25, 6000  # Measured on CCTV footage.
 class Detect(CameraStage):
     """Runs the recipe's detector. It reads its inputs a chunk at a time, to bound its memory."""
 
-    reads = (FEATURES.name, MOTION.name, VIEWS.name)
     writes = (STEP_SCORES,)
 
     detector: Detector
     step_s: float
     has_motion: bool  # Without it, no step can be called still.
+    has_objects: bool = False
+
+    @property
+    def reads(self) -> tuple[str, ...]:  # type: ignore[override]
+        own = FEATURES.name, MOTION.name, VIEWS.name
+        return (*own, TRACKLETS.name) if self.has_objects else own
 
     def run(self, inputs: Tables, context: VideoContext) -> Tables:
         job, video, history = context.job, context.video, context.state
@@ -85,7 +90,8 @@ class Detect(CameraStage):
 
     def fingerprint(self, keys: Mapping[str, str]) -> list[object]:
         """All that decides the scores."""
-        return [keys[FEATURES.name], self.step_s, self.detector.identity(), *self.versions()]
+        own = [keys[FEATURES.name], self.step_s, self.detector.identity(), *self.versions()]
+        return [*own, keys[TRACKLETS.name]] if self.has_objects else own
 
     def key(self, keys: Mapping[str, str]) -> str:
         return digest(*self.fingerprint(keys))

@@ -27,6 +27,8 @@ class Activity:
         self._zone_masks, self._tracker = ZoneMasks(video.place.zones), Tracker(step_s)
         # Motion is measured between two frames, which may be several short steps apart.
         self._steps_per_pair = max(1, round(job.recipe.sampler.differencing.stride_s / step_s))
+        # With objects, visits take the place of the alerts that motion sets off.
+        self._finds_alerts = self._zone_masks.has_alerts and job.recipe.objects is None
         self._chunks_measured = 0
         self._boxes: dict[int, Box] = {}
         self._ignored: set[int] = set()
@@ -55,7 +57,7 @@ class Activity:
         for index, chunk in enumerate(chunks):
             if index == self._chunks_measured:
                 self._add_boxes(chunk)
-                if self._zone_masks.has_alerts:
+                if self._finds_alerts:
                     self._add_alerts(chunk)
                 self._chunks_measured += 1
             yield chunk

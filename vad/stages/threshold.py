@@ -13,7 +13,7 @@ from vad.stages.base import CameraStage, Cost, Tables, VideoContext
 from vad.stages.detect import Detect
 from vad.store.rows import with_times
 from vad.store.schemas import INSTANT, TEXT
-from vad.store.tables import STEP_SCORES, TIMELINES
+from vad.store.tables import CHANGES, OBJECTS, STEP_SCORES, TIMELINES, VISITS
 
 ALERT_SCORE = 0.9
 
@@ -21,11 +21,18 @@ ALERT_SCORE = 0.9
 class Threshold(CameraStage):
     """Turns step scores into a timeline. It needs no history, so a new `sensitivity` is cheap."""
 
-    reads = (STEP_SCORES.name,)
     writes = (TIMELINES,)
 
     detect: Detect
     rules: EventRules
+    has_objects: bool = False
+
+    @property
+    def reads(self) -> tuple[str, ...]:  # type: ignore[override]
+        return STEP_SCORES.name, *self._object_tables()
+
+    def _object_tables(self) -> tuple[str, ...]:
+        return (VISITS.name, CHANGES.name, OBJECTS.name) if self.has_objects else ()
 
     def run(self, inputs: Tables, context: VideoContext) -> Tables:
         steps, threshold = inputs[STEP_SCORES.name], self.rules.threshold
@@ -59,7 +66,8 @@ class Threshold(CameraStage):
         return {TIMELINES.name: with_times(pa.table(columns), context.video.place)}
 
     def key(self, keys: Mapping[str, str]) -> str:
-        return digest(*self.detect.fingerprint(keys), self.rules, *self.versions())
+        object_keys = [keys[name] for name in self._object_tables()]
+        return digest(*self.detect.fingerprint(keys), self.rules, *self.versions(), *object_keys)
 
     def cost(self) -> Cost:
         return self.detect.cost()

@@ -9,6 +9,7 @@ from vad.events.bursts import Burst
 from vad.fs.base import FileInfo
 from vad.fs.checksum import Checksum
 from vad.store.extraction import Extraction
+from vad.store.tables import OBJECTS
 from vad.video.spans import Header
 
 ReadStatus = Literal["ok", "partial", "unreadable"]
@@ -159,6 +160,10 @@ class VideoRecord:
         """Whether it has a finished timeline of this recipe, even an outdated one."""
         scoring = self.scorings.get(recipe or "")
         return bool(scoring and scoring.settings)
+
+    def has_objects(self, recipe: str) -> bool:
+        """Whether it has results of this recipe, and they include objects."""
+        return self.has_results(recipe) and OBJECTS.name in self.scorings[recipe].tables
 
     def is_scored_with(self, recipe: str, settings: str) -> bool:
         """Whether it has results of these settings, made with its camera's present zones."""

@@ -46,6 +46,12 @@ EVENTS = pa.schema(
         "peak_at": INSTANT,
         "duration_s": SECONDS,
         "path": TEXT,
+        "kind": TEXT,
+        "zone": TEXT,
+        "objects": pa.list_(TEXT),
+        "track_id": TEXT,
+        "description": TEXT,
+        "run_id": TEXT,
     }
 )
 VERDICTS = pa.schema(

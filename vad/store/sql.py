@@ -12,6 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from vad.errors import InputError, StorageError, first_line
+from vad.store.events import stored_events
 from vad.store.schemas import PUBLISHED
 from vad.store.store import Store
 from vad.store.tables import BUILT_IN, stored_tables
@@ -145,6 +146,10 @@ def _add_view(
     connection: duckdb.DuckDBPyConnection, store: Store, view: _View, condition: str
 ) -> None:
     name, is_partitioned = view.name, view.is_partitioned
+    if name == "events":  # An older file lacks some columns.
+        connection.register("stored_events", stored_events(store, store.recipe_names()))
+        connection.execute(f"CREATE VIEW events AS FROM stored_events WHERE {condition}")
+        return
     files = f"{glob.escape(store.root)}/{name}/**/*.parquet"
     if not connection.execute("SELECT 1 FROM glob(?) LIMIT 1", [files]).fetchall():
         empty = connection.from_arrow(view.schema.empty_table())
