@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import pyarrow as pa
 import ray
 import ray.data
 from ray.data._internal.execution.execution_callback import ExecutionCallback
@@ -21,11 +22,13 @@ from vad.pipeline.worker_errors import WorkerError, collecting_log, log
 from vad.scan.executor import Operator
 
 T = TypeVar("T")
-Step = Callable[[Any], Any]
+Step = Callable[[Sequence[Any]], list[Any]]
 Row = dict[str, bytes]
 
 BATCHES_PER_CPU = 8  # Enough that the cores finish together.
 WORKERS_PER_SHARED_GPU = 8
+# A batch holds about one chunk of footage, whose pictures alone may not fill a GPU.
+MOST_BATCHES_PER_GPU_CALL = 4
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ def map_batches(
     first needs a GPU too, several actors share each GPU and run both. Without GPUs, one CPU worker
     runs both, so that neither starves the other; with `uses_mps` they all share Apple's GPU.
     """
-    steps = [operator.function for operator in operators]
+    steps = [operator.apply for operator in operators]
     rows = [_packed(batch, []) for batch in batches]
     context = quiet_context()
     if gpus:
@@ -96,8 +99,9 @@ def map_batches(
         if gpus and operators[0].resources.uses_gpu:
             dataset = _on_gpus(dataset, first, steps, gpus, WORKERS_PER_SHARED_GPU, cpus=1)
         elif gpus:
+            joined = min(MOST_BATCHES_PER_GPU_CALL, 1 + len(rows) // (gpus * BATCHES_PER_CPU))
             dataset = dataset.map(_apply, fn_args=[_Task(first, steps[:1])], num_cpus=1)
-            dataset = _on_gpus(dataset, first, steps[1:], gpus, 1, cpus=0)
+            dataset = _on_gpus(dataset, first, steps[1:], gpus, 1, cpus=0, joined=joined)
         else:
             # A laptop can have more cores than it has memory for copies of the model.
             needed_bytes = sum(operator.resources.memory_bytes for operator in operators)
@@ -134,11 +138,26 @@ class _GpuWait(ExecutionCallback):
 
 
 def _on_gpus(
-    dataset: Any, first: Callable[[], None], steps: Sequence[Step], gpus: int, each: int, cpus: int
+    dataset: Any,
+    first: Callable[[], None],
+    steps: Sequence[Step],
+    gpus: int,
+    each: int,
+    cpus: int,
+    joined: int = 1,
 ) -> Any:
+    """Run the steps in `each` actors for every GPU, on `joined` batches at a time."""
     pool = ray.data.ActorPoolStrategy(min_size=1, max_size=gpus * each)
     task = _Task(first, steps, uses_gpu=True)
-    return dataset.map(_Resident, fn_args=[task], compute=pool, num_gpus=1 / each, num_cpus=cpus)
+    return dataset.map_batches(
+        _Resident,
+        fn_args=[task],
+        batch_size=joined,
+        batch_format="pyarrow",
+        compute=pool,
+        num_gpus=1 / each,
+        num_cpus=cpus,
+    )
 
 
 def _apply(row: Row, task: _Task) -> Row:
@@ -152,7 +171,7 @@ def _apply(row: Row, task: _Task) -> Row:
         try:
             task.first()
             for step in task.steps:
-                items = [step(item) for item in items]
+                items = step(items)
         except VadError as error:
             log.debug("A worker failed", exc_info=True)
             items = error
@@ -178,8 +197,16 @@ def _results(packed: bytes) -> list[Any]:
 class _Resident:
     """`_apply` as a class, for which Ray Data uses actors. They keep their GPU and their model."""
 
-    def __call__(self, row: Row, task: _Task) -> Row:
-        return _apply(row, task)
+    def __call__(self, rows: pa.Table, task: _Task) -> pa.Table:
+        items, records, failed = [], [], []
+        for row in rows.to_pylist():
+            its_items, its_records = pickle.loads(row["items"])
+            if isinstance(its_items, Exception):
+                failed.append(row)
+            else:
+                items += its_items
+                records += its_records
+        return pa.Table.from_pylist([_apply(_packed(items, records), task), *failed])
 
 
 def quiet_context() -> ray.data.DataContext:

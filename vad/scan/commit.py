@@ -33,16 +33,16 @@ class Committer:
     def __init__(self, job: Job, graph: Graph, ledger: Ledger) -> None:
         self._job, self._graph, self._ledger = job, graph, ledger
         self._decode_key, self._name = graph.decode.key_in(job), job.recipe.name
+        self._stages = {stage.key_in(job): stage for stage in graph.stages}
 
     def announce_chunks(self, tasks: Iterable[ChunkTask]) -> None:
         """List each stage that these tasks will run, with its tables, in its video's record."""
-        stages = {stage.key_in(self._job): stage for stage in self._graph.stages}
         for video_id, key in {(task.video_id, key) for task in tasks for key in task.due}:
             record = self._ledger[video_id]
             extraction = record.extractions[self._decode_key]
             if key != self._decode_key and key not in extraction.derived:
                 extraction.derived[key] = {}
-                extraction.tables[key] = [table.name for table in stages[key].writes]
+                extraction.tables[key] = [table.name for table in self._stages[key].writes]
                 self._ledger.put(record)
         self._ledger.save()
 
@@ -90,6 +90,13 @@ class Committer:
         record.postponed = task.failure or record.postponed
         record.checksum = task.checksum or record.checksum
         for key in task.due & task.counts.keys():
+            if extraction.derived[key].get(task.index) and not task.counts[key]:
+                # No new file has taken the place of the old one.
+                record.stale += [
+                    paths.chunk(table, key, record.video_id, task.index)
+                    for table in extraction.tables_of(key)
+                ]
+            self._note_fallback(extraction, task, key)
             extraction.derived[key][task.index] = task.counts[key]
             extraction.derived_at[key] = time.time()
         if task.record and task.lost_key != self._decode_key:
@@ -98,6 +105,15 @@ class Committer:
             extraction.chunks.pop(task.index, None)
         if task.lost_key in extraction.derived:
             extraction.derived[task.lost_key].pop(task.index, None)
+
+    def _note_fallback(self, extraction: Extraction, task: ChunkTask, key: str) -> None:
+        """Record whether the stage with this key lacked any of its optional inputs."""
+        optional = {self._job.keys[name] for name in self._stages[key].optional_reads}
+        chunks = set(extraction.fallbacks.pop(key, ())) - {task.index}
+        if optional - {self._decode_key, *task.counts}:
+            chunks.add(task.index)
+        if chunks:
+            extraction.fallbacks[key] = sorted(chunks)
 
     def _commit_scoring(self, record: VideoRecord, scoring: Scoring) -> None:
         announced = record.scorings[self._name]

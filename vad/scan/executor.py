@@ -30,6 +30,11 @@ class Operator:
 
     function: Callable[[Any], Any]
     resources: Resources = field(default_factory=Resources)
+    takes_batches: bool = False  # Whether it takes a list of items, and returns a list as long.
+
+    def apply(self, items: Sequence[Any]) -> list[Any]:
+        """The result for each item, in order."""
+        return self.function(items) if self.takes_batches else list(map(self.function, items))
 
 
 class Executor(ExitStack):
@@ -90,5 +95,5 @@ class InProcessExecutor(Executor):
         for item in items:
             with nullcontext() if self._may_use_gpu else using_gpu(False):
                 for operator in operators:
-                    item = operator.function(item)
+                    (item,) = operator.apply([item])
             yield item

@@ -46,6 +46,15 @@ class ChunkPlanner:
         chunk_tables = (name for name in inputs if graph.writers[name].scope == "chunk")
         # The stages, besides decoding, that a video must have finished before it can be scored.
         self.scoring_inputs = {job.keys[name] for name in chunk_tables} - {self._decode_key}
+        # By stage key, those of its required inputs and of its optional ones.
+        self._inputs = {
+            stage.key_in(job): (_keys(job, stage.reads), _keys(job, stage.optional_reads))
+            for stage in graph.stages
+        }
+        self.fallback_keys = {key for key, (_, optional) in self._inputs.items() if optional}
+        required = {key for keys, _ in self._inputs.values() for key in keys}
+        optional = {key for _, keys in self._inputs.values() for key in keys}
+        self._required_frame_keys = self._frame_keys - (optional - required)
 
     def needs_decoding(self, record: VideoRecord) -> bool:
         """Whether this run has to read the video's file."""
@@ -59,6 +68,22 @@ class ChunkPlanner:
         if not extraction or not extraction.is_complete:
             return False
         return all(map(extraction.has_finished, self._frame_keys))
+
+    def lacks_extraction(self, record: VideoRecord) -> bool:
+        """Whether the video cannot be finished until its source has been read."""
+        video = self.stored_video(record)
+        return not video or not all(map(video.extraction.has_finished, self._required_frame_keys))
+
+    def has_fallback_output(self, record: VideoRecord) -> bool:
+        """Whether a stage did any of the video's chunks without its optional inputs."""
+        extraction = record.extractions.get(self._decode_key)
+        return extraction is not None and not self.fallback_keys.isdisjoint(extraction.fallbacks)
+
+    def was_pruned_too_soon(self, record: VideoRecord) -> bool:
+        """Whether the video is scored with no rows of a stage, for lack of its pruned pictures."""
+        if not record.pruned or not (video := self.stored_video(record)):
+            return False
+        return not all(map(video.extraction.has_finished, self.scoring_inputs))
 
     def needs_processing(self, record: VideoRecord) -> bool:
         """Whether a decoded video has a chunk on which this run can run a stage."""
@@ -88,9 +113,23 @@ class ChunkPlanner:
             return None
         if record.is_forgotten:
             return None
-        if record.pruned and not all(map(extraction.has_finished, self.scoring_inputs)):
+        if record.pruned and not all(self._will_do(extraction, k) for k in self.scoring_inputs):
             return None
         return StoredVideo.of(self._job, record)
+
+    def _will_do(self, pruned: Extraction, key: str) -> bool:
+        """Whether a pruned video can be scored with what it has of the stage with this key.
+
+        A stage with optional inputs may be missing, unless the video has its tables from other
+        settings. Scoring it again would then lose the results that rest on those.
+        """
+        if pruned.has_finished(key):
+            return True
+        if key not in self.fallback_keys:
+            return False
+        tables = {name for name, its_key in self._job.keys.items() if its_key == key}
+        finished = filter(pruned.has_finished, pruned.derived)
+        return all(tables.isdisjoint(pruned.tables_of(other)) for other in finished)
 
     def needs_cut_points(self, record: VideoRecord) -> bool:
         """Whether it is not yet known where to cut an opened file."""
@@ -135,8 +174,11 @@ class ChunkPlanner:
         due: set[str] = set() if chunk else {self._decode_key}
         blocked: set[str] = set()
         for stage in self._stages:
-            key, inputs = stage.key_in(self._job), {self._job.keys[name] for name in stage.reads}
-            if chunk and key in counts and stage.is_enough(counts[key], chunk) and not inputs & due:
+            key = stage.key_in(self._job)
+            inputs, optional = self._inputs[key]
+            can_do_better = index in extraction.fallbacks.get(key, ()) and not optional & blocked
+            is_outdated = can_do_better or (inputs | optional) & due
+            if chunk and key in counts and stage.is_enough(counts[key], chunk) and not is_outdated:
                 continue
             lacks_source = key in self._frame_keys and not self._has_source(record)
             (blocked if lacks_source or inputs & blocked else due).add(key)
@@ -145,6 +187,10 @@ class ChunkPlanner:
     def _clips_per_period(self, record: VideoRecord) -> int:
         duration_s = record.header.duration_s if record.header else None
         return max(1, round(self._job.recipe.sampler.period_s / duration_s)) if duration_s else 1
+
+
+def _keys(job: Job, tables: Iterable[str]) -> set[str]:
+    return {job.keys[name] for name in tables}
 
 
 def _counts(extraction: Extraction, index: int) -> dict[str, int]:

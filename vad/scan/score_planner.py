@@ -39,11 +39,16 @@ class ScorePlanner:
 
     def needs_scoring(self, record: VideoRecord, rescore: bool = False) -> bool:
         """Whether a decoded video lacks results of the recipe as it is now."""
-        if not self._chunks.stored_video(record):
+        if not (video := self._chunks.stored_video(record)):
             return False
         if rescore or not record.is_scored_with(self._name, self._job.key(TIMELINES)):
             return True
-        return not self._extra_keys.issubset(record.scorings[self._name].stage_keys)
+        scoring = record.scorings[self._name]
+        # A stage that first ran without its optional inputs is redone under the same key.
+        redone = self._chunks.fallback_keys & self._chunks.scoring_inputs
+        if any(scoring.past_at < video.extraction.derived_at.get(key, 0.0) for key in redone):
+            return True
+        return not self._extra_keys.issubset(scoring.stage_keys)
 
     def is_ready(self, record: VideoRecord) -> bool:
         """Whether all that scoring reads is stored, other recipes' timelines included."""

@@ -20,7 +20,7 @@ from vad.scan.score_planner import ScorePlanner
 from vad.scan.waves import with_threads
 from vad.stages.base import ChunkStage, Resources, Stage
 from vad.stages.camera_worker import score_videos
-from vad.stages.chunk_worker import decode_chunk, process_chunk
+from vad.stages.chunk_worker import decode_chunk, process_chunks
 from vad.stages.file_worker import open_file, read_first_view, survey_file
 from vad.stages.graph import Graph
 from vad.stages.job import Job
@@ -139,7 +139,8 @@ class ScanSteps:
         decoding, others = _by_operator([s for s in graph.stages if s.key_in(job) in due])
         operators = [Operator(partial(decode_chunk, job, graph), _resources(decoding))]
         if others:
-            operators.append(Operator(partial(process_chunk, job, graph), _resources(others)))
+            process = partial(process_chunks, job, graph)
+            operators.append(Operator(process, _resources(others), takes_batches=True))
         decoded_s = 0.0
         for task in executor.map(tasks, operators, _cost_s, graph.decode.cut_every_s):
             self.committer.commit(task)

@@ -104,10 +104,11 @@ def describe_selection(
             Problem(record.path, "not finished", NOT_EXTRACTED)
             for record in records
             if record.video_id not in unreadable
-            if not (planner.stored_video(record) and planner.is_decoded(record))
+            if planner.lacks_extraction(record)
             if not (record.pruned or record.is_replaced or record.awaits_rereading)
         ]
     if request.makes_results:
+        summary.problems += _object_caveats(job, records, planner)
         summary.problems += _detector_caveats(job, records, ledger)
         ranked = select_events(job.store, request.selection, job.recipe.name, ledger=ledger)
         summary.events = len(ranked.events)
@@ -137,6 +138,26 @@ def problems_of_request(
         problems += [Problem(entry.uri, "not finished", entry.cause) for entry in listing.unlisted]
         problems += map(not_video, listing.not_video)
     return problems
+
+
+def _object_caveats(job: Job, records: list[VideoRecord], planner: ChunkPlanner) -> list[Problem]:
+    """Warnings for the videos whose objects were not found from their source."""
+    if not job.recipe.objects:
+        return []
+    causes = []
+    if count := sum(map(planner.has_fallback_output, records)):
+        causes.append(
+            f"{wording.count(count, 'video')} got objects from stored frames, since the source was "
+            "not at hand. Those are small pictures, about one every 2 s of motion, so small "
+            "objects and `unknown` movers are missed, and paths and counts are rough. To redo "
+            "them in full, run `vad scan` on the source"
+        )
+    if count := sum(map(planner.was_pruned_too_soon, records)):
+        causes.append(
+            f"{wording.count(count, 'video')} could get no objects, since `vad prune` has removed "
+            "the pictures"
+        )
+    return [Problem(job.store.root, "warning", cause) for cause in causes]
 
 
 def _detector_caveats(

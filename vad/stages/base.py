@@ -6,7 +6,7 @@ declares here. docs/methods.md shows how to add one.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -51,6 +51,10 @@ class Stage(Options):
     version: ClassVar[int] = 1  # Raise it whenever the output changes for the same options.
     scope: ClassVar[Literal["chunk", "camera_day"]]
     reads: ClassVar[tuple[str, ...]] = ()
+    # Tables that a `ChunkStage` can do without. One that cannot be made, because the source is not
+    # at hand, is absent from `inputs`, and the stage runs again once it has been made. A video that
+    # was pruned before such a stage ran counts as having no rows of it.
+    optional_reads: ClassVar[tuple[str, ...]] = ()
     writes: ClassVar[tuple[Table, ...]] = ()
 
     def key(self, keys: Mapping[str, str]) -> str:
@@ -60,7 +64,7 @@ class Stage(Options):
         """
         options = self.model_dump(mode="json", exclude_defaults=True)
         # Every stage depends on the decode, which settles the chunks and which frames are seen.
-        inputs = [keys[name] for name in (FRAMES.name, *self.reads)]
+        inputs = [keys[name] for name in (FRAMES.name, *self.reads, *self.optional_reads)]
         outputs = [table.name for table in self.writes]
         fingerprint = digest(options, inputs, outputs, *self.versions(), length=8)
         return f"{name_from(type(self).__name__)}-{fingerprint}"
@@ -146,7 +150,9 @@ class ChunkContext:
 
 
 class ChunkStage(BaseChunkStage):
-    """Reads one chunk's rows of the tables in `reads`."""
+    """Reads one chunk's rows of the tables in `reads`. Each is read only if it is looked up."""
+
+    runs_in_batches: ClassVar[bool] = False  # Whether workers call `run_batch` instead of `run`.
 
     def select(self, inputs: Tables, context: ChunkContext) -> Tables:
         """The rows to work on, which `run` and `count` are given."""
@@ -155,6 +161,13 @@ class ChunkStage(BaseChunkStage):
     def run(self, inputs: Tables, context: ChunkContext) -> Tables:
         """An Arrow table for each of its `writes`, by name."""
         raise NotImplementedError
+
+    def run_batch(self, chunks: Sequence[Tables], context: ChunkContext) -> list[Tables]:
+        """What `run` gives for each of several chunks, which may be of different videos.
+
+        It lets a GPU fill its batches. If it fails, each chunk is tried again on its own.
+        """
+        return [self.run(inputs, context) for inputs in chunks]
 
     def keep_loaded(self, job: Job) -> None:
         """Load its model for as long as this process lives, as `vad watch` needs."""

@@ -1,6 +1,7 @@
 """A worker's side of a chunk: decoding it, then running its other stages."""
 
 import logging
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,7 +19,7 @@ from vad.stages.job import Job
 from vad.stages.tasks import ChunkTask
 from vad.store import paths
 from vad.store.extraction import ChunkRecord
-from vad.store.tables import Table
+from vad.store.tables import FRAMES, Table
 from vad.video.decoder_process import thread_decoder
 from vad.video.spans import Coverage
 
@@ -44,11 +45,18 @@ def decode_chunk(job: Job, graph: Graph, task: ChunkTask) -> ChunkTask:
                 if decoded.record.counts[table.name]:
                     _write(job, task, table, decoded.tables[table.name])
             task = replace(task, record=decoded.record, checksum=decoded.checksum)
+        elif _falls_short(decoded.record.coverage, task.record.coverage):
+            raise VadError(f"it could not be decoded again: {decoded.record.coverage.damage}")
         for stage in stages:
             task = _finish(job, task, stage, {}, decoded.stage_tables.get(stage.writes[0].name, {}))
     except VadError as error:
         return replace(task, failure=str(error))
     return task
+
+
+def _falls_short(again: Coverage, first: Coverage) -> bool:
+    """Whether a second decode of a chunk lost frames that the first had, as by a crash."""
+    return bool(again.damage) and again.frame_count < first.frame_count
 
 
 def _decode(request: source.DecodeRequest, task: ChunkTask) -> source.DecodedChunk:
@@ -74,30 +82,74 @@ def _decode(request: source.DecodeRequest, task: ChunkTask) -> source.DecodedChu
         return source.DecodedChunk(ChunkRecord(lost))
 
 
-def process_chunk(job: Job, graph: Graph, task: ChunkTask) -> ChunkTask:
-    """Run the stages that read the chunk's stored tables."""
-    if task.failure:
-        return task
-    context = ChunkContext(job, task.threads, task.may_skip_still_frames)
+def process_chunks(job: Job, graph: Graph, tasks: Sequence[ChunkTask]) -> list[ChunkTask]:
+    """Run the stages that read the chunks' stored tables. A failure stops only its own chunk."""
+    latest = list(tasks)
+    for stage in graph.chunk_stages:
+        due = [n for n, t in enumerate(latest) if not t.failure and stage.key_in(job) in t.due]
+        for batch in [due] if stage.runs_in_batches and due else [[number] for number in due]:
+            done = _attempt(job, graph, stage, [latest[number] for number in batch])
+            for number, task in zip(batch, done, strict=True):
+                latest[number] = task
+    return latest
+
+
+def _attempt(job: Job, graph: Graph, stage: ChunkStage, tasks: list[ChunkTask]) -> list[ChunkTask]:
+    """Run a stage on these chunks at once or, if that fails, on each of them alone."""
     try:
-        for stage in graph.chunk_stages:
-            if stage.key_in(job) in task.due:
-                task = _run(graph, task, stage, context)
-    except _LostInput as lost:
-        failure = f"its stored {lost.table.name} are gone; scan it again"
-        return replace(task, failure=failure, lost_key=job.key(lost.table))
+        return _run(job, graph, stage, tasks)
     except UnusableGpu:  # No other chunk would fare better.
         raise
-    except VadError as error:
-        log.debug("Chunk %d of %s was not finished", task.index, task.video_id, exc_info=True)
-        return replace(task, failure=str(error))
-    return task
+    except (_LostInput, VadError) as error:
+        if len(tasks) == 1:
+            return [_failed(job, tasks[0], error)]
+    return [done for task in tasks for done in _attempt(job, graph, stage, [task])]
 
 
-def _run(graph: Graph, task: ChunkTask, stage: ChunkStage, context: ChunkContext) -> ChunkTask:
-    inputs = {name: _read(context.job, task, graph.tables[name]) for name in stage.reads}
-    selected = stage.select(inputs, context)
-    return _finish(context.job, task, stage, selected, stage.run(selected, context))
+def _failed(job: Job, task: ChunkTask, error: Exception) -> ChunkTask:
+    if isinstance(error, _LostInput):
+        failure = f"its stored {error.table.name} are gone; scan it again"
+        return replace(task, failure=failure, lost_key=job.key(error.table))
+    log.debug("Chunk %d of %s was not finished", task.index, task.video_id, exc_info=error)
+    return replace(task, failure=str(error))
+
+
+def _run(job: Job, graph: Graph, stage: ChunkStage, tasks: list[ChunkTask]) -> list[ChunkTask]:
+    contexts = [ChunkContext(job, task.threads, task.may_skip_still_frames) for task in tasks]
+    inputs = [
+        stage.select(_ChunkTables(job, graph, stage, task), context)
+        for task, context in zip(tasks, contexts, strict=True)
+    ]
+    outputs = stage.run_batch(inputs, max(contexts, key=lambda context: context.threads))
+    return [
+        _finish(job, task, stage, read, made)
+        for task, read, made in zip(tasks, inputs, outputs, strict=True)
+    ]
+
+
+class _ChunkTables(Mapping[str, pa.Table]):
+    """One chunk's rows of a stage's inputs, read from the store when they are first looked up."""
+
+    def __init__(self, job: Job, graph: Graph, stage: ChunkStage, task: ChunkTask) -> None:
+        self._job, self._task = job, task
+        finished = {job.key(FRAMES), *task.counts}
+        names = [*stage.reads, *(n for n in stage.optional_reads if job.keys[n] in finished)]
+        self._tables = {name: graph.tables[name] for name in names}
+        self._rows: dict[str, pa.Table] = {}
+
+    def __getitem__(self, name: str) -> pa.Table:
+        if name not in self._rows:
+            self._rows[name] = _read(self._job, self._task, self._tables[name])
+        return self._rows[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tables
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables)
+
+    def __len__(self) -> int:
+        return len(self._tables)
 
 
 def _read(job: Job, task: ChunkTask, table: Table) -> pa.Table:

@@ -44,6 +44,8 @@ class Extraction:
     # The Unix time at which its last chunk was finished.
     derived_at: Annotated[dict[str, float], Field(alias="encoded_at")] = field(default_factory=dict)
     tables: dict[str, list[str]] = field(default_factory=dict)
+    # The chunks that a stage finished without its optional inputs, as the source was not at hand.
+    fallbacks: dict[str, list[int]] = field(default_factory=dict)
 
     def tables_of(self, key: str) -> list[str]:
         """The tables of a stage in `derived`. The first release wrote only one, and lists none."""

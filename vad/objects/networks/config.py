@@ -12,6 +12,7 @@ import numpy as np
 from vad.objects.networks.classes import label_of
 
 CONFIG_FILES = ("config.json", "preprocessor_config.json")
+STRIDE = 32  # Many backbones take only multiples of it.
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,11 @@ class NetworkConfig:
         return cls(classes, mean.astype(np.float32), std.astype(np.float32), size)
 
     def resized(self, picture: np.ndarray) -> np.ndarray:
-        """The picture at the model's fixed size, if it has one."""
-        if not self.size:
-            return picture
-        shrinks = self.size[0] < picture.shape[1] and self.size[1] < picture.shape[0]
-        method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-        return cv2.resize(picture, self.size, interpolation=method)
+        """The picture at the model's fixed size, or else at the nearest multiples of `STRIDE`."""
+        height, width = picture.shape[:2]
+        size = self.size or [STRIDE * max(1, round(side / STRIDE)) for side in (width, height)]
+        method = cv2.INTER_AREA if size[0] < width and size[1] < height else cv2.INTER_LINEAR
+        return cv2.resize(picture, size, interpolation=method)
 
     def pixel_values(self, picture: np.ndarray) -> np.ndarray:
         """An RGB picture as the model's input, with shape (1, 3, height, width)."""

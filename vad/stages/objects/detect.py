@@ -1,16 +1,23 @@
 """The stage that shows the chosen frames to the object model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import cv2
+import numpy as np
 
 from vad.objects.model import ObjectModel
 from vad.objects.networks.base import DetectedObject
 from vad.options import Options, digest
+from vad.samplers.base import Sampler
 from vad.stages.base import ChunkContext, ChunkStage, Cost, Resources, Say, Tables
 from vad.stages.job import Job
 from vad.stages.towers import at_saved_revision, object_networks, save_revision
-from vad.store.tables import DETECTIONS, OBJECT_FRAMES
+from vad.store.rows import stored_pictures
+from vad.store.tables import DETECTIONS, FRAMES, OBJECT_FRAMES
 
+WHOLE_FRAME = {"x0": 0.0, "y0": 0.0, "x1": 1.0, "y1": 1.0}
+VIDEO_COPY_EVERY_S = 2.0  # As often as the default sampler keeps a frame.
 MODEL_BYTES = 5 * 10**8
 # For estimates: a view in which something always moves, and the default model on one core.
 BUSY_PASSES_PER_S = 1 / 3
@@ -19,19 +26,29 @@ BYTES_PER_PASS = 300
 
 
 class DetectObjects(ChunkStage):
-    reads = (OBJECT_FRAMES.name,)
+    """Names what `object_frames` show. Without the source, it looks at the stored `frames`."""
+
+    reads = (FRAMES.name,)
+    optional_reads = (OBJECT_FRAMES.name,)
     writes = (DETECTIONS,)
+    runs_in_batches = True
 
     model: ObjectModel
 
     def run(self, inputs: Tables, context: ChunkContext) -> Tables:
-        if not (frames := inputs[OBJECT_FRAMES.name].to_pylist()):
-            return {}
+        return self.run_batch([inputs], context)[0]
+
+    def run_batch(self, chunks: Sequence[Tables], context: ChunkContext) -> list[Tables]:
         job = context.job
+        pictures = [_pictures(inputs, job.recipe.sampler) for inputs in chunks]
+        if not (jpegs := [picture["jpeg"] for own in pictures for picture in own]):
+            return [{} for _ in chunks]
         network = object_networks.of(at_saved_revision(job, self.model), self.key_in(job))
-        found = network.detect([frame["jpeg"] for frame in frames], context.threads)
-        rows = [_row(frame, one) for frame, own in zip(frames, found, strict=True) for one in own]
-        return {DETECTIONS.name: DETECTIONS.of_rows(rows)}
+        found = iter(network.detect(jpegs, context.threads))
+        tables = [
+            [_row(picture, one) for picture in own for one in next(found)] for own in pictures
+        ]
+        return [{DETECTIONS.name: DETECTIONS.of_rows(rows)} for rows in tables]
 
     def key(self, keys: Mapping[str, str]) -> str:
         options = self.model.identity(), self.model.precision
@@ -55,12 +72,34 @@ class DetectObjects(ChunkStage):
         object_networks.pin(at_saved_revision(job, self.model), self.key_in(job))
 
 
-def _row(frame: dict[str, Any], found: DetectedObject) -> dict[str, Any]:
+def _pictures(inputs: Tables, sampler: Sampler) -> list[dict[str, Any]]:
+    """The pictures to show the model, as rows of `object_frames`."""
+    if OBJECT_FRAMES.name in inputs:
+        return inputs[OBJECT_FRAMES.name].to_pylist()
+    frames = inputs[FRAMES.name]
+    if not frames["jpeg"].null_count:
+        rows = frames.select(["time_s", "jpeg"]).to_pylist()
+        return [row | {"region": WHOLE_FRAME} for row in rows]
+    # The sampler stored a small video, with many frames a second.
+    times_s = frames["time_s"].to_numpy()
+    chosen = set(np.unique(times_s // VIDEO_COPY_EVERY_S, return_index=True)[1])
+    return [
+        {"time_s": times_s[number], "region": WHOLE_FRAME, "jpeg": _jpeg(picture)}
+        for number, picture in enumerate(sampler.pictures(stored_pictures(frames)))
+        if number in chosen
+    ]
+
+
+def _jpeg(picture: np.ndarray) -> bytes:
+    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+def _row(picture: dict[str, Any], found: DetectedObject) -> dict[str, Any]:
     """A detection's row, with its box moved from the picture's region to the whole frame."""
-    region = frame["region"]
+    region = picture["region"]
     box = {}
     for edge, share in zip(("x0", "y0", "x1", "y1"), found.box, strict=True):
         start, end = region[f"{edge[0]}0"], region[f"{edge[0]}1"]
         box[edge] = start + share * (end - start)
     naming = {"label": found.label, "detail": found.detail, "confidence": found.confidence}
-    return {"time_s": frame["time_s"], **naming, "box": box}
+    return {"time_s": picture["time_s"], **naming, "box": box}
