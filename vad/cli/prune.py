@@ -30,7 +30,10 @@ def prune(
         ),
     ],
     everything: Annotated[
-        bool, Option("--everything", help="Also delete its scores, events, motion and embeddings.")
+        bool,
+        Option(
+            "--everything", help="Also delete its scores, events, tracks, motion and embeddings."
+        ),
     ] = False,
     camera: options.Cameras = None,
     trust_clocks: Annotated[
@@ -43,7 +46,7 @@ def prune(
     yes: Annotated[bool, Option("--yes", help="Delete without asking.")] = False,
     form: options.OutputFormat = Format.table,
 ) -> None:
-    """Delete the stored frames of old footage. It shows what it will delete, and asks first."""
+    """Delete the stored pictures of old footage. It shows what it will delete, and asks first."""
     from vad.maintenance.prune import CameraPruning
 
     plan = api.plan_pruning(store, older_than, everything, camera or (), trust_clocks)

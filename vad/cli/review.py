@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -12,6 +12,9 @@ from vad.api import review as api
 from vad.cli import options
 from vad.cli.output import Format, note, print_rows, printable
 from vad.cli.progress import ConsoleProgress
+
+if TYPE_CHECKING:
+    from vad.review.search import SearchResult
 
 
 class VerdictChoice(StrEnum):
@@ -65,36 +68,72 @@ def search(
     event: Annotated[
         str | None, Option(metavar="ID", help="Search for footage that is like this event.")
     ] = None,
+    track: Annotated[
+        str | None,
+        Option(metavar="ID", help="Search every camera for visits that are like this track."),
+    ] = None,
+    objects: Annotated[
+        list[str] | None,
+        Option(
+            "--object",
+            metavar="NAME",
+            help="Find only the visits of this object: person, vehicle, animal, item or unknown. "
+            "Alone, it lists them in order of time. Repeatable.",
+        ),
+    ] = None,
     camera: options.Cameras = None,
     since: options.Since = None,
     until: options.Until = None,
     limit: Annotated[int, Option(min=1, max=10_000, metavar="N", help="Show this many hits.")] = 20,
     form: options.OutputFormat = Format.table,
 ) -> None:
-    """Find the footage that is most like a sentence, a picture or an event."""
-    opened, found = api.find(store, text, image, event, limit, camera or (), since, until)
-    rows = [hit.row(opened.zone) for hit in found.hits]
+    """Find the footage that is most like a sentence, a picture, an event or a visit.
+
+    It compares clothes and shape, and does no face recognition.
+    """
+    index, found = api.find(
+        store, text, image, event, limit, camera or (), since, until, track, objects or ()
+    )
+    rows = [hit.row(index.store.zone) for hit in found.hits]
+    is_listing = [text, image, event, track] == [None] * 4
     if form is not Format.table:
         print_rows(rows, api.HIT_COLUMNS, form)
     elif rows:
-        any_dated = any(row["starts_at"] for row in rows)
-        shown = [
-            {
-                "#": rank,
-                "likeness": f"{row['score']:.3f}",
-                "camera": row["camera"],
-                **({"starts": row["starts_at"]} if any_dated else {}),
-                "length": wording.duration(row["duration_s"]),
-                "file": row["path"].removeprefix(f"{row['camera']}/"),
-                "peak": wording.offset(row["peak_s"]),
-            }
-            for rank, row in enumerate(rows, 1)
-        ]
-        print_rows(shown, list(shown[0]), form)
-    frames = wording.count(found.frames, "stored frame")
-    nearest = f"These are the nearest of {frames}, whether or not any shows it."
-    for line in [nearest if rows else "No stored frames in that selection.", *found.notes]:
+        _print_hits(rows)
+    for line in [_describe_hits(found, is_listing, bool(objects or track)), *found.notes]:
         (print if form is Format.table else note)(printable(line))
+
+
+def _print_hits(rows: list[dict[str, Any]]) -> None:
+    """Print the hits as a table, without the columns that are empty."""
+    shown = [
+        {
+            "#": rank,
+            "likeness": None if row["score"] is None else f"{row['score']:.3f}",
+            "camera": row["camera"],
+            "starts": row["starts_at"],
+            "length": wording.duration(row["duration_s"]),
+            "file": row["path"].removeprefix(f"{row['camera']}/"),
+            "peak": wording.offset(row["peak_s"]),
+            "object": row["label"],
+            "track": row["track_id"],
+        }
+        for rank, row in enumerate(rows, 1)
+    ]
+    print_rows(shown, [name for name in shown[0] if any(row[name] for row in shown)], Format.table)
+
+
+def _describe_hits(found: "SearchResult", is_listing: bool, is_of_visits: bool) -> str:
+    """A sentence that says what the hits were chosen from."""
+    if not found.hits:
+        return f"No {'such visits' if is_of_visits else 'stored frames'} in that selection."
+    if is_listing and found.visits > len(found.hits):
+        return f"These are the first of {found.visits:,} visits; --limit shows more."
+    if is_listing:
+        return f"{wording.count(found.visits, 'visit')}."
+    counts = {"stored frame": found.frames, "visit": found.visits}
+    compared = " and ".join(wording.count(n, noun) for noun, n in counts.items() if n)
+    return f"These are the nearest of {compared}, whether or not any shows it."
 
 
 def report(
@@ -104,6 +143,9 @@ def report(
     since: options.Since = None,
     until: options.Until = None,
     label: options.Labels = None,
+    objects: options.Objects = None,
+    zone: options.Zones = None,
+    kind: options.Kinds = None,
     min_score: options.MinScore = 0.0,
     verdict: VerdictOption = None,
     limit: Annotated[
@@ -121,6 +163,9 @@ def report(
         since=since,
         until=until,
         label=label or (),
+        object=objects or (),
+        zone=zone or (),
+        kind=kind or (),
         min_score=min_score,
         verdict=verdict,
         recipe=recipe,
@@ -133,6 +178,8 @@ def report(
     )
     if done.remaining:
         print(f"{wording.count(done.remaining, 'more event')}; --limit 0 takes all.")
+    for line in done.notes:
+        print(printable(line))
 
 
 def export(
@@ -143,10 +190,17 @@ def export(
     event: Annotated[
         list[str] | None, Option(metavar="ID", help="Export this event. Repeatable.")
     ] = None,
+    track: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="Export this track's whole visit. Repeatable."),
+    ] = None,
     camera: options.Cameras = None,
     since: options.Since = None,
     until: options.Until = None,
     label: options.Labels = None,
+    objects: options.Objects = None,
+    zone: options.Zones = None,
+    kind: options.Kinds = None,
     min_score: options.MinScore = 0.0,
     verdict: VerdictOption = None,
     limit: Annotated[
@@ -176,6 +230,7 @@ def export(
             store,
             out,
             event=event or (),
+            track=track or (),
             limit=limit,
             pad=pad,
             progress=progress,
@@ -183,6 +238,9 @@ def export(
             since=since,
             until=until,
             label=label or (),
+            object=objects or (),
+            zone=zone or (),
+            kind=kind or (),
             min_score=min_score,
             verdict=verdict,
             recipe=recipe,

@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, time, timedelta
+from functools import partial
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -14,6 +16,7 @@ from vad.catalog.catalog import by_camera
 from vad.catalog.supersede import delete_stale_outputs
 from vad.fs import storage_for
 from vad.fs.base import FileInfo
+from vad.maintenance.references import Spans, changes_of, erase_references, pictured_spans
 from vad.results.events import read_events
 from vad.results.publish import publish
 from vad.results.verdicts import verdicts_in_force
@@ -24,10 +27,9 @@ from vad.store.ledger import Ledger
 from vad.store.outputs import all_outputs, chunk_outputs
 from vad.store.records import Pruning, VideoRecord
 from vad.store.store import Store
-from vad.store.tables import stored_tables
+from vad.store.tables import BUILT_IN, stored_tables
 from vad.store.verdicts import VerdictLog
-
-Spans = list[tuple[float, float]]
+from vad.threads import map_in_threads
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class _Cut:
     ended: float
     pruning: Pruning
     deleted: list[str]
-    thinned: list[str]  # Files of pictures that hold a confirmed event.
+    thinned: list[str]  # Files of pictures of which some rows are kept.
 
 
 class PrunePlan:
@@ -107,7 +109,8 @@ class PrunePlan:
                 for r, end in zip(held, ends, strict=True)
                 if end and end < before.timestamp()
             ]
-            cuts = [cut for record, end in old if (cut := self._cut(record, end))]
+            pictured = self._pictures_of_later_changes(records, [record for record, _ in old])
+            cuts = [cut for record, end in old if (cut := self._cut(record, end, pictured))]
             if not trusts_clocks:
                 cuts = self._without_recent_arrivals(cuts)
             if cuts:
@@ -131,11 +134,34 @@ class PrunePlan:
         return datetime.fromtimestamp(round(unix), self._store.zone)
 
     def _confirmed_spans(self) -> dict[str, Spans]:
+        """By video, the spans that are marked real, and the pictures of the changes in them."""
         confirmed = defaultdict(list)
         for verdict in verdicts_in_force(VerdictLog(self._store), self._ledger):
             for span in verdict.spans if verdict.decision == "real" else ():
                 confirmed[span.video_id].append((span.start_s, span.end_s))
+        changes = [
+            change
+            for video_id, spans in confirmed.items()
+            for change in changes_of(self._store, self._ledger[video_id])
+            if any(start_s <= change["peak_s"] <= end_s for start_s, end_s in spans)
+        ]
+        for video_id, spans in pictured_spans(changes).items():
+            confirmed[video_id] += spans
         return dict(confirmed)
+
+    def _pictures_of_later_changes(
+        self, records: list[VideoRecord], old: list[VideoRecord]
+    ) -> dict[str, Spans]:
+        """By video, the pictures of the changes that are too recent to prune.
+
+        `--everything` makes no exception for them.
+        """
+        if not old or self.summary.what == "everything":
+            return {}
+        old_ids = {record.video_id for record in old}
+        later = [record for record in records if record.video_id not in old_ids]
+        found = map_in_threads(partial(changes_of, self._store), later)
+        return pictured_spans(chain.from_iterable(found))
 
     def _ended(self, record: VideoRecord) -> float | None:
         """The latest Unix time at which the video may have ended, or None if nothing tells."""
@@ -147,8 +173,9 @@ class PrunePlan:
             return first_instant(midnight, self._store.zone).timestamp() + (record.duration_s or 0)
         return record.file.modified
 
-    def _cut(self, record: VideoRecord, ended: float) -> _Cut | None:
-        kept = sorted(self._confirmed.get(record.video_id, []))
+    def _cut(self, record: VideoRecord, ended: float, pictured: dict[str, Spans]) -> _Cut | None:
+        confirmed = self._confirmed.get(record.video_id, [])
+        kept = sorted({*confirmed, *pictured.get(record.video_id, [])})
         pruning = Pruning("pictures" if kept else self.summary.what, kept)
         if record.pruned == pruning:
             return None
@@ -164,7 +191,7 @@ class PrunePlan:
             for path, (start_s, end_s) in covered.items()
             if any(start < end_s and start_s <= end for start, end in kept)
         ]
-        recording = [paths.recording(record.path)] if record.live and not kept else []
+        recording = [paths.recording(record.path)] if record.live and not confirmed else []
         deleted = [path for path in stored if path not in thinned]
         deleted += [path for path in recording if self._store.uri(path) in self._sizes]
         return _Cut(record, ended, pruning, deleted, [path for path in thinned if path in stored])
@@ -183,7 +210,7 @@ class PrunePlan:
             bytes=sum(self._sizes[self._store.uri(path)] for path in deleted),
             events=sum(self._events[record.video_id] for record in gone),
             recordings=sum(path.startswith(f"{paths.RECORDINGS}/") for path in deleted),
-            kept_videos=sum(bool(cut.pruning.kept) for cut in cuts),
+            kept_videos=sum(cut.record.video_id in self._confirmed for cut in cuts),
         )
 
     def carry_out(self, say: Callable[[str], None] = lambda _: None) -> None:
@@ -202,6 +229,11 @@ class PrunePlan:
             if ledger[video_id := cut.record.video_id] is cut.record
             if self._confirmed.get(video_id) == confirmed_then.get(video_id)
         ]
+        # This comes first, because a rerun passes over the videos that are already forgotten.
+        if gone := {cut.record.video_id for cut in cuts if cut.pruning.what == "everything"}:
+            cameras = {ledger[video_id].place.camera for video_id in gone}
+            left = [r for r in ledger if r.place.camera in cameras and r.video_id not in gone]
+            erase_references(store, ledger, left, gone)
         for cut in cuts:
             record = cut.record
             record.stale, record.pruned = (
@@ -240,10 +272,14 @@ def _bare(extraction: Extraction) -> Extraction:
 
 
 def _keep_only(store: Store, path: str, spans: Spans) -> None:
-    """Drop the rows outside these spans. A table whose rows have no span is kept whole."""
-    frames = store.read_table(path)
-    if not {"start_s", "end_s"} <= set(frames.column_names):
+    """Drop the rows outside these spans. A user's table whose rows have no span is kept whole."""
+    pictures = store.read_table(path)
+    if {"start_s", "end_s"} <= set(pictures.column_names):
+        starts, ends = pictures["start_s"].to_numpy(), pictures["end_s"].to_numpy()
+        within = [(starts < end_s) & (ends > start_s) for start_s, end_s in spans]
+    elif paths.table_of(path) in BUILT_IN:
+        times_s = pictures["time_s"].to_numpy()
+        within = [(start_s <= times_s) & (times_s <= end_s) for start_s, end_s in spans]
+    else:
         return
-    starts, ends = frames["start_s"].to_numpy(), frames["end_s"].to_numpy()
-    is_kept = np.any([(starts < end_s) & (ends > start_s) for start_s, end_s in spans], axis=0)
-    store.write_table(path, frames.filter(is_kept))
+    store.write_table(path, pictures.filter(np.any(within, axis=0)))

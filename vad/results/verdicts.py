@@ -1,18 +1,19 @@
 """Matches verdicts to the events that a store has now, and publishes the `verdicts` table."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
 
 from vad.events.merge import Span
+from vad.motion.grid import Box
 from vad.store import paths, schemas
 from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 from vad.store.store import Store, to_parquet
-from vad.store.verdicts import Verdict, VerdictLog
+from vad.store.verdicts import Subject, Verdict, VerdictLog
 
 # How much of an event a false verdict must cover. With less, it would hide footage nobody saw.
 SEEN_SHARE = 0.9
@@ -36,7 +37,7 @@ def _record_holding(ledger: Ledger, span: Span, content: str | None) -> VideoRec
 
 
 class VerdictMatcher:
-    """Finds the verdicts that apply to an event, given its spans and the place of its peak."""
+    """Finds the verdicts that apply to an event, given its spans, its peak and its subject."""
 
     def __init__(self, verdicts: Iterable[Verdict]) -> None:
         self._by_video: dict[str, list[Verdict]] = defaultdict(list)
@@ -44,15 +45,51 @@ class VerdictMatcher:
             for video_id in {span.video_id for span in verdict.spans}:
                 self._by_video[video_id].append(verdict)
 
-    def matching(self, spans: list[Span], video_id: str, peak_s: float) -> list[Verdict]:
-        """All the verdicts that apply: real before false, and then the latest first."""
+    def matching(
+        self, spans: list[Span], video_id: str, peak_s: float, subject: Subject | None = None
+    ) -> list[Verdict]:
+        """All the verdicts that apply: on its subject, then real before false, then the latest."""
         near = {v.verdict_id: v for span in spans for v in self._by_video.get(span.video_id, ())}
-        found = [verdict for verdict in near.values() if _applies(verdict, spans, video_id, peak_s)]
-        return sorted(found, key=lambda v: (v.decision == "real", v.decided_at), reverse=True)
+        found = [
+            verdict
+            for verdict in near.values()
+            if _is_about(verdict, subject) and _applies(verdict, spans, video_id, peak_s)
+        ]
+        found.sort(key=lambda v: (bool(v.subject), v.decision == "real", v.decided_at))
+        return found[::-1]
 
-    def deciding(self, spans: list[Span], video_id: str, peak_s: float) -> Verdict | None:
+    def deciding(
+        self, spans: list[Span], video_id: str, peak_s: float, subject: Subject | None = None
+    ) -> Verdict | None:
         """The verdict that counts, which is the first of `matching`."""
-        return next(iter(self.matching(spans, video_id, peak_s)), None)
+        return next(iter(self.matching(spans, video_id, peak_s, subject)), None)
+
+
+def subject_of(event: Mapping[str, Any]) -> Subject | None:
+    """What a row of `events` is about, or None if it is about all that is in view."""
+    if event["track_id"]:
+        return Subject(event["zone"], event["track_id"])
+    if event["zone"] and event["box"]:  # Only visits and changes have a zone.
+        return Subject(event["zone"], box=tuple(event["box"].values()))
+    return None
+
+
+def _is_about(verdict: Verdict, subject: Subject | None) -> bool:
+    """Whether a verdict may apply to an event with this subject.
+
+    A verdict on one visitor says nothing of another, nor does one on an anomaly beside them.
+    """
+    if not (marked := verdict.subject):
+        return not subject or not verdict.kind
+    if not subject or marked.track_id != subject.track_id:
+        return False
+    if marked.box and subject.box and not _holds_centre(marked.box, subject.box):
+        return False
+    return marked.zone in (None, subject.zone)
+
+
+def _holds_centre(box: Box, other: Box) -> bool:
+    return all(box[axis] <= (other[axis] + other[axis + 2]) / 2 <= box[axis + 2] for axis in (0, 1))
 
 
 def _applies(verdict: Verdict, spans: list[Span], video_id: str, peak_s: float) -> bool:

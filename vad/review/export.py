@@ -26,6 +26,7 @@ from vad.review.item import ReviewItem
 from vad.review.media.clips import ClipPart, cut
 from vad.review.media.decoder import MediaDecoder
 from vad.review.media.source import SourceExcerpt, sha256_of, source_file, source_of
+from vad.review.pictures import PICTURE_NAMES, pictures_of
 from vad.store.records import VideoRecord
 from vad.store.store import Store
 
@@ -36,6 +37,7 @@ COLUMNS = [
     *("source", "source_start_s", "source_end_s", "clip_sha256", "source_sha256"),
     *("playable", "playable_sha256", "thumbnail"),
     *("event_id", "score", "label", "reason", "verdict", "note"),
+    *("kind", "zone", "objects", "track_id", "description", *PICTURE_NAMES),
 ]
 
 
@@ -114,7 +116,7 @@ class Exporter:
         self, index: ReviewIndex, decoder: MediaDecoder, folder: str, pad_s: float
     ) -> None:
         self._store, self._decoder, self._pad_s = index.store, decoder, pad_s
-        self._result = ExportResult(folder)
+        self._index, self._result = index, ExportResult(folder)
         self._hashes: dict[FileInfo, str] = {}
 
     def export(
@@ -155,7 +157,7 @@ class Exporter:
         return re.sub(r"\W+", "-", f"{item.timeline.camera[-30:]}-{when}").strip("-")
 
     def _cut(self, item: ReviewItem, stem: Path) -> list[dict[str, Any]]:
-        """Write an item's clips and thumbnail, and return their rows of the CSV file."""
+        """Write an item's clips and pictures, and return their rows of the CSV file."""
         pieces, sources = self._reachable(item)
         clips = self._decoder.run(partial(cut, sources, stem), item.record.path)
         thumbnail = stem.with_name(f"{stem.name}.jpg")
@@ -171,7 +173,16 @@ class Exporter:
             "reason": item.reason,
             "verdict": item.decision,
             "note": item.verdict.note if item.verdict else None,
+            "kind": item.kind,
+            "zone": item.zone,
+            "objects": ", ".join(item.objects) or None,
+            "track_id": item.track_id,
+            "description": item.description,
+            **dict.fromkeys(PICTURE_NAMES),
         }
+        for name, jpeg in pictures_of(self._index, item).items():
+            about[name] = f"{stem.name}-{name}.jpg"
+            stem.with_name(f"{stem.name}-{name}.jpg").write_bytes(jpeg)
         rows = []
         for clip in clips:
             files = {

@@ -14,9 +14,9 @@ from vad.events.bursts import WHOLE_PICTURE
 from vad.events.merge import Span
 from vad.fs import storage_for
 from vad.options import digest
-from vad.results.events import read_events
+from vad.results.events import read_events, select_events
 from vad.results.filter import EventFilter, filter_events, given_labels, select_videos
-from vad.results.verdicts import VerdictMatcher, publish_verdicts, verdicts_in_force
+from vad.results.verdicts import VerdictMatcher, publish_verdicts, subject_of, verdicts_in_force
 from vad.review.item import ReviewItem
 from vad.store import paths
 from vad.store.ledger import Ledger
@@ -37,7 +37,7 @@ class ReviewIndex:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._lock = threading.RLock()
-        self._ledger, self._verdicts = Ledger(store), VerdictLog(store)
+        self.ledger, self._verdicts = Ledger(store), VerdictLog(store)
         # By recipe: the version of its events file that was read, and the events.
         self._events: dict[str | None, tuple[object, list[ReviewItem]]] = {}
         self.revision = 0  # Rises whenever the videos may have changed.
@@ -46,11 +46,11 @@ class ReviewIndex:
     def refresh(self) -> None:
         """Take in what a scan, a watch or another reviewer has added."""
         with self._lock:
-            if any([self._ledger.refresh(), self._verdicts.refresh()]):
+            if any([self.ledger.refresh(), self._verdicts.refresh()]):
                 self._rebuild()
 
     def _rebuild(self) -> None:
-        shown = [record for record in self._ledger if record.is_wanted or record.is_forgotten]
+        shown = [record for record in self.ledger if record.is_wanted or record.is_forgotten]
         self.timelines = camera_timelines(shown)
         self._timeline_of = {v: timeline for timeline in self.timelines for v in timeline.by_video}
         self._events = {}
@@ -69,7 +69,7 @@ class ReviewIndex:
 
     def videos(self, selection: Selection) -> SelectedVideos:
         with self._lock:
-            return select_videos(self._ledger, selection)
+            return select_videos(self.ledger, selection)
 
     def selected_timelines(self, selection: Selection) -> list[CameraTimeline]:
         cameras = selection.camera_names([t.pieces[0].record.place for t in self.timelines])
@@ -105,11 +105,18 @@ class ReviewIndex:
         with self._lock:
             return sorted({*known, *given_labels(self._verdicts)}, key=str.casefold)
 
+    def object_notes(self, recipe: str | None, wanted: EventFilter) -> list[str]:
+        """Sentences on what the filter's choice of objects or zones may have missed."""
+        if not wanted.objects and not wanted.zones:
+            return []
+        with self._lock:
+            return select_events(self.store, wanted, recipe, 1, ledger=self.ledger).object_notes()
+
     def events(self, recipe: str | None, wanted: EventFilter) -> list[ReviewItem]:
         """Those of `all_events` that pass the filter."""
         events = self.all_events(recipe)
         with self._lock:
-            return filter_events(events, wanted, self.store, self._ledger, self._verdicts)
+            return filter_events(events, wanted, self.store, self.ledger, self._verdicts, recipe)
 
     def all_events(self, recipe: str | None) -> list[ReviewItem]:
         """The recipe's events, best first, with any footage marked real that none of them holds."""
@@ -134,7 +141,7 @@ class ReviewIndex:
         """Set the `verdict` of each item."""
         matcher = self._matcher()
         for item in items:
-            item.verdict = matcher.deciding(item.spans, item.video_id, item.peak_s)
+            item.verdict = matcher.deciding(item.spans, item.video_id, item.peak_s, item.subject)
 
     def mark(
         self, item: ReviewItem, decision: Decision | None, label: str | None = None, note: str = ""
@@ -142,8 +149,11 @@ class ReviewIndex:
         """Save a verdict in place of the item's earlier ones. None only withdraws those."""
         if decision == "false" and not item.event_id:  # It would hide any event within it.
             raise InputError("only an event can be marked false")
+        marked: list[object] = [vars(span) for span in item.spans]
+        if subject := item.subject:  # Two visitors may come and go together.
+            marked.append([subject.zone, subject.track_id or subject.box])
         verdict = Verdict(
-            verdict_id=digest([vars(span) for span in item.spans], length=12),
+            verdict_id=digest(marked, length=12),
             decision=decision,
             camera=item.timeline.camera,
             spans=item.spans,
@@ -156,17 +166,24 @@ class ReviewIndex:
             score=item.score or 0.0,
             reason=item.reason,
             box=item.box or WHOLE_PICTURE,
+            kind=item.kind,
+            zone=item.zone,
+            objects=list(item.objects),
+            subject=subject,
         )
         with self._lock:
             self._verdicts.refresh()
-            for earlier in self._matcher().matching(item.spans, item.video_id, item.peak_s):
+            matching = self._matcher().matching(item.spans, item.video_id, item.peak_s, subject)
+            # A verdict on all of a span may stand for other visitors too.
+            own = [earlier for earlier in matching if bool(earlier.subject) == bool(subject)]
+            for earlier in own if own or decision else matching:
                 # Marking a moment within a confirmed event must not shorten what was confirmed.
                 if item.event_id or not decision or earlier.verdict_id == verdict.verdict_id:
                     self._verdicts.put(replace(earlier, decision=None, label=None, note=""))
             if decision:
                 self._verdicts.put(verdict)
             self._verdicts.save()
-            publish_verdicts(self.store, self._ledger, self._verdicts)
+            publish_verdicts(self.store, self.ledger, self._verdicts)
             for recipe, (version, events) in self._events.items():
                 detected = [event for event in events if not _is_only_a_verdict(event)]
                 self._events[recipe] = version, self._with_verdicts(detected)
@@ -174,7 +191,7 @@ class ReviewIndex:
 
     def _matcher(self) -> VerdictMatcher:
         with self._lock:
-            return VerdictMatcher(verdicts_in_force(self._verdicts, self._ledger))
+            return VerdictMatcher(verdicts_in_force(self._verdicts, self.ledger))
 
     def _items_of(self, rows: list[dict[str, Any]]) -> Iterator[ReviewItem]:
         """An item for each row of the `events` table whose video is still known."""
@@ -190,14 +207,19 @@ class ReviewIndex:
                     reason=row["reason"],
                     box=tuple(row["box"].values()) if row["box"] else None,
                     event_id=row["event_id"],
+                    kind=row["kind"],
+                    zone=row["zone"],
+                    objects=row["objects"] or [],
+                    subject=subject_of(row),
+                    description=row["description"],
                 )
 
     def _with_verdicts(self, events: list[ReviewItem]) -> list[ReviewItem]:
         """The events with their verdicts, and an item for each real verdict that matches none."""
-        verdicts = verdicts_in_force(self._verdicts, self._ledger)
+        verdicts = verdicts_in_force(self._verdicts, self.ledger)
         matcher, matched = VerdictMatcher(verdicts), set()
         for event in events:
-            matching = matcher.matching(event.spans, event.video_id, event.peak_s)
+            matching = matcher.matching(event.spans, event.video_id, event.peak_s, event.subject)
             event.verdict = next(iter(matching), None)
             matched |= {verdict.verdict_id for verdict in matching}
         confirmed = [
@@ -221,6 +243,10 @@ def _item_of_verdict(verdict: Verdict, timeline: CameraTimeline) -> ReviewItem:
         box=verdict.box,
         event_id=verdict.verdict_id,
         verdict=verdict,
+        kind=verdict.kind,
+        zone=verdict.zone,
+        objects=verdict.objects,
+        subject=verdict.subject,
     )
 
 

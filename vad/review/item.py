@@ -1,5 +1,6 @@
 """A review item: a part of one camera's footage, such as an event, a search hit or any moment."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any
@@ -8,7 +9,8 @@ from vad.catalog.camera_timeline import CameraTimeline, Piece
 from vad.events.merge import Span
 from vad.motion.grid import Box
 from vad.store.records import VideoRecord
-from vad.store.verdicts import Verdict
+from vad.store.schemas import BOX
+from vad.store.verdicts import Subject, Verdict
 
 
 @dataclass
@@ -25,6 +27,11 @@ class ReviewItem:
     box: Box | None = None
     event_id: str | None = None  # None unless it is an event.
     verdict: Verdict | None = None
+    kind: str | None = None  # An event's.
+    zone: str | None = None
+    objects: Sequence[str] = ()  # Their labels.
+    subject: Subject | None = None
+    description: str | None = None
 
     @property
     def starts(self) -> float:
@@ -52,6 +59,10 @@ class ReviewItem:
     def decision(self) -> str | None:
         return self.verdict.decision if self.verdict else None
 
+    @property
+    def track_id(self) -> str | None:
+        return self.subject.track_id if self.subject else None
+
     def _start_of(self, span: Span) -> float:
         # Offsets are rounded, and one that fell just before a pause would be dated hours early.
         return self.timeline.time_at(span.video_id, span.start_s + 1e-3) - 1e-3
@@ -71,7 +82,7 @@ class ReviewItem:
         return self.timeline.footage(*self.padded(pad_s), shown)
 
     def row(self, zone: tzinfo) -> dict[str, Any]:
-        """Its score, times and files, under the column names of the `events` table."""
+        """Its score, times, files and object, under the column names of the `events` table."""
 
         def instant(time: float) -> datetime | None:
             return datetime.fromtimestamp(round(time, 3), zone) if self.timeline.is_dated else None
@@ -88,6 +99,9 @@ class ReviewItem:
             **vars(next(with_peak, self.spans[0])),
             "peak_s": self.peak_s,
             "spans": [vars(span) for span in self.spans],
+            "track_id": self.track_id,
+            "label": self.label,
+            "box": dict(zip(BOX.names, self.box, strict=True)) if self.box else None,
         }
 
 

@@ -1,6 +1,7 @@
 """Writes the report: one self-contained HTML file with the coverage and the top events."""
 
 import base64
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path, PurePosixPath
@@ -10,12 +11,15 @@ import jinja2
 from vad import wording
 from vad.errors import InputError, VadError
 from vad.fs import storage_for
+from vad.objects.labels import LABELS
 from vad.results.filter import EventFilter
 from vad.results.status import store_status
+from vad.review.counts import count_objects
 from vad.review.index import ReviewIndex
 from vad.review.item import ReviewItem
 from vad.review.media.decoder import MediaDecoder
 from vad.review.overview import caveats, title_of
+from vad.review.pictures import pictures_of
 from vad.review.strips import StripRenderer
 from vad.threads import map_in_threads
 
@@ -31,6 +35,7 @@ class ReportResult:
     events: int
     remaining: int  # How many more events match, beyond the limit.
     size_bytes: int
+    notes: list[str]  # On what a choice of objects or zones may have missed.
 
 
 def write_report(
@@ -42,9 +47,9 @@ def write_report(
     if PurePosixPath(uri).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: give the report a name that ends in .html")
     events, status = index.events(recipe, wanted), store_status(store, wanted.selection)
-    shown = events[: limit or None]
+    shown, notes = events[: limit or None], index.object_notes(recipe, wanted)
     with MediaDecoder(store) as decoder:
-        thumbnails = list(map_in_threads(lambda e: _thumbnail(decoder, e), shown))
+        pictures = list(map_in_threads(lambda event: _pictures(index, decoder, event), shown))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(PAGE), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -73,13 +78,16 @@ def write_report(
         most_listed=MOST_LISTED,
         chart=StripRenderer(index).draw(recipe, wanted.selection),
         caveats=caveats(index.videos(wanted.selection), recipe) + silences,
-        events=[(e, e.row(store.zone), t) for e, t in zip(shown, thumbnails, strict=True)],
+        events=[(e, e.row(store.zone), p) for e, p in zip(shown, pictures, strict=True)],
+        counts=count_objects(index, recipe, wanted.selection),
+        object_labels=LABELS,
+        notes=notes,
         total=len(events),
         hidden=len(hidden),
     )
     data = text.encode()
     storage.write(uri, data, scratch=uri.rpartition("/")[0])
-    return ReportResult(uri, len(shown), len(events) - len(shown), len(data))
+    return ReportResult(uri, len(shown), len(events) - len(shown), len(data), notes)
 
 
 def _clock(time: datetime | None) -> str:
@@ -91,10 +99,14 @@ def _clock(time: datetime | None) -> str:
     return (time.replace(tzinfo=None) if is_plain else time).isoformat(" ", "seconds")
 
 
-def _thumbnail(decoder: MediaDecoder, event: ReviewItem) -> str | None:
-    """The event's thumbnail as a data URI, or None if no image of it can be had."""
-    try:
-        jpeg = decoder.thumbnail(event.record, event.peak_s, event.box)
-    except VadError:
-        return None
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+def _pictures(index: ReviewIndex, decoder: MediaDecoder, event: ReviewItem) -> dict[str, str]:
+    """The event's `pictures_of` and, unless they show a change, its "thumbnail", as data URIs."""
+    jpegs = pictures_of(index, event)
+    if "after" not in jpegs:
+        draw = decoder.boxed_still if event.track_id else decoder.thumbnail
+        with suppress(VadError):
+            jpegs["thumbnail"] = draw(event.record, event.peak_s, event.box)
+    return {
+        name: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+        for name, jpeg in jpegs.items()
+    }

@@ -1,6 +1,6 @@
 """What people decided about events. A verdict is tied to footage, and so outlives any score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -12,6 +12,15 @@ from vad.store import paths
 from vad.store.journal import Journal
 
 Decision = Literal["real", "false"]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The visit or the change that an event is about. Such events may overlap in time."""
+
+    zone: str | None  # None for a whole visit, as a search finds it.
+    track_id: str | None = None  # A visit's.
+    box: Box | None = None  # A change's.
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,10 @@ class Verdict:
     score: float
     reason: str
     box: Box
+    kind: str | None = None  # None for a moment, and in a verdict from before events had kinds.
+    zone: str | None = None
+    objects: list[str] = field(default_factory=list)
+    subject: Subject | None = None
 
 
 class VerdictLog(Journal[Verdict]):

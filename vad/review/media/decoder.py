@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pyarrow as pa
 
-from vad.errors import UnreadableVideo
+from vad.errors import UnreadableVideo, VadError
 from vad.motion.grid import Box
 from vad.review.media import clips
 from vad.review.media.source import source_of
@@ -65,6 +65,17 @@ class MediaDecoder:
             jpeg, box = stored
         else:
             jpeg = self.still(record, time_s, THUMBNAIL_SIDE)
+        return draw_box(jpeg, box) if box else jpeg
+
+    def boxed_still(self, record: VideoRecord, time_s: float, box: Box | None) -> bytes:
+        """A small JPEG of that time, with one object's `box` drawn on it.
+
+        The box fits only that very frame. Without the source, it is the `thumbnail`.
+        """
+        try:
+            jpeg = self.still(record, time_s, THUMBNAIL_SIDE)
+        except VadError:
+            return self.thumbnail(record, time_s, box)
         return draw_box(jpeg, box) if box else jpeg
 
     def _stored_frame(

@@ -4,7 +4,7 @@ import { $, address, duration, element, offset, wallClock } from "./tools.js";
 
 const NEAR_THE_END_PIXELS = 600;
 
-export const classOf = (item) => item.verdict?.label ?? (["unusual", "confirmed"].includes(item.label) ? "" : item.label ?? "");
+export const classOf = (item) => item.verdict?.label ?? (item.subject || ["unusual", "confirmed"].includes(item.label) ? "" : item.label ?? "");
 
 export function titleOf(item) {
   if (item.verdict?.label) return item.verdict.label;
@@ -83,8 +83,19 @@ export class RankedList {
   }
 }
 
+const peakOf = (item) => ({ video_id: item.video_id, time_s: item.peak_s });
+
+function beforeAndAfter(item) {
+  return element("div", { className: "pictures" }, ...["before", "after"].map((name) => {
+    const picture = element("img", { loading: "lazy", alt: "", src: address("change", { ...peakOf(item), zone: item.zone, name }) });
+    const figure = element("figure", {}, picture, element("figcaption", {}, name));
+    picture.onerror = () => figure.remove(); // It has been pruned.
+    return figure;
+  }));
+}
+
 function thumbnail(item) {
-  const src = address("thumbnail", { video_id: item.video_id, time_s: item.peak_s, box: JSON.stringify(item.box) });
+  const src = address("thumbnail", { ...peakOf(item), box: JSON.stringify(item.box), track_id: item.track_id ?? "" });
   const picture = element("img", { loading: "lazy", alt: "", src });
   const frame = element("div", { className: "thumbnail" }, picture);
   picture.onload = () => frame.classList.add("loaded");
@@ -101,6 +112,8 @@ function details(item) {
       element("b", {}, titleOf(item)),
       verdict && element("span", { className: `badge ${verdict.decision}` }, verdict.decision)),
     element("p", {}, [titleOf(item) !== item.camera && item.camera, when, duration(item.until - item.at)].filter(Boolean).join(" · ")),
+    element("p", {}, [item.zone, item.objects.join(", ")].filter(Boolean).join(" · ")),
     element("p", { className: "faint" }, item.reason),
+    item.subject && !item.track_id && beforeAndAfter(item),
     verdict?.note && element("p", {}, element("i", {}, verdict.note)));
 }

@@ -37,6 +37,8 @@ const loadOverview = latestOnly(() => get("overview", filters()), (answer) => {
   offer($("scope").camera, "All cameras", overview.cameras);
   offer($("scope").results, null, overview.all_results);
   offer($("filters").elements.label, "Any label", overview.labels);
+  if ($("search-object").length !== overview.objects.length + 1) offer($("search-object"), "Anything", overview.objects);
+  $("search-object").hidden = !overview.objects.length;
   $("classes").replaceChildren(...overview.labels.map((name) => new Option(name)));
   for (const field of fields) if (field !== document.activeElement) field.value = state[field.name] ?? "";
   Object.assign($("scope").results, { value: overview.results, hidden: overview.all_results.length < 2 });
@@ -159,7 +161,11 @@ async function refresh() {
 
 const onSubmit = (id, act) => ($(id).onsubmit = (event) => (event.preventDefault(), act()));
 onSubmit("verdict", () => mark("real"));
-onSubmit("search", () => (document.activeElement.blur(), search("search", { text: $("search-text").value })));
+onSubmit("search", () => {
+  const [text, object] = [$("search-text").value, $("search-object").value];
+  document.activeElement.blur();
+  return search("search", { text, object }, object && !text.trim() ? "visit" : "hit");
+});
 for (const field of fields) field.onchange = () => (field.blur(), setFilters({ [field.name]: field.value }));
 
 Object.entries({
@@ -192,7 +198,7 @@ $("sound").onchange = ({ target }) => ((player.video.muted = !target.checked), t
 player.video.muted = !$("sound").checked;
 $("picture").onchange = ({ target }) => {
   const reader = new FileReader();
-  reader.onload = () => search("search", { picture: reader.result.split(",")[1] });
+  reader.onload = () => search("search", { picture: reader.result.split(",")[1], object: $("search-object").value });
   reader.readAsDataURL(target.files[0]);
   target.value = "";
 };

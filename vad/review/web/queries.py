@@ -6,7 +6,7 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, Json, StringCons
 
 from vad.events.merge import Span
 from vad.motion.grid import Box
-from vad.store.verdicts import Decision
+from vad.store.verdicts import Decision, Subject
 from vad.video.limits import MAX_DURATION_S
 
 Offset = Annotated[float, Field(ge=0, le=MAX_DURATION_S)]
@@ -50,6 +50,14 @@ class FrameQuery(PageQuery):
 
 class ThumbnailQuery(FrameQuery):
     box: Json[Box | None] = None
+    track_id: str = ""  # With one, the picture is that track's best crop.
+
+
+class ChangeQuery(FrameQuery):
+    """One of the two pictures of the change whose peak is at that offset."""
+
+    zone: str
+    name: Literal["before", "after"]
 
 
 class WindowQuery(PageQuery):
@@ -78,6 +86,11 @@ class ShownItem(PageQuery):
     label: str | None = None
     reason: str = ""
     box: Box | None = None
+    kind: str | None = None
+    zone: str | None = None
+    objects: list[str] = []
+    subject: Subject | None = None
+    description: str | None = None
 
 
 class VerdictQuery(PageQuery):
@@ -89,6 +102,7 @@ class VerdictQuery(PageQuery):
 
 class SearchQuery(FilterQuery):
     text: str = ""
+    object: str = ""
     picture: Base64Bytes | None = None
     like: ShownItem | None = None
 

@@ -16,7 +16,8 @@ from vad.archive.selection import Selection
 from vad.archive.zones import parse_polygon
 from vad.catalog.camera_timeline import Piece
 from vad.errors import InputError, VadError
-from vad.results.filter import EventFilter
+from vad.objects.labels import LABELS
+from vad.results.filter import EventFilter, resolve_objects
 from vad.results.problems import problems_of
 from vad.review.export import Exporter
 from vad.review.index import ReviewIndex
@@ -25,15 +26,17 @@ from vad.review.media.decoder import MediaDecoder
 from vad.review.media.source import source_of
 from vad.review.media.streaming import BLOCK_BYTES, PreviewStreams
 from vad.review.overview import caveats, title_of
-from vad.review.search import Searcher, SearchResult
+from vad.review.pictures import crop_of, pictures_of
+from vad.review.search import Searcher, SearchResult, SearchScope
 from vad.review.strips import StripRenderer
+from vad.review.tracks import recipes_with_tracks
 from vad.review.web import queries
+from vad.review.web.items import CONTEXT_S, item_as_json
 from vad.review.zones import draw_zone, movement_in, zones_of
 from vad.threads import map_in_threads
 
 PAGE_EVENTS, SEARCH_HITS, MOST_PROBLEMS = 50, 50, 200
-CONTEXT_S = 10.0  # How much the player shows before and after an item.
-PLAY_ON_S = 120.0  # How much it loads after a moment that was clicked.
+PLAY_ON_S = 120.0  # How much the player loads after a moment that was clicked.
 MOMENT_S = 5.0  # How much of such a moment is marked or exported.
 EXPORT_PAD_S = 5.0
 MOST_CURVE_FILES = 500  # The player's curve of scores is drawn from at most so many files.
@@ -74,6 +77,7 @@ class Routes:
             ("GET", "window"): (queries.WindowQuery, self._window),
             ("GET", "others"): (queries.FrameQuery, self._others),
             ("GET", "thumbnail"): (queries.ThumbnailQuery, self._thumbnail),
+            ("GET", "change"): (queries.ChangeQuery, self._change),
             ("GET", "still"): (queries.FrameQuery, self._still),
             ("GET", "play"): (queries.PlayQuery, self._play),
             ("GET", "zones"): (queries.FrameQuery, self._zones),
@@ -122,6 +126,7 @@ class Routes:
         problems = sorted(problems_of(choice.chosen), key=lambda problem: problem.kind == "warning")
         return asdict(self._strips.draw(recipe, selection)) | {
             "caveats": caveats(choice, recipe),
+            "objects": LABELS if any(map(recipes_with_tracks, choice.chosen)) else [],
             "problems": [asdict(problem) for problem in problems[:MOST_PROBLEMS]],
             "more_problems": len(problems[MOST_PROBLEMS:]),
         }
@@ -134,7 +139,7 @@ class Routes:
         return {
             "total": len(events),
             "all": len(self._index.all_events(recipe)),
-            "items": [_as_json(event) for event in events[query.offset :][:PAGE_EVENTS]],
+            "items": [item_as_json(event) for event in events[query.offset :][:PAGE_EVENTS]],
         }
 
     def _moment(self, query: queries.MomentQuery) -> dict[str, Any]:
@@ -152,7 +157,7 @@ class Routes:
             context = file.starts, file.ends
         moment = item_between(timeline, since, until, video_id, piece.start_s)
         self._index.attach_verdicts([moment])
-        return _as_json(moment) | {"context": context}
+        return item_as_json(moment) | {"context": context}
 
     def _window(self, query: queries.WindowQuery) -> dict[str, Any]:
         """The files to play for a range of time, and their scores."""
@@ -205,7 +210,17 @@ class Routes:
         return sorted(others, key=lambda other: not other["place"])
 
     def _thumbnail(self, query: queries.ThumbnailQuery) -> HttpResponse:
-        jpeg = self._decoder.thumbnail(self._index.record(query.video_id), query.time_s, query.box)
+        place = self._index.record(query.video_id), query.time_s, query.box
+        if not query.track_id:
+            return HttpResponse([self._decoder.thumbnail(*place)], "image/jpeg")
+        crop = crop_of(self._index, query.track_id, query.video_id)
+        return HttpResponse([crop or self._decoder.boxed_still(*place)], "image/jpeg")
+
+    def _change(self, query: queries.ChangeQuery) -> HttpResponse:
+        timeline = self._index.timeline_of(query.video_id)
+        change = ReviewItem(timeline, [], query.video_id, query.time_s, zone=query.zone)
+        if not (jpeg := pictures_of(self._index, change).get(query.name)):
+            raise InputError("no picture of that change is stored")
         return HttpResponse([jpeg], "image/jpeg")
 
     def _still(self, query: queries.FrameQuery) -> HttpResponse:
@@ -246,18 +261,24 @@ class Routes:
         return self._hits_as_json(movement_in(self._index, timeline, polygon, selection))
 
     def _search(self, query: queries.SearchQuery) -> dict[str, Any]:
-        scope = self._selection(query), SEARCH_HITS
+        objects = resolve_objects([query.object]) if query.object else ()
+        scope = SearchScope(self._selection(query), SEARCH_HITS, objects)
         if query.like:
-            return self._hits_as_json(self._searcher.like(self._item(query.like), *scope))
+            return self._hits_as_json(self._searcher.like(self._item(query.like), scope))
         if query.picture:
-            return self._hits_as_json(self._searcher.by_picture(query.picture, "that file", *scope))
-        return self._hits_as_json(self._searcher.by_text(query.text, *scope))
+            return self._hits_as_json(self._searcher.by_picture(query.picture, "that file", scope))
+        if objects and not query.text.strip():
+            found = self._searcher.by_object(scope)
+            if found.visits > len(found.hits):
+                found.notes.insert(0, f"These are the first of {found.visits:,}; narrow the time.")
+            return self._hits_as_json(found)
+        return self._hits_as_json(self._searcher.by_text(query.text, scope))
 
     def _hits_as_json(self, found: SearchResult) -> dict[str, Any]:
         self._index.attach_verdicts(found.hits)
         return {
             "total": len(found.hits),
-            "items": list(map(_as_json, found.hits)),
+            "items": list(map(item_as_json, found.hits)),
             "notes": found.notes,
         }
 
@@ -275,7 +296,7 @@ class Routes:
     def _mark(self, query: queries.VerdictQuery) -> dict[str, Any]:
         item = self._item(query.seen)
         item.verdict = self._index.mark(item, query.decision, query.label or None, query.note)
-        return {"verdict": _as_json(item)["verdict"]}
+        return {"verdict": item_as_json(item)["verdict"]}
 
     def _export(self, query: queries.ShownItem, closing: ExitStack) -> HttpResponse:
         """A zip of the files that `vad export` would write for an item."""
@@ -298,33 +319,3 @@ class Routes:
             "Content-Length": str((scratch / "clip.zip").stat().st_size),
         }
         return HttpResponse(iter(lambda: stream.read(BLOCK_BYTES), b""), "application/zip", headers)
-
-
-def _as_json(item: ReviewItem) -> dict[str, Any]:
-    """An item as the page takes it. The first fields come back as a `ShownItem`."""
-    verdict = None
-    if item.verdict:
-        verdict = {
-            "decision": item.decision,
-            "label": item.verdict.label,
-            "note": item.verdict.note,
-        }
-    return {
-        "spans": [vars(span) for span in item.spans],
-        "video_id": item.video_id,
-        "peak_s": item.peak_s,
-        "event_id": item.event_id,
-        "score": item.score,
-        "label": item.label,
-        "reason": item.reason,
-        "box": item.box,
-        "camera": item.timeline.camera,
-        "timeline": item.timeline.timeline_id,
-        "is_dated": item.timeline.is_dated,
-        "path": item.record.path,
-        "at": item.starts,
-        "until": item.ends,
-        "peak": item.peak_time,
-        "context": item.padded(CONTEXT_S),
-        "verdict": verdict,
-    }
