@@ -113,8 +113,7 @@ def load_recipe(
         _overlay(tree := _read_recipe(CONFIGS / "default.yaml"), _read_recipe(built_in()[base]))
     tree["name"] = name_from(path.stem)
     _overlay(tree, changes)
-    loaded = with_settings(parse_recipe(tree, str(recipe)), settings)
-    return loaded.model_copy(update={"encoder": loaded.encoder.anchored(path.parent)})
+    return _anchored(with_settings(parse_recipe(tree, str(recipe)), settings), path.parent)
 
 
 def with_settings(recipe: Recipe, settings: Settings) -> Recipe:
@@ -123,8 +122,13 @@ def with_settings(recipe: Recipe, settings: Settings) -> Recipe:
     for key, value in sorted(as_pairs(settings).items(), key=lambda s: not s[0].endswith(".name")):
         _set(tree, key, value)
     _load_prompts(tree, Path.cwd())
-    loaded = parse_recipe(tree, "--set")
-    return loaded.model_copy(update={"encoder": loaded.encoder.anchored(Path.cwd())})
+    return _anchored(parse_recipe(tree, "--set"), Path.cwd())
+
+
+def _anchored(recipe: Recipe, base: Path) -> Recipe:
+    """The recipe with the paths of its models made absolute."""
+    objects = recipe.objects and recipe.objects.anchored(base)
+    return recipe.model_copy(update={"encoder": recipe.encoder.anchored(base), "objects": objects})
 
 
 def as_pairs(settings: Settings) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from statistics import median
 
 from vad.catalog.catalog import by_camera
 from vad.events.merge import Span
-from vad.motion.same_view import is_same_view
 from vad.options import digest
 from vad.store.records import VideoRecord
 
@@ -216,5 +215,4 @@ def _continues(earlier: VideoRecord, later: VideoRecord) -> bool:
         return False  # A folder of images is a clip of its own.
     if (earlier.place.day, earlier.generation) != (later.place.day, later.generation):
         return False
-    last, first = earlier.reading.in_order[-1].last_view, later.reading.in_order[0].first_view
-    return bool(last and first and is_same_view(last, first))
+    return earlier.reading.leads_into(later.reading)

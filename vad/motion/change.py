@@ -70,7 +70,7 @@ def change_between(
     `difference` is their `difference_of`, if it has already been computed.
     """
     difference = difference or difference_of(earlier.luma, later.luma)
-    change = Change(earlier, later, *_moved(earlier.luma, later.luma, difference))
+    change = Change(earlier, later, *changed_regions(earlier.luma, later.luma, difference))
     if len(change.blobs) < SHAKEN_BLOBS and np.count_nonzero(change.mask) < SHAKEN_AREA:
         return change
     if (shake := _camera_shake(earlier.luma, later.luma)) is None:
@@ -80,7 +80,7 @@ def change_between(
     cv2.warpAffine(
         earlier.luma, shake, (WIDTH, HEIGHT), stabilised, borderMode=cv2.BORDER_TRANSPARENT
     )
-    levels, blobs = _moved(stabilised, later.luma, difference_of(stabilised, later.luma))
+    levels, blobs = changed_regions(stabilised, later.luma, difference_of(stabilised, later.luma))
     # If much is still changed, the transform followed a large object and not the camera.
     if np.count_nonzero(levels) >= change.mask.sum() / 2:
         return change
@@ -122,14 +122,14 @@ def noise_threshold(upper_quartile: float) -> float:
     return min(max(NOISE_SIGMAS * upper_quartile / 1.15, MIN_CONTRAST), MAX_CONTRAST)
 
 
-def _moved(
+def changed_regions(
     before: np.ndarray, after: np.ndarray, found: Difference
 ) -> tuple[np.ndarray, list[Blob]]:
     """The difference with all but its large enough blobs set to zero, and those blobs."""
     difference, contrast = found
     if difference is None:
         return np.zeros(before.shape, np.float32), []
-    shared_edges = cv2.min(_edges(before), _edges(after))
+    shared_edges = cv2.min(edges_of(before), edges_of(after))
     mask = difference > np.maximum(contrast, EDGE_TOLERANCE * shared_edges)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     excess = np.bincount(labels[mask], difference[mask] / contrast - 1, len(stats))
@@ -147,7 +147,9 @@ def has_drifted(before: np.ndarray, after: np.ndarray) -> bool:
 def subject_has_left(change: Change) -> bool:
     """Whether what changed has its outline in the earlier frame and not in the later."""
     outline = cv2.morphologyEx(change.mask.view(np.uint8), cv2.MORPH_GRADIENT, SQUARE) > 0
-    before, after = (_edges(frame.luma)[outline].sum() for frame in (change.earlier, change.later))
+    before, after = (
+        edges_of(frame.luma)[outline].sum() for frame in (change.earlier, change.later)
+    )
     return bool(before > 1.25 * after)
 
 
@@ -164,5 +166,5 @@ def _sorted_sample(values: np.ndarray) -> np.ndarray:
     return np.sort(values[::NOISE_SAMPLE_STRIDE, ::NOISE_SAMPLE_STRIDE], axis=None)
 
 
-def _edges(luma: np.ndarray) -> np.ndarray:
+def edges_of(luma: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(luma, cv2.MORPH_GRADIENT, SQUARE)

@@ -14,4 +14,5 @@ class ObjectOptions(ObjectModel):
     # The longest side of a whole frame as the model sees it, in pixels.
     size: Annotated[int, Field(ge=128, le=2048)] = 512
     new_every_s: Seconds = 1.0  # The least time between two passes, while new things move.
-    known_every_s: Seconds = 4.0  # The time between two passes, while only known things move.
+    known_every_s: Seconds = 3.0  # The time between two passes, while only known things move.
+    stay_s: Seconds = 15.0  # How long something must stay, or stay away, to be left or taken.

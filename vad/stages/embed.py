@@ -1,6 +1,7 @@
 """The stage that turns stored frames into the `features` table."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,7 @@ class Embed(ChunkStage):
         ]
         edges = [0, *(np.flatnonzero(np.diff(periods)) + 1).tolist(), len(frames)]
         runs = list(map(range, edges, edges[1:]))
-        encoder = encoder_of(context.job)
-        tower = towers.of(encoder, self.key_in(context.job))
-        tower.threads = context.threads
+        encoder, tower = self._loaded(context)
         if encoder.reads_close_ups and self.sum_of == 1 and not frames["jpeg"].null_count:
             covered = [range(number, number + 1) for number in range(len(frames))]
             vectors = _with_close_ups(encoder, tower, frames, runs)
@@ -59,6 +58,10 @@ class Embed(ChunkStage):
             covered = [clip.covered for clip in clips]
         features = rows.features_table(frames, covered, vectors)
         return {FEATURES.name: features.replace_schema_metadata(encoder.provenance())}
+
+    def vectors_of(self, jpegs: list[bytes], context: ChunkContext) -> np.ndarray:
+        """The embedding of each picture, by the tower that this stage uses."""
+        return _encoded(*self._loaded(context), jpegs)
 
     def select(self, inputs: Tables, context: ChunkContext) -> Tables:
         if self.needs_every_frame or not context.may_skip_still_frames:
@@ -102,6 +105,12 @@ class Embed(ChunkStage):
     def keep_loaded(self, job: Job) -> None:
         towers.pin(encoder_of(job), self.key_in(job))
 
+    def _loaded(self, context: ChunkContext) -> tuple[Encoder, LoadedTower]:
+        encoder = encoder_of(context.job)
+        tower = towers.of(encoder, self.key_in(context.job))
+        tower.threads = context.threads
+        return encoder, tower
+
     def _pictures(self, tower: LoadedTower, frames: pa.Table) -> Iterable[Any]:
         if self.encoder.clip_frames() == 1 and not frames["jpeg"].null_count:
             return _as_it_reads(tower, frames["jpeg"].to_pylist())
@@ -112,15 +121,16 @@ def _as_it_reads(tower: LoadedTower, jpegs: list[bytes]) -> Iterable[Any]:
     return jpegs if tower.reads_jpegs else map(from_jpeg, jpegs)
 
 
+def _encoded(encoder: Encoder, tower: LoadedTower, jpegs: list[bytes]) -> np.ndarray:
+    return encode_runs(encoder, tower, _as_it_reads(tower, jpegs), [range(len(jpegs))], 1)[1]
+
+
 def _with_close_ups(
     encoder: Encoder, tower: LoadedTower, frames: pa.Table, runs: list[range]
 ) -> np.ndarray:
     """For each frame, the unit-length sum of its embedding and its close-up's."""
     jpegs, close_ups, times_s = (frames[c].to_pylist() for c in ("jpeg", "close_up", "time_s"))
-
-    def encoded(chosen: list[bytes]) -> np.ndarray:
-        return encode_runs(encoder, tower, _as_it_reads(tower, chosen), [range(len(chosen))], 1)[1]
-
+    encoded = partial(_encoded, encoder, tower)
     if not (numbers := [number for number, jpeg in enumerate(close_ups) if jpeg]):
         return encoded(jpegs)
     found = encoded([close_ups[number] for number in numbers])

@@ -15,6 +15,11 @@ from vad.stages.decode import Decode, ImportedFeatures
 from vad.stages.detect import Detect
 from vad.stages.embed import Embed
 from vad.stages.job import Job
+from vad.stages.objects.changes import FindChanges
+from vad.stages.objects.detect import DetectObjects
+from vad.stages.objects.link import LinkObjects
+from vad.stages.objects.movers import FindMovers
+from vad.stages.objects.track import TrackObjects
 from vad.stages.threshold import Threshold
 from vad.store import paths
 from vad.store.store import Store
@@ -32,13 +37,20 @@ class Graph:
         built_in: list[Stage] = []
         if self.reads_footage:
             self.decode = Decode(**options)
-            built_in.append(_embed(recipe))
+            built_in += [_embed(recipe), *_object_stages(recipe)]
         else:
             self.decode = ImportedFeatures.model_validate(options | {"encoder": recipe.encoder})
+        self.has_objects = self.reads_footage and recipe.objects is not None
         detect = Detect(
-            detector=recipe.detector, step_s=recipe.step_s, has_motion=self.reads_footage
+            detector=recipe.detector,
+            step_s=recipe.step_s,
+            has_motion=self.reads_footage,
+            has_objects=self.has_objects,
         )
-        built_in += [detect, Threshold(detect=detect, rules=recipe.rules)]
+        built_in += [
+            detect,
+            Threshold(detect=detect, rules=recipe.rules, has_objects=self.has_objects),
+        ]
         self.stages: list[Stage] = []
         self.tables: dict[str, Table] = {}
         self.writers: dict[str, Stage] = {}  # By table.
@@ -124,6 +136,19 @@ def _embed(recipe: Recipe) -> Embed:
         sum_of=recipe.sum_of,
         needs_every_frame=recipe.detector.needs_every_frame,
     )
+
+
+def _object_stages(recipe: Recipe) -> list[Stage]:
+    if not (objects := recipe.objects):
+        return []
+    looks = objects.model_dump(include=set(FindMovers.model_fields))
+    return [
+        FindMovers(period_s=recipe.sampler.period_s, **looks),
+        DetectObjects(model=objects),
+        LinkObjects(embed=_embed(recipe)),
+        TrackObjects(),
+        FindChanges(),
+    ]
 
 
 def _listed_stage(listed: dict[str, Any]) -> Stage:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Self
@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from vad.detectors.base import MOST_BASELINE_VIDEOS, VideoFeatures
+from vad.objects.tracklet import LONGEST_GAP_S
 from vad.stages.job import Job
 from vad.stages.stored_video import StoredVideo
 
@@ -37,7 +38,32 @@ def with_neighbours(
                 neighbours[earlier.video_id].append((offset, video))
                 neighbours[video.video_id].append((-offset, earlier))
         recent.append(video)
-    return [replace(video, neighbours=tuple(neighbours[video.video_id])) for video in videos]
+    successors = dict(_successors(videos))
+    return [
+        replace(v, neighbours=tuple(neighbours[v.video_id]), successor=successors.get(v.video_id))
+        for v in videos
+    ]
+
+
+def _successors(videos: Sequence[StoredVideo]) -> Iterator[tuple[str, tuple[float, StoredVideo]]]:
+    """The id of each video that another carries on from, with its `successor`."""
+    last_by_stream: dict[tuple[bool, bool, int], StoredVideo] = {}
+    for video in videos:
+        stream = video.place.start is None, video.place.is_sub_stream, video.generation
+        earlier, last_by_stream[stream] = last_by_stream.get(stream), video
+        if not earlier:
+            continue
+        if video.place.start is None:
+            pause_s = 0.0
+            follows_on = earlier.place.day == video.place.day
+            follows_on = follows_on and earlier.extraction.leads_into(video.extraction)
+        else:
+            pause_s = video.place.start - earlier.ends
+            follows_on = -LONGEST_OVERLAP_S <= pause_s <= LONGEST_GAP_S
+        if follows_on:
+            # Names hold whole seconds, so a pause of under one is more likely none.
+            pause_s = pause_s if pause_s > 1 else 0.0
+            yield earlier.video_id, (earlier.extraction.duration_s + pause_s, video)
 
 
 def recent_enough(earlier: Sequence[StoredVideo], history_hours: float) -> list[StoredVideo]:

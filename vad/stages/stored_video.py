@@ -37,6 +37,8 @@ class StoredVideo:
     generation: int = 0
     # The files just before and after it, each with its first step counted from this one's start.
     neighbours: tuple[tuple[int, "StoredVideo"], ...] = ()
+    # The file in which the recording carries on, with its start in seconds from this one's.
+    successor: "tuple[float, StoredVideo] | None" = None
 
     @classmethod
     def of(cls, job: Job, record: VideoRecord) -> "StoredVideo":

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from vad.motion.same_view import is_same_view
 from vad.store.tables import FEATURES, FRAMES, MOTION, VIEWS
 from vad.video.spans import ChunkPlan, Coverage
 
@@ -54,6 +55,11 @@ class Extraction:
     def has_finished(self, key: str) -> bool:
         """Whether decoding, and the stage with this key, have done every chunk."""
         return self.is_complete and len(self.derived.get(key, {})) == len(self.chunks)
+
+    def leads_into(self, later: "Extraction") -> bool:
+        """Whether its last picture shows the same view as another video's first."""
+        last, first = self.in_order[-1].last_view, later.in_order[0].first_view
+        return bool(last and first and is_same_view(last, first))
 
     @property
     def is_complete(self) -> bool:

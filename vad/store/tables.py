@@ -144,8 +144,16 @@ TRACKLETS = Table(
     {
         "tracklet_id": TEXT,
         **NAMING_COLUMNS,
+        "weight": SHARE,
+        "has_moved": pa.bool_(),
+        "stays": pa.bool_(),
         "times_s": pa.list_(SECONDS),
         "boxes": pa.list_(BOX),
+        "colours": VECTOR,
+        # The rest describe its best picture.
+        "best_s": SECONDS,
+        "box": BOX,
+        "quality": SHARE,
         "vector": VECTOR,
     },
     holds_pictures=False,

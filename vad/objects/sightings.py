@@ -1,0 +1,153 @@
+"""Links the model's detections from look to look, along the paths of the movers under them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from vad.objects.boxes import centres, iou, share_inside, shifted, sizes
+from vad.objects.crops import StoredLook, colours_of
+from vad.objects.linking import chains, link_frames
+from vad.objects.mover_paths import MoverPath
+from vad.objects.tracklet import (
+    BOX_ERROR,
+    LONGEST_GAP_S,
+    STRAY_SPEED,
+    UNKNOWN_SPEED,
+    Naming,
+    Tracklet,
+    agreed,
+    likeness_costs,
+)
+from vad.objects.trajectory import Trajectory, joined
+
+CARRIED_SHARE = 0.4  # A mover carries a detection if it covers this much of it.
+SAME_BOX = 0.5  # From this IoU, a mover and a detection are the same thing.
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One detection, and where the mover under it took it before and after."""
+
+    time_s: float
+    box: np.ndarray
+    naming: Naming
+    colours: np.ndarray
+    carrier: int | None  # The index of that mover's path.
+    carried: Trajectory
+    may_move: bool  # False if movers were sought, and none lies under it.
+
+    @property
+    def alone(self) -> Tracklet:
+        trajectory = Trajectory(np.array([self.time_s]), self.box[None])
+        return Tracklet(trajectory, self.naming, self.colours)
+
+
+def sighting(
+    look: StoredLook, box: np.ndarray, naming: Naming, paths: Sequence[MoverPath] | None
+) -> Sighting:
+    """A detection, on the mover that covers it best. `paths` is None if no movers were sought."""
+    time_s, in_place = look.time_s, Trajectory(np.array([look.time_s]), box[None])
+    found = Sighting(time_s, box, naming, colours_of(look, box), None, in_place, paths is None)
+    if not paths:
+        return found
+    under = {
+        n: path.trajectory.between(time_s, time_s).boxes
+        for n, path in enumerate(paths)
+        if path.trajectory.start_s <= time_s <= path.trajectory.end_s
+    }
+    under = {
+        n: boxes[0]
+        for n, boxes in under.items()
+        if len(boxes) and share_inside(box, boxes[0]) >= CARRIED_SHARE
+    }
+    if not under:
+        return found
+    carrier = max(under, key=lambda n: float(iou(box, under[n])))
+    path, then = paths[carrier].trajectory, under[carrier]
+    if iou(box, then) >= SAME_BOX:  # It grows and shrinks with the mover.
+        boxes = path.boxes + (box - then) * (sizes(path.boxes) / sizes(then))[:, None]
+    else:
+        boxes = shifted(box, centres(path.boxes) - centres(then))
+    return replace(found, carrier=carrier, carried=Trajectory(path.times_s, boxes), may_move=True)
+
+
+def link_sightings(by_look: Sequence[Sequence[Sighting]]) -> list[list[Sighting]]:
+    """The sightings, in chains that each show one object in consecutive looks."""
+    every = [found for its in by_look for found in its]
+    frames = np.split(np.arange(len(every)), np.cumsum([len(its) for its in by_look])[:-1])
+    links = link_frames(frames, lambda a, b: _costs([every[n] for n in a], [every[n] for n in b]))
+    return [[every[n] for n in chain] for chain in chains(len(every), links)]
+
+
+def _costs(earlier: Sequence[Sighting], later: Sequence[Sighting]) -> np.ndarray:
+    """The cost of each pair: how far apart their movers leave them, and how unlike they are."""
+    since_s, until_s = earlier[0].time_s, later[0].time_s
+    reached_s = np.minimum([one.carried.end_s for one in earlier], until_s)[:, None]
+    traced_s = np.maximum([other.carried.start_s for other in later], since_s)[None]
+    unseen_s = (traced_s - reached_s).clip(0)
+    moments_s = np.linspace(since_s, until_s, 5)
+    forwards = np.array([centres(one.carried.at(moments_s)) for one in earlier])
+    backwards = np.array([centres(other.carried.at(moments_s)) for other in later])
+    meeting = np.rint(((reached_s + traced_s) / 2 - since_s) / (until_s - since_s) * 4).astype(int)
+    apart = np.linalg.norm(forwards[:, None] - backwards[None], axis=-1)
+    distance = np.take_along_axis(apart, meeting[..., None], axis=-1)[..., 0]
+    last, first = np.array([one.box for one in earlier]), np.array([other.box for other in later])
+    has_speed = np.logical_or.outer(
+        *([found.carried.duration_s > 0 for found in side] for side in (earlier, later))
+    )
+    size = (sizes(last)[:, None] + sizes(first)) / 2
+    stray = np.where(has_speed, STRAY_SPEED, UNKNOWN_SPEED) * np.minimum(unseen_s, LONGEST_GAP_S)
+    stray *= np.logical_or.outer(*([one.may_move for one in side] for side in (earlier, later)))
+    costs = (distance / (size * (BOX_ERROR + stray))) ** 2
+    costs += np.where(unseen_s > LONGEST_GAP_S, np.inf, (unseen_s / LONGEST_GAP_S) ** 2 / 2)
+    # While nothing moves there are no looks, so any time may pass for one that has stayed put.
+    costs = np.minimum(costs, 1.5 * (1 - iou(last[:, None], first)))
+    alone = [one.alone for one in earlier], [other.alone for other in later]
+    return costs + likeness_costs(*alone, last, first)
+
+
+def as_tracklets(found: Sequence[Sequence[Sighting]], ticks_s: np.ndarray) -> list[Tracklet]:
+    """Each chain with a box at each tick, from its first mover's start to its last one's end."""
+    riders: dict[int | None, list[float]] = defaultdict(list)
+    for chain in found:
+        for one in chain:
+            riders[one.carrier].append(one.time_s)
+    tracklets = []
+    for chain in found:
+        first, last = chain[0], chain[-1]
+        # Another chain on the same mover takes over half way.
+        before_s = [t for t in riders[first.carrier] if t < first.time_s]
+        after_s = [t for t in riders[last.carrier] if t > last.time_s]
+        since_s = (max(before_s, default=-np.inf) + first.time_s) / 2 + 1e-6
+        until_s = (min(after_s, default=np.inf) + last.time_s) / 2
+        parts = [one.alone.trajectory for one in chain]
+        parts += [first.carried.between(since_s, first.time_s)]
+        parts += [last.carried.between(last.time_s, until_s)]
+        parts += [_between(one, other, ticks_s) for one, other in pairwise(chain)]
+        weights = [one.naming.confidence for one in chain]
+        colours = np.average([one.colours for one in chain], axis=0, weights=weights)
+        naming, may_move = agreed(one.naming for one in chain), any(one.may_move for one in chain)
+        tracklets.append(Tracklet(joined(parts), naming, colours, may_move))
+    return tracklets
+
+
+def _between(one: Sighting, other: Sighting, ticks_s: np.ndarray) -> Trajectory:
+    """The boxes between two sightings: each follows its mover, and a line joins the two ends."""
+    times_s = ticks_s[(one.time_s < ticks_s) & (ticks_s < other.time_s)]
+    if not len(times_s):
+        return Trajectory(times_s, np.zeros((0, 4)))
+    if one.carrier is not None and one.carrier == other.carrier:
+        progress = ((times_s - one.time_s) / (other.time_s - one.time_s))[:, None]
+        boxes = (1 - progress) * one.carried.at(times_s) + progress * other.carried.at(times_s)
+        return Trajectory(times_s, boxes)
+    middle_s = np.clip((one.carried.end_s + other.carried.start_s) / 2, one.time_s, other.time_s)
+    known = [
+        one.carried.between(one.time_s, middle_s),
+        other.carried.between(middle_s, other.time_s),
+    ]
+    return Trajectory(
+        times_s, joined([one.alone.trajectory, other.alone.trajectory, *known]).at(times_s)
+    )
