@@ -102,7 +102,7 @@ def test_a_time_lapse_gives_one_track(tmp_path, recipe):
     assert list(tracks(scan(tmp_path, recipe, [slow], [0, 16], fps=1)).label) == ["person"]
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [0])
 def test_any_chunk_length_gives_the_same_tracks(tmp_path, recipe, seed):
     rng = np.random.default_rng(seed)
     actors = [

@@ -101,8 +101,8 @@ class LookPicker:
             mask * np.float32(1), self._age_s.shape[::-1], None, 0, 0, cv2.INTER_AREA
         )
         cells = cv2.dilate((moved > 0).view(np.uint8), SQUARE)
-        count, labels, stats, _ = cv2.connectedComponentsWithStats(cells)
-        labels = labels.astype(int)
+        count, components, stats, _ = cv2.connectedComponentsWithStats(cells)
+        labels = components.astype(int)
         is_trail = (cells > 0) & (time_s - self._moved_at <= TRAIL_S + EPSILON_S)
         age_s, looks = np.zeros((2, count))
         np.maximum.at(age_s, labels[is_trail], self._age_s[is_trail])

@@ -99,7 +99,7 @@ class Graph:
             raise ValueError(f"{title} is shown the source's frames, and cannot read a table too")
         if stage.scope == "chunk" and not self.reads_footage:
             raise ValueError(f"{title} works on chunks of footage, which imported features lack")
-        for name in stage.reads:
+        for name in (*stage.reads, *stage.optional_reads):
             if name not in self.writers:
                 raise ValueError(
                     f"{title} reads {name!r}, which no stage before it writes; there are "

@@ -23,7 +23,8 @@ BUSY_TRACKLETS_PER_S, TRACKLET_BYTES, BUSY_CORE_S = 0.3, 9000, 0.02
 class LinkObjects(ChunkStage):
     """Works on each period by itself, so that a file can be cut at any of them."""
 
-    reads = (DETECTIONS.name, MOVERS.name, OBJECT_FRAMES.name, FRAMES.name)
+    reads = (DETECTIONS.name, FRAMES.name)
+    optional_reads = (MOVERS.name, OBJECT_FRAMES.name)
     writes = (TRACKLETS, CROPS)
 
     embed: Embed  # Its encoder embeds the crops too, if it can compare them with sentences.
