@@ -1,8 +1,10 @@
-"""Times encoding and fine-tuning from stored JPEGs, against tensors already on the device.
+"""Times encoding, fine-tuning and detection from stored JPEGs, against tensors on the device.
 
     python -m benchmarks.gpu [--models vit_base_patch16_siglip_224 resnet50] [--frames 4096]
+        [--objects facebook/detr-resnet-50]
 
-Needs only torch, torchvision and timm. The weights are random. It runs on a CPU too.
+The encoders' weights are random, and need only torch, torchvision and timm. The object model is
+downloaded; `--objects` with no name leaves it out. It runs on a CPU too.
 """
 
 import argparse
@@ -24,6 +26,7 @@ from vad.encoders.network_tower import AutocastTower
 from vad.training.augment import augmented
 
 SIDE, CHUNK_FRAMES, RUNS = 224, 120, 3
+OBJECT_SIZES, PICTURES_PER_CALL = [(512, 288), (224, 224), (320, 320)], 320
 AUGMENT: Any = SimpleNamespace(flip=True, rotate_degrees=10, zoom=0.1)
 DEVICE = torch.device(devices.best_device())
 
@@ -33,12 +36,12 @@ class Scaled(torch.nn.Module):
         return pixels.float() / 127.5 - 1
 
 
-def stored_jpegs(count: int) -> list[bytes]:
+def stored_jpegs(count: int, size: tuple[int, int] = (448, 252)) -> list[bytes]:
     """Random JPEGs with the dimensions that a scan stores, and about as many bytes."""
     rng, jpegs = np.random.default_rng(0), []
     for _ in range(min(count, 64)):
         coarse = Image.fromarray(rng.integers(0, 256, (40, 72, 3), np.uint8))
-        coarse.resize((448, 252)).save(file := io.BytesIO(), "JPEG", quality=95)
+        coarse.resize(size).save(file := io.BytesIO(), "JPEG", quality=95)
         jpegs.append(file.getvalue())
     return [jpegs[number % len(jpegs)] for number in range(count)]
 
@@ -103,11 +106,36 @@ def fine_tuning(network: torch.nn.Module, jpegs: list[bytes], batch_size: int) -
     compare("fine-tuning", len(jpegs), from_stored, lambda: train(resident))
 
 
+def detection(name: str, count: int) -> None:
+    """Time an object model on whole frames and crops, a few chunks at a time as in a scan."""
+    from vad.objects.model import ObjectModel
+    from vad.objects.networks.torch_network import TorchNetwork
+    from vad.samplers.dfpicker import from_jpeg
+
+    model = ObjectModel(model=name)
+    network = TorchNetwork.on_best_device(*model.hub_files(), model.precision, model.gpu_batch_size)
+    by_size = [stored_jpegs(max(1, count // len(OBJECT_SIZES)), size) for size in OBJECT_SIZES]
+    jpegs = [jpeg for group in zip(*by_size, strict=True) for jpeg in group]
+    size = devices.batch_size(DEVICE.type, model.gpu_batch_size)
+    resident = [
+        torch.from_numpy(np.stack([network.config.resized(from_jpeg(j)) for j in batch])).to(DEVICE)
+        for own in by_size
+        for batch in in_batches(own, size)
+    ]
+    compare(
+        "detection",
+        len(jpegs),
+        lambda: [network.detect(chunks) for chunks in in_batches(jpegs, PICTURES_PER_CALL)],
+        lambda: list(map(network.forward, resident)),
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--models", nargs="+", default=["vit_base_patch16_siglip_224", "resnet50"])
+    parser.add_argument("--models", nargs="*", default=["vit_base_patch16_siglip_224", "resnet50"])
     parser.add_argument("--frames", type=int, default=4096 if DEVICE.type == "cuda" else 16)
     parser.add_argument("--batch-size", type=int, default=128)
+    parser.add_argument("--objects", nargs="*", default=["facebook/detr-resnet-50"])
     arguments = parser.parse_args()
     jpegs = stored_jpegs(arguments.frames)
     print(torch.cuda.get_device_name() if DEVICE.type == "cuda" else f"No GPU: {DEVICE.type}")
@@ -116,6 +144,9 @@ def main() -> None:
         network = torch.nn.Sequential(Scaled(), timm.create_model(model, num_classes=0))
         encoding(network, jpegs, arguments.batch_size)
         fine_tuning(network, jpegs, arguments.batch_size)
+    for model in arguments.objects:
+        print(model)
+        detection(model, arguments.frames)
 
 
 if __name__ == "__main__":

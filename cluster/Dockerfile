@@ -30,5 +30,6 @@ USER 1000
 # Ray's launcher reads HOME from the image to place its mounts, and would otherwise take /root.
 ENV HOME=/home/ray
 ENV RAY_USAGE_STATS_ENABLED=0 NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
-# The default model is part of the image, so that a new node downloads nothing.
-RUN python -c "from vad.recipe import load_recipe; load_recipe().encoder.fetch()"
+# The default models are part of the image, so that a new node downloads and converts nothing.
+RUN python -c "from vad.recipe import load_recipe; load_recipe().encoder.fetch()" \
+    && python -c "from vad.objects.model import ObjectModel; ObjectModel().prepare(print)"

@@ -59,7 +59,7 @@ class ObjectModel(HubModel):
         if self.is_file:
             return False
         with self._reading():
-            self._hub_config()
+            self.hub_files()
         return super().copy_weights(cache)
 
     def fetch(self) -> Path:
@@ -85,7 +85,7 @@ class ObjectModel(HubModel):
         with self._reading():
             if self.is_file:
                 return OnnxNetwork(self._path, read_settings(self._config_folder()))
-            folder, config = self._hub_config()
+            folder, config = self.hub_files()
             if not in_torch:
                 # A model from the hub lies in a folder that is named after its revision.
                 revision = None if self.is_folder else folder.name
@@ -98,7 +98,7 @@ class ObjectModel(HubModel):
 
             return TorchNetwork.on_best_device(folder, config, self.precision, self.gpu_batch_size)
 
-    def _hub_config(self) -> tuple[Path, NetworkConfig]:
+    def hub_files(self) -> tuple[Path, NetworkConfig]:
         """The model's folder and its config. Raise ValueError if it is no detector."""
         settings = read_settings(folder := self.fetch())
         kinds = settings.get("architectures") or [settings.get("model_type")]

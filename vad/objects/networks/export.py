@@ -21,6 +21,7 @@ from vad.objects.networks.torch_network import LogitsAndBoxes
 
 INPUT = "pixel_values"
 BACKBONE_OPERATORS = ("Conv", "Relu", "MaxPool", "Add")
+LEAST_LAYER_WIDTH = 128
 
 
 def export(network: LogitsAndBoxes, config: NetworkConfig, file: Path) -> None:
@@ -39,13 +40,15 @@ def export(network: LogitsAndBoxes, config: NetworkConfig, file: Path) -> None:
 
 
 def quantise(file: Path, config: NetworkConfig, with_backbone: bool) -> None:
-    """Rewrite the file with int8 matrix products and, if asked, an int8 convolutional backbone."""
+    """Rewrite the file with int8 feed-forward layers and, if asked, an int8 ResNet backbone."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from onnxruntime import quantization
 
     # Without `reduce_range`, sums overflow on CPUs that lack VNNI.
     options = {"per_channel": True, "reduce_range": True}
     if with_backbone:
+        # This folds batch normalisation into the convolutions, so that nothing leaves int8.
+        quantization.quant_pre_process(file, file, skip_symbolic_shape=True)
         feeds = ({INPUT: config.pixel_values(picture)} for picture in _calibration_pictures())
 
         class Reader(quantization.CalibrationDataReader):
@@ -61,7 +64,23 @@ def quantise(file: Path, config: NetworkConfig, with_backbone: bool) -> None:
             activation_type=quantization.QuantType.QUInt8,
             **options,
         )
-    quantization.quantize_dynamic(file, file, op_types_to_quantize=["MatMul"], **options)
+    if nodes := _feed_forward_nodes(onnx.load(file).graph):
+        quantization.quantize_dynamic(file, file, ["MatMul"], nodes_to_quantize=nodes, **options)
+
+
+def _feed_forward_nodes(graph: onnx.GraphProto) -> list[str]:
+    """The names of the matrix products that widen or narrow a transformer's vectors.
+
+    Attention and the heads take little time, and in int8 they lose one detection in ten.
+    """
+    shapes = {weights.name: sorted(weights.dims) for weights in graph.initializer}
+    names = []
+    for node in graph.node:
+        if node.op_type == "MatMul" and len(shape := shapes.get(node.input[1], [])) == 2:
+            narrow, wide = shape
+            if LEAST_LAYER_WIDTH <= narrow < wide and wide % narrow == 0:
+                names.append(node.name)
+    return names
 
 
 def _backbone_nodes(graph: onnx.GraphProto) -> list[str]:

@@ -65,9 +65,7 @@ class TorchNetwork(ObjectNetwork):
 
         found: dict[int, Candidates] = {}
         for batch, pictures in zip(batches, map_in_threads(decoded, batches, threads), strict=True):
-            logits, boxes = self._forward(pictures, self._is_half)
-            if self._is_half and not (np.isfinite(logits).all() and np.isfinite(boxes).all()):
-                logits, boxes = self._forward(pictures, is_half=False)  # It overflowed float16.
+            logits, boxes = self.forward(torch.from_numpy(pictures).to(self._device))
             found.update(zip(batch, map(self._from_logits, logits, boxes), strict=True))
         return [found[number] for number in range(len(jpegs))]
 
@@ -83,8 +81,11 @@ class TorchNetwork(ObjectNetwork):
         ]
 
     @torch.inference_mode()
-    def _forward(self, pictures: np.ndarray, is_half: bool) -> tuple[np.ndarray, np.ndarray]:
-        pixels = torch.from_numpy(pictures).to(self._device).permute(0, 3, 1, 2).contiguous()
-        with torch.autocast(self._device, torch.float16, enabled=is_half):
-            logits, boxes = self._network((pixels - self._mean) / self._std)
+    def forward(self, pictures: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """The logits and boxes of pictures on the device, of shape (batch, height, width, RGB)."""
+        pixels = (pictures.permute(0, 3, 1, 2).contiguous() - self._mean) / self._std
+        with torch.autocast(self._device, torch.float16, enabled=self._is_half):
+            logits, boxes = self._network(pixels)
+        if self._is_half and not (logits.isfinite().all() and boxes.isfinite().all()):
+            logits, boxes = self._network(pixels)  # It overflowed float16.
         return logits.float().cpu().numpy(), boxes.float().cpu().numpy()

@@ -21,7 +21,7 @@ VIDEO_COPY_EVERY_S = 2.0  # As often as the default sampler keeps a frame.
 MODEL_BYTES = 5 * 10**8
 # For estimates: a view in which something always moves, and the default model on one core.
 BUSY_PASSES_PER_S = 1 / 3
-PASS_S = 0.25
+PASS_S = 0.2
 BYTES_PER_PASS = 300
 
 
