@@ -12,6 +12,7 @@ from vad.errors import InputError
 
 if TYPE_CHECKING:
     from vad.learn.evaluate import Evaluation
+    from vad.learn.evaluate_tracks import TrackEvaluation
     from vad.learn.trained import Trained
     from vad.progress import Progress
     from vad.recipe import Settings
@@ -87,23 +88,47 @@ def evaluate(
     skip_unknown: bool = False,
     boxes: Location | None = None,
     masks: Location | None = None,
+    tracks: Locations = (),
+    object: str | Sequence[str] = (),
+    frames: str | None = None,
     out: Location | None = None,
     cpus: int | None = None,
     progress: Progress | None = None,
-) -> Evaluation:
-    """Measure recipes and models against labels, side by side; by default, all in the store."""
+) -> Evaluation | TrackEvaluation:
+    """Measure recipes and models against labels, side by side; by default, all in the store.
+
+    Given `tracks`, it measures their stored objects against those true tracks instead.
+    """
     from vad.fs import storage_for
+    from vad.store.store import Store
+
+    check_numbers(cpus=cpus)
+    opened = Store.open(os.fspath(store))
+    folder = storage_for(os.fspath(out)).resolve(os.fspath(out)) if out else None
+    if folder and storage_for(folder).stat(folder):
+        raise InputError(f"--out {out}: is a file; give a folder")
+    if track_files := listed(tracks):
+        from vad.labels.true_tracks import TrackRequest, parse_frames
+        from vad.learn.evaluate_tracks import evaluate_tracks
+        from vad.results.filter import resolve_objects
+
+        if listed(labels) or normal or boxes or masks:
+            raise InputError(
+                "--tracks measures objects, and --labels, --normal, --boxes and --masks measure "
+                "incidents; give them in separate commands"
+            )
+        kinds = resolve_objects(listed(object))
+        wanted = TrackRequest(track_files, kinds, parse_frames(frames), skip_unknown)
+        return evaluate_tracks(opened, listed(recipe), listed(model), wanted, folder)
+    if object or frames:
+        raise InputError("--object and --frames need --tracks, which gives the true tracks")
+
     from vad.learn.label_request import LabelRequest
     from vad.pipeline.learning import run_evaluation
     from vad.progress import Progress
     from vad.registry.jobs import contenders
-    from vad.store.store import Store
 
-    check_numbers(cpus=cpus)
-    jobs = contenders(Store.open(os.fspath(store)), listed(recipe), listed(model))
+    jobs = contenders(opened, listed(recipe), listed(model))
     regions = [os.fspath(file) if file else None for file in (boxes, masks)]
     request = LabelRequest(listed(labels), listed(normal), skip_unknown, *regions)
-    folder = storage_for(os.fspath(out)).resolve(os.fspath(out)) if out else None
-    if folder and storage_for(folder).stat(folder):
-        raise InputError(f"--out {out}: is a file; give a folder")
     return run_evaluation(jobs, request, folder, cpus, progress or Progress())

@@ -11,7 +11,18 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from vad.cli import copies, import_features, models, prune, results, review, scan, train, watch
+from vad.cli import (
+    copies,
+    evaluate,
+    import_features,
+    models,
+    prune,
+    results,
+    review,
+    scan,
+    train,
+    watch,
+)
 from vad.cli.help import PlainHelpCommand, PlainHelpGroup
 from vad.cli.output import note
 from vad.cli.verbose import show_log
@@ -33,7 +44,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "watch": watch.watch,
     "prune": prune.prune,
     "train": train.train,
-    "evaluate": train.evaluate,
+    "evaluate": evaluate.evaluate,
     "import": import_features.import_features,
     "copies": copies.copies,
     "recipe": models.recipe,

@@ -10,6 +10,7 @@ from vad.evaluation.predictions import ScoredSteps
 from vad.labels.records import LabelledVideo
 from vad.labels.regions import Region, Regions, mask_of_boxes
 from vad.motion.grid import Box
+from vad.objects.boxes import iou
 
 LEAST_IOU = 0.5
 COVERED_SHARE = 0.4  # Of a frame's anomalous pixels, by UCSD's criterion.
@@ -60,15 +61,6 @@ def interpolated_ap(curve: RocCurve, true_boxes: float) -> float:
     return float(np.diff(curve.true_positives) @ best_after[1:] / true_boxes)
 
 
-def box_ious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The intersection over union of each pair of boxes, with shape (first, second)."""
-    a, b = first[:, None], second[None]
-    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    intersection = sides.clip(0).prod(axis=2)
-    union = sum((box[..., 2:] - box[..., :2]).prod(axis=2) for box in (a, b)) - intersection
-    return intersection / np.maximum(union, 1e-12)
-
-
 def _ranking(rows: list[tuple]) -> RankedScores:
     scores, positive, negative, video = np.array(rows, float).reshape(-1, 4).T
     return RankedScores.of(scores, positive, negative, video.astype(int))
@@ -78,7 +70,7 @@ def _frames(
     video: LabelledVideo, timeline: ScoredSteps, regions: Regions
 ) -> Iterator[tuple[int, Region | None, int]]:
     """Yield (step, region, 1) for each anomalous frame, then (step, None, normal frames)."""
-    times_s = (np.arange(round(video.video.duration_s * video.video.fps)) + 0.5) / video.video.fps
+    times_s = (np.arange(video.video.frame_count) + 0.5) / video.video.fps
     steps = np.searchsorted(timeline.edges_s[1:-1], times_s, side="right")
     is_normal = np.zeros(len(steps), bool)
     for interval in video.normal_intervals:
@@ -93,7 +85,7 @@ def _frames(
 
 def _is_boxed(box: Box, region: Region) -> bool:
     """Whether the box overlaps one of the region's enough, by intersection over union."""
-    return bool(box_ious(np.array([box]), np.array(region.boxes)).max() >= LEAST_IOU)
+    return bool(iou(np.array(box), np.array(region.boxes)).max() >= LEAST_IOU)
 
 
 def _covering_level(

@@ -11,8 +11,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from vad.detectors.fitting.roc import RankedScores
-from vad.evaluation.localisation import LEAST_IOU, box_ious, interpolated_ap
+from vad.evaluation.localisation import LEAST_IOU, interpolated_ap
 from vad.labels.track_boxes import TrackBoxes, rows_by
+from vad.objects.boxes import iou
 
 TRACKED_S = 1.0  # For how long a track must cover an object, unless half of its life is less.
 LEAST_STILL_S = 2.0  # An object that is seen for less may have had no time to move.
@@ -100,7 +101,7 @@ def count_tracking(
         if frame not in true_rows:
             continue
         true, own = truth.where(true_rows[frame]), found.where(rows)
-        ious = box_ious(true.boxes, own.boxes)
+        ious = iou(true.boxes[:, None], own.boxes)
         true_ids, own_ids = true.track_ids.tolist(), own.track_ids.tolist()
         continues = np.zeros(ious.shape, bool)
         for row, column in np.argwhere(ious >= LEAST_IOU):
@@ -136,8 +137,8 @@ def never_moves(truth: TrackBoxes, fps: float) -> np.ndarray:
     is_still = np.zeros(len(truth), bool)
     for rows in rows_by(truth.track_ids).values():
         if len(rows) >= LEAST_STILL_S * fps:
-            first = truth.boxes[[rows[truth.frames[rows].argmin()]]]
-            is_still[rows] = box_ious(first, truth.boxes[rows]).min() >= LEAST_IOU
+            first = truth.boxes[rows[truth.frames[rows].argmin()]]
+            is_still[rows] = iou(first, truth.boxes[rows]).min() >= LEAST_IOU
     return is_still
 
 
@@ -156,7 +157,7 @@ def _without_matches_of_ignored(
     true_rows, counts = rows_by(truth.frames), np.ones(len(found), bool)
     for frame, own in rows_by(found.frames).items():
         if (true := true_rows.get(frame)) is not None:
-            rows, columns = _match(box_ious(truth.boxes[true], found.boxes[own]))
+            rows, columns = _match(iou(truth.boxes[true, None], found.boxes[own]))
             counts[own[columns]] = ~is_ignored[true[rows]]
     return found.where(counts)
 

@@ -52,7 +52,7 @@ def _row(
     at = (sheet.frame_number if in_frames else sheet.seconds)(moment, where)
     if in_frames and not at:
         raise InputError(f"{where}: frames count from 1; if yours count from 0, add 1 to each")
-    left, top, right, bottom = (_number(text, where) for text in typed)
+    left, top, right, bottom = (number(text, where) for text in typed)
     if has_size:
         right, bottom = left + right, top + bottom
     if right <= max(left, 0) or bottom <= max(top, 0):
@@ -60,7 +60,8 @@ def _row(
     return BoxRow(where, video, at, in_frames, (left, top, right, bottom))
 
 
-def _number(text: str, where: str) -> float:
+def number(text: str, where: str) -> float:
+    """A cell's number, which may be negative and may have a decimal comma."""
     if not re.fullmatch(rf"-?(?:{sheet.NUMBER})(e[-+]?\d\d?)?", text, re.I | re.A):
         raise InputError(f"{where}: {text!r} is not a number")
     if re.fullmatch(r"[1-9],\d{3}", text):

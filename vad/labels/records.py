@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from vad.detectors.base import NORMAL
+from vad.motion.grid import Box
 
 Split = Literal["train", "validation", "test"]
 Interval = tuple[float, float]  # A start and an end.
@@ -21,6 +22,11 @@ class VideoRef:
     fps: float = 0.0
     problem: str | None = None  # Why it cannot be used.
     size: tuple[int, int] | None = None  # The width and height of its upright picture.
+
+    @property
+    def frame_count(self) -> int:
+        """Its length in frames, counting any that are missing."""
+        return round(self.duration_s * self.fps)
 
 
 @dataclass(frozen=True)
@@ -92,3 +98,26 @@ class Labels:
         """The names of the classes, with the normal one first."""
         incidents = {span.label for video in self.videos for span in video.incident_spans}
         return [NORMAL, *sorted(incidents)]
+
+
+@dataclass(frozen=True, slots=True)
+class TrackRow:
+    """One object's true box in one frame, as a file of tracks gives it."""
+
+    where: str  # The file and row, for messages.
+    frame: int  # From 0.
+    track_id: str
+    box: Box  # In pixels, or in shares of the picture.
+    class_name: str | None  # As the file calls it. None if the file names no classes.
+    is_ignored: bool
+
+
+@dataclass(frozen=True)
+class TrackFile:
+    """The contents of a MOT or CVAT file."""
+
+    rows: list[TrackRow]
+    class_names: tuple[str, ...] = ()  # Those that were looked for, even if none was seen.
+    frames: range | None = None  # Those that were annotated, from 0, if the file says.
+    size: tuple[float, float] | None = None  # Of the picture that the boxes were drawn on.
+    video_name: str | None = None

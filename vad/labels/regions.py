@@ -25,6 +25,7 @@ from vad.motion.grid import Box
 
 DRAWN_SIZE = 360, 640  # Of the mask that stands for a frame's boxes.
 FRAME_SLACK = 2  # By how many frames the annotations and the video may differ in length.
+LARGEST_SHARE = 1.5  # A file with a larger coordinate than this is in pixels.
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def read_masks(location: str, videos: Sequence[VideoRef], skip_unknown: bool) ->
 def read_boxes(location: str, videos: Sequence[VideoRef], skip_unknown: bool) -> Regions:
     rows = read_box_sheet(read_text(location, "boxes"), location)
     matched = _matched([row.video for row in rows], videos, location, skip_unknown)
-    are_pixels = any(max(row.box) > 1.5 for row in rows)
+    are_pixels = any(max(row.box) > LARGEST_SHARE for row in rows)
     frames: dict[str, dict[int, list[Box]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         if video := matched.get(row.video):
@@ -134,7 +135,7 @@ def _from_pictures(folder: ImageFolder) -> Sequence[np.ndarray]:
 def _of_masks(
     load: Callable[[], Sequence[np.ndarray]], video: VideoRef, origin: str
 ) -> Iterator[Region]:
-    masks, frames = load(), round(video.duration_s * video.fps)
+    masks, frames = load(), video.frame_count
     if abs(len(masks) - frames) > FRAME_SLACK:
         raise InputError(f"{origin}: has {len(masks)} masks of {video.path}, for {frames} frames")
     height, width = masks[0].shape if masks else (1, 1)
@@ -154,7 +155,7 @@ def _of_masks(
 
 def _frame_of(row: BoxRow, video: VideoRef) -> int:
     frame = int(row.at) - 1 if row.in_frames else int(row.at * video.fps + 1e-6)
-    frames = round(video.duration_s * video.fps)
+    frames = video.frame_count
     if frame >= frames + FRAME_SLACK:
         raise InputError(f"{row.where}: lies past the end of {video.path}, of {frames} frames")
     return min(frame, frames - 1)

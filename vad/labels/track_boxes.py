@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from vad.objects.boxes import interpolated
+
 
 @dataclass(frozen=True)
 class TrackBoxes:
@@ -37,8 +39,8 @@ class TrackBoxes:
             known = self.frames[rows]
             life = np.arange(known[0], known[-1] + 1)
             wanted = life[is_among(life, frames)]
-            columns = [*self.boxes[rows].T, self.confidences[rows]]
-            values = np.column_stack([np.interp(wanted, known, column) for column in columns])
+            boxes = interpolated(wanted, known, self.boxes[rows])
+            values = np.column_stack([boxes, np.interp(wanted, known, self.confidences[rows])])
             parts.append((wanted, np.full(len(wanted), rows[0]), values))
         at, first_rows, values = map(np.concatenate, zip(*parts, strict=True))
         return type(self)(at, self.track_ids[first_rows], values[:, :4], values[:, 4])

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -120,8 +121,13 @@ def _timelines(job: Job, ledger: Ledger, test_set: TestSet) -> list[ScoredSteps]
 
 def _write(evaluation: Evaluation, models: Sequence[Model]) -> None:
     histories = {m.name: epochs for m in models if (epochs := m.card.metrics.get("epochs"))}
-    files = draw_plots(evaluation.results, histories)
-    files["metrics.json"] = json.dumps(asdict(evaluation), indent=1, allow_nan=False).encode()
-    folder = evaluation.folder
-    for name, data in files.items():
+    save_evaluation(
+        evaluation.folder, asdict(evaluation), draw_plots(evaluation.results, histories)
+    )
+
+
+def save_evaluation(folder: str, contents: dict[str, Any], plots: dict[str, bytes]) -> None:
+    """Write `metrics.json` and the plots, which are given by file name."""
+    metrics = json.dumps(contents, indent=1, allow_nan=False).encode()
+    for name, data in {**plots, "metrics.json": metrics}.items():
         storage_for(folder).write(f"{folder}/{name}", data, scratch=folder)

@@ -55,12 +55,15 @@ class LabelRequest:
         return {}
 
 
-def _videos(store: Store, ledger: Ledger, encoders: Sequence[str] = ()) -> list[VideoRef]:
-    # A label names a path, and so means the footage that is at that path now.
-    named = (record for record in ledger if record.is_wanted and not record.is_replaced)
-    if not (videos := [video_of(record, encoders) for record in named]):
+def nameable_records(store: Store, ledger: Ledger) -> list[VideoRecord]:
+    """The videos that a label can mean: those whose footage is at its path now."""
+    if not (named := [record for record in ledger if record.is_wanted and not record.is_replaced]):
         raise InputError(f"{store.root}: holds no videos; run `vad extract` first")
-    return videos
+    return named
+
+
+def _videos(store: Store, ledger: Ledger, encoders: Sequence[str] = ()) -> list[VideoRef]:
+    return [video_of(record, encoders) for record in nameable_records(store, ledger)]
 
 
 def _usable(labels: Labels) -> Labels:
