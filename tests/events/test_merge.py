@@ -4,8 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from vad.events.assembly import merge_events
 from vad.events.bursts import EventRules
-from vad.events.merge import PlacedSpan, Span, merge_events
+from vad.events.merge import PlacedSpan, Span
 
 
 def events_of(files, rules):

@@ -13,6 +13,7 @@ from vad.events.bursts import Burst
 from vad.fs.base import FileInfo
 from vad.results.duplicates import without_duplicates
 from vad.store.records import Origin, Scoring, VideoRecord
+from vad.store.schemas import EVENTS
 
 
 def test_the_list_the_page_the_report_and_export_agree(store, events, tmp_path):
@@ -57,5 +58,6 @@ def test_a_recipe_that_skips_gives_way_to_one_that_saw_everything(other, burst_s
         {"recipe": name, "spans": [{"video_id": "v", "start_s": start_s, "end_s": start_s + 5}]}
         for name, start_s in (("triage", 10), ("thorough", burst_s))
     ]
-    kept = without_duplicates(pa.Table.from_pylist(rows), recipes, {"v": record})
+    rows = [row | {"kind": "anomaly", "objects": []} for row in rows]
+    kept = without_duplicates(pa.Table.from_pylist(rows, EVENTS), recipes, {"v": record})
     assert kept["recipe"].to_pylist() == listed

@@ -20,6 +20,7 @@ from vad.api.arguments import (
 if TYPE_CHECKING:
     from vad.progress import Progress
     from vad.recipe import Settings
+    from vad.results.problems import Problem
     from vad.scan.dry_run import DryRun
     from vad.scan.request import Request
     from vad.scan.summary import Summary
@@ -74,7 +75,10 @@ def dry_run(
     from vad.scan.dry_run import dry_run as estimate_run
 
     jobs, request = _prepare(source, store, scores, options)
-    return estimate_run(jobs[0], request)
+    warnings = _check_rules(jobs[-1], request)
+    estimate = estimate_run(jobs[0], request)
+    estimate.problems.extend(warnings)
+    return estimate
 
 
 def demo(folder: Location = "vad-demo", **options: Unpack[RunOptions]) -> Summary:
@@ -104,10 +108,27 @@ def _run(
     from vad.scan.run import run
 
     jobs, request = _prepare(source, store, scores, options)
+    warnings = _check_rules(jobs[-1], request)
     progress = options.get("progress") or Progress()
     access = AccessCheck(jobs[0].store, request.listing.folder if request.listing else None)
     with AdaptiveExecutor(access, progress, request.cpus, request.gpus, prefers_ray) as executor:
-        return run(jobs, request, executor, progress)
+        summary = run(jobs, request, executor, progress)
+    summary.problems.extend(warnings)
+    return summary
+
+
+def _check_rules(job: Job, request: Request) -> list[Problem]:
+    """Refuse a run whose cameras have rules that its recipe cannot apply, or return warnings."""
+    from vad.results.objects import check_object_rules
+    from vad.scan.run_videos import RunVideos
+    from vad.store.ledger import Ledger
+
+    if not request.scores or job.recipe.objects is not None or not request.cameras.needs_objects:
+        return []
+    ledger = Ledger(job.store, is_dry_run=True)
+    videos = RunVideos(job.store, ledger, request)
+    choice = videos.choose(videos.listed if request.listing else ledger)
+    return check_object_rules(job, [r.place for r in choice.chosen + choice.undated], ledger)
 
 
 def _prepare(

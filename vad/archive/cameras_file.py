@@ -57,6 +57,12 @@ class CamerasFile:
         except ValueError as error:
             raise InputError(f"{origin}: {error}") from error
 
+    @property
+    def needs_objects(self) -> bool:
+        """Whether any entry has a zone whose rule needs objects."""
+        entries = [*self.cameras.values(), *self.drawn.values()]
+        return any(zone.needs_objects for entry in entries for zone in entry.zones or ())
+
     def settings_for(
         self, found: Collection[str], former: FormerNames
     ) -> tuple[dict[str, CameraSettings], list[str]]:

@@ -155,8 +155,10 @@ def _print_event_table(events: Sequence[dict[str, Any]], classified: Container[s
 
 
 def _event_row(rank: int, event: dict[str, Any], is_classified: bool) -> dict[str, Any]:
-    """A row of the table. A label is shown as a mere resemblance, unless a verdict gave it."""
+    """A row of the table. A label that the detector gave is shown as a mere resemblance."""
+    is_change = event["zone"] and not event["track_id"]
     label, length = event["label"], wording.duration(event["duration_s"])
+    is_certain = is_classified or is_change or label == "unusual"
     if len(event["spans"]) > 1:
         length += f", {len(event['spans'])} files"
     return {
@@ -164,7 +166,7 @@ def _event_row(rank: int, event: dict[str, Any], is_classified: bool) -> dict[st
         "score": f"{event['score']:.2f}",
         "recipe": event["recipe"],
         "kind": event["kind"],
-        "label": label if is_classified or label == "unusual" else f"resembles {label}",
+        "label": label if is_certain else f"resembles {label}",
         "objects": ", ".join(event["objects"]),
         "camera": event["camera"],
         "zone": event["zone"],

@@ -7,15 +7,32 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
+from vad.events.kinds import kind_of
 from vad.motion.grid import Box
 from vad.options import Options
 
 WHOLE_PICTURE = (0.0, 0.0, 1.0, 1.0)
+ALERT_SCORE = 0.9
+
+
+@dataclass(frozen=True, slots=True)
+class RuleMatch:
+    """The visit or change that a burst is a part of."""
+
+    zone: str
+    subject: str
+    track_id: str | None  # None for a change.
+    score: float  # Before any unusual step has raised it.
+    earlier_s: float = 0.0  # How long before this burst's video it began, if no burst shows that.
+    has_peak: bool = True  # False for the other parts of a hit that a pause has split.
 
 
 @dataclass(frozen=True, slots=True)
 class Burst:
-    """Nearby steps of one video that reach the threshold, described by the highest of them."""
+    """Nearby steps of one video that reach the threshold, described by the highest of them.
+
+    One that has a `rule` is a visit or a change instead, and may overlap others.
+    """
 
     start_s: float
     end_s: float
@@ -26,6 +43,16 @@ class Burst:
     box: Box
     heat: list[list[int]] | None = None
     found_at: float = 0.0  # The Unix time at which any run first found a burst here.
+    run_id: str | None = None  # That run.
+    kind: str | None = None  # None in a ledger that was written before events had kinds.
+    objects: tuple[str, ...] = ()  # Their labels.
+    rule: RuleMatch | None = None
+    subjects: tuple[str, ...] = ()  # The tracks and changes whose events it may belong to.
+
+    @property
+    def zone_and_track(self) -> tuple[str | None, str | None]:
+        """The `zone` and `track_id` of an event that this burst describes."""
+        return (self.rule.zone, self.rule.track_id) if self.rule else (None, None)
 
 
 class EventRules(Options):
@@ -49,6 +76,16 @@ class EventRules(Options):
         """The longest gap between two bursts of one event. Padded events never overlap."""
         return max(self.merge_gap_s, 2 * self.pad_s)
 
+    def raised(self, alert: float, anomaly: Any) -> Any:
+        """The score of an alert at steps that have these scores of their own.
+
+        It is over the threshold, and higher at an unusual moment. That alone never lifts a weak
+        alert to the score of a full one.
+        """
+        least = max(alert, self.threshold + 1e-6)
+        most = ALERT_SCORE if least < ALERT_SCORE else 1.0
+        return np.minimum(1.0, np.maximum(least + (most - least) * anomaly, anomaly))
+
     def burst_steps(
         self, timeline: Mapping[str, Any], pauses_s: Sequence[float] = ()
     ) -> list[np.ndarray]:
@@ -65,24 +102,29 @@ class EventRules(Options):
 
     def bursts(self, timeline: Mapping[str, Any], pauses_s: Sequence[float] = ()) -> list[Burst]:
         """The bursts of one video's timeline, in order."""
-        starts, ends, scores = timeline["start_s"], timeline["end_s"], timeline["score"]
-        bursts = []
-        for steps in self.burst_steps(timeline, pauses_s):
-            peak = steps[scores[steps].argmax()]
-            heat = timeline["heat"][peak]
-            bursts.append(
-                Burst(
-                    start_s=float(starts[steps[0]]),
-                    end_s=float(ends[steps[-1]]),
-                    peak_s=float(starts[peak]),
-                    score=float(scores[peak]),
-                    label=timeline["label"][peak],
-                    reason=timeline["reason"][peak],
-                    box=_nearest_box(timeline["box"], steps, peak),
-                    heat=None if heat is None else heat.tolist(),
-                )
-            )
-        return bursts
+        return [burst_of(timeline, steps) for steps in self.burst_steps(timeline, pauses_s)]
+
+
+def burst_of(timeline: Mapping[str, Any], steps: np.ndarray) -> Burst:
+    """The burst that these steps of a timeline make."""
+    peak = steps[timeline["score"][steps].argmax()]
+    heat = timeline["heat"][peak]
+    return Burst(
+        start_s=float(timeline["start_s"][steps[0]]),
+        end_s=float(timeline["end_s"][steps[-1]]),
+        peak_s=float(timeline["start_s"][peak]),
+        score=float(timeline["score"][peak]),
+        label=timeline["label"][peak],
+        reason=timeline["reason"][peak],
+        box=_nearest_box(timeline["box"], steps, peak),
+        heat=None if heat is None else heat.tolist(),
+        kind=kind_of(timeline["reason"][step] for step in steps),
+    )
+
+
+def with_reason(alert: str, reason: str) -> str:
+    """An alert's reason followed by a step's, which in an ensemble may hold the alert already."""
+    return reason if alert in reason else f"{alert}; {reason}"
 
 
 def _nearest_box(boxes: Sequence[Any], steps: np.ndarray, peak: int) -> Box:

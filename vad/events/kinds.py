@@ -12,9 +12,13 @@ TAMPERING = re.compile(
 )
 
 
+def is_tampering(reason: str) -> bool:
+    return bool(TAMPERING.search(reason))
+
+
 def kind_of(reasons: Iterable[str | None]) -> str:
     """The kind of an event whose steps have these reasons. Tampering outranks an alert."""
     given = set(filter(None, reasons))
-    if any(map(TAMPERING.search, given)):
+    if any(map(is_tampering, given)):
         return CAMERA
     return RULE if any(reason.startswith(ACTIVITY) for reason in given) else ANOMALY

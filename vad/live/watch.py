@@ -8,10 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from vad import wording
+from vad.archive.cameras_file import CamerasFile
+from vad.archive.placement import LiveSegment, VideoMetadata
+from vad.archive.placer import Placer
+from vad.catalog.catalog import stored_cameras_file
 from vad.errors import InputError, StorageError, VadError
 from vad.live.address import Address
 from vad.live.alerts import Alert, AlertTracker
@@ -19,10 +23,12 @@ from vad.live.feed import TIMEOUT_S
 from vad.live.recorder import Recorder
 from vad.live.scanner import Scanner, is_scanned
 from vad.live.segments import SegmentStore
+from vad.motion.same_view import is_same_view
 from vad.progress import Messages
 from vad.registry.recipes import save_recipe
 from vad.registry.samplers import save_sampler
 from vad.registry.upgrades import pin_recipes
+from vad.results.objects import check_object_rules
 from vad.results.publish import publish
 from vad.scan import estimate
 from vad.scan.executor import InProcessExecutor
@@ -65,6 +71,7 @@ def watch(jobs: Sequence[Job], request: WatchRequest) -> Iterator[Alert]:
             )
         Graph(job.recipe).decode.check_can_read()
         job.recipe.detector.check()
+    _check_rules(jobs[-1], request)
     jobs[0].store.create()
     pin_recipes(jobs[0].store, anew=False)
     if request.cameras_text is not None:
@@ -75,6 +82,17 @@ def watch(jobs: Sequence[Job], request: WatchRequest) -> Iterator[Alert]:
         for table in Graph(job.recipe).tables.values():
             register_table(job.store, table)
     return _WatchSession(jobs, request).run()
+
+
+def _check_rules(job: Job, request: WatchRequest) -> None:
+    """Refuse a camera whose rules the recipe cannot apply, or warn of it."""
+    store, text = job.store, request.cameras_text
+    cameras = stored_cameras_file(store, CamerasFile.parse(text, "--cameras") if text else None)
+    if job.recipe.objects is None and cameras.needs_objects:
+        segment = VideoMetadata("", "", live=LiveSegment(request.camera, datetime.now(UTC)))
+        places = Placer(cameras, store.zone, is_same_view).place([segment])
+        for problem in check_object_rules(job, places, Ledger(store, is_dry_run=True)):
+            request.say(f"Warning: {problem.path}: {problem.cause}.")
 
 
 class _WatchSession:

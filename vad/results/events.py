@@ -1,5 +1,6 @@
 """Reads the ranked events, and runs SQL, for a selection of cameras and times."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from vad import wording
 from vad.archive.selection import Selection
+from vad.catalog.camera_timeline import dated_pieces
 from vad.catalog.catalog import recording_order
 from vad.errors import InputError
 from vad.events.merge import Span
@@ -28,6 +30,7 @@ from vad.results.verdicts import VerdictMatcher, verdicts_in_force
 from vad.store import paths, schemas
 from vad.store.events import stored_events
 from vad.store.ledger import Ledger
+from vad.store.records import VideoRecord
 from vad.store.sql import Scope, run_sql
 from vad.store.store import Store
 from vad.store.verdicts import Verdict, VerdictLog
@@ -152,10 +155,22 @@ def select_rows(store: Store, selection: Selection, sql: str) -> pa.Table:
     if not selection.cameras and not selection.has_times:
         return run_sql(store, sql)
     ledger = Ledger(store)
-    video_ids = [record.video_id for record in select_videos(ledger, selection).chosen]
+    chosen = select_videos(ledger, selection).chosen
+    offsets_s = {record.video_id: _selected_offsets_s(record, selection) for record in chosen}
     events = select_events(store, selection, keeps_duplicates=True, ledger=ledger).events
-    scope = Scope(video_ids, events["event_id"].to_pylist(), selection.since, selection.until)
+    scope = Scope(offsets_s, events["event_id"].to_pylist(), selection.since, selection.until)
     return run_sql(store, sql, scope)
+
+
+def _selected_offsets_s(record: VideoRecord, selection: Selection) -> tuple[float, float]:
+    """The offsets between which a selected video lies in the range of time."""
+    since, until = selection.unix_range
+    pieces = [piece for piece in dated_pieces(record) if piece.overlaps(since, until)]
+    if not pieces or record.place.may_be_later_s:
+        return -math.inf, math.inf
+    first, last = pieces[0].within(since, until), pieces[-1].within(since, until)
+    is_to_its_end = until >= record.place.time_at(record.duration_s or 0.0)
+    return first.start_s, math.inf if is_to_its_end else last.end_s
 
 
 def read_events(store: Store, recipe: str | None) -> pa.Table:
@@ -208,6 +223,7 @@ def _is_new(event: _EventRow, ledger: Ledger, since: datetime) -> bool:
         for span in event.spans
         if (scoring := ledger[span.video_id].scorings.get(event.recipe))
         for burst in scoring.bursts
+        if burst.zone_and_track == (event.zone, event.track_id)
     )
 
 

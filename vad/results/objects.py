@@ -25,14 +25,13 @@ def videos_without_objects(
     if lacking and len(lacking) == len(scored):
         name = "default" if "default" in recipes else min(recipes)
         raise InputError(
-            f"{asker}: the selected footage was scored without objects; scan it again with "
-            f"{_option_for_objects(store, name)}"
+            f"{asker}: the selected footage was scored without objects; {_remedy(store, name)}"
         )
     return len(lacking)
 
 
 def check_object_rules(
-    job: Job, places: Iterable[Place], records: Collection[VideoRecord]
+    job: Job, places: Iterable[Place], records: Iterable[VideoRecord]
 ) -> list[Problem]:
     """Raise InputError if a recipe with no objects would leave a rule of these places unapplied.
 
@@ -54,8 +53,7 @@ def check_object_rules(
         zone = next(zone for zone in place.zones if zone.needs_objects)
         cause = f'the zone "{zone.name}" needs objects, which {job.recipe.name} does not look for'
         if camera not in applied_by:
-            option = _option_for_objects(job.store, job.recipe.name)
-            raise InputError(f"{camera}: {cause}; scan with {option}")
+            raise InputError(f"{camera}: {cause}; {_remedy(job.store, job.recipe.name)}")
         advice = f"its rule holds only in footage that {applied_by[camera]} has scored"
         problems.append(Problem(camera, "warning", f"{cause}; {advice}"))
     return problems
@@ -66,13 +64,13 @@ def describe_lacking(count: int) -> str:
     return f"Not searched for objects: {wording.count(count, 'video')}, scored without them."
 
 
-def _option_for_objects(store: Store, recipe: str) -> str:
-    """The option that makes a recipe of this store look for objects."""
+def _remedy(store: Store, recipe: str) -> str:
+    """How to make a recipe of this store look for objects."""
     is_outdated = (
         recipe in built_in()
         and load_recipe(recipe).objects is not None
         and load_recipe(recipe, pinned=pinned_recipes(store)).objects is None
     )
     if is_outdated:
-        return f"--upgrade, since the store keeps an older {recipe}"
-    return "--set objects=true"
+        return f"the store keeps an older {recipe}, so run `vad scan` or `vad score` with --upgrade"
+    return "to find them, scan or watch with --set objects=true"

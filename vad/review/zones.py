@@ -51,8 +51,9 @@ def zones_of(index: ReviewIndex, video_id: str) -> list[dict[str, Any]]:
     return [
         {
             "name": zone.name,
-            "polygon": zone.polygon,
-            "use": zone.use,
+            "polygon": zone.line or zone.polygon,
+            "use": "line" if zone.line else zone.use,
+            "rule": zone.describe_object_rule(),
             "alert": ", ".join(hours.text for hours in zone.alert),
             "is_drawn": zone in drawn,
         }
@@ -69,6 +70,12 @@ def draw_zone(
     """
     if not (name := " ".join(name.split())):
         raise InputError("give the zone a name")
+    zones_now = (zone for record in timeline.records[-1:] for zone in record.place.zones)
+    if entry and any(zone.name == name and zone.needs_objects for zone in zones_now):
+        raise InputError(
+            f"the zone {name!r} has a rule about objects, which this would replace; "
+            "change it in the cameras file, or give this one another name"
+        )
     cameras = _drawn_zones(store)
     for found_as in {piece.record.place.found_as for piece in timeline.pieces}:
         zones = cameras.setdefault(found_as, {}).setdefault("zones", {})

@@ -6,7 +6,7 @@ It counts only once its result is committed.
 
 import time
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from vad.events.bursts import Burst
@@ -30,8 +30,8 @@ from vad.store.rows import times_digest
 
 
 class Committer:
-    def __init__(self, job: Job, graph: Graph, ledger: Ledger) -> None:
-        self._job, self._graph, self._ledger = job, graph, ledger
+    def __init__(self, job: Job, graph: Graph, ledger: Ledger, run_id: str | None = None) -> None:
+        self._job, self._graph, self._ledger, self._run_id = job, graph, ledger, run_id
         self._decode_key, self._name = graph.decode.key_in(job), job.recipe.name
         self._stages = {stage.key_in(job): stage for stage in graph.stages}
 
@@ -117,14 +117,26 @@ class Committer:
 
     def _commit_scoring(self, record: VideoRecord, scoring: Scoring) -> None:
         announced = record.scorings[self._name]
-        bursts = [replace(b, found_at=_first_found_at(b, announced.bursts)) for b in scoring.bursts]
+        bursts = list(_with_first_finding(scoring.bursts, announced.bursts, self._run_id))
         record.scorings[self._name] = replace(scoring, bursts=bursts, past_at=announced.past_at)
         dropped = set(announced.tables) - set(scoring.tables)  # Their stage has left the recipe.
         record.stale += [paths.video_file(t, self._name, record.video_id) for t in sorted(dropped)]
 
 
-def _first_found_at(burst: Burst, earlier: list[Burst]) -> float:
-    """When a burst that overlaps this one was first found, or else now."""
-    first = bisect_left(earlier, burst.start_s, key=lambda other: other.end_s)
-    is_known = first < len(earlier) and earlier[first].start_s <= burst.end_s
-    return earlier[first].found_at if is_known else time.time()
+def _with_first_finding(
+    bursts: list[Burst], earlier: list[Burst], run_id: str | None
+) -> Iterator[Burst]:
+    """The bursts, each with the time and run that first found it, which may be these."""
+    hits = {(burst.rule.zone, burst.rule.subject): burst for burst in earlier if burst.rule}
+    others = [burst for burst in earlier if not burst.rule]
+    for burst in bursts:
+        if burst.rule:
+            known = hits.get((burst.rule.zone, burst.rule.subject))
+        else:
+            first = bisect_left(others, burst.start_s, key=lambda other: other.end_s)
+            overlaps = first < len(others) and others[first].start_s <= burst.end_s
+            known = others[first] if overlaps else None
+        if known:
+            yield replace(burst, found_at=known.found_at, run_id=known.run_id)
+        else:
+            yield replace(burst, found_at=time.time(), run_id=run_id)

@@ -12,6 +12,7 @@ from vad.stages.graph import Graph
 from vad.stages.job import Job
 from vad.stages.stored_video import StoredVideo
 from vad.stages.tasks import CameraTask, RetryableFailure, Scored
+from vad.stages.threshold import Threshold
 from vad.store import paths, rows
 from vad.store.records import Scoring
 from vad.store.tables import FRAMES, TIMELINES, Table
@@ -63,11 +64,11 @@ class CameraState:
                 for table in stage.writes:
                     path = tables.path(table)
                     job.store.write_table(path, tables[table.name], table.rows_per_group)
-        timeline = rows.timeline_from(tables[TIMELINES.name])
+        (threshold,) = (stage for stage in stages if isinstance(stage, Threshold))
         scoring = Scoring(
             tables.path(TIMELINES),
             job.key(TIMELINES),
-            job.recipe.rules.bursts(timeline, video.extraction.clock_jumps_at_s),
+            threshold.bursts(tables, video),
             rows.times_digest(video.place),
             zones=video.place.zones_key,
             sampler=job.key(FRAMES),

@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from vad.errors import InputError, StorageError, first_line
 from vad.store.events import stored_events
-from vad.store.schemas import PUBLISHED
+from vad.store.schemas import PUBLISHED, SECONDS, TEXT
 from vad.store.store import Store
-from vad.store.tables import BUILT_IN, stored_tables
+from vad.store.tables import BUILT_IN, CHANGES, CROSSINGS, OBJECTS, TRACKS, VISITS, stored_tables
 
 # DuckDB would otherwise download extensions as a query needs them.
 OFFLINE: dict[str, Any] = {
@@ -23,6 +23,13 @@ OFFLINE: dict[str, Any] = {
     "autoload_known_extensions": False,
 }
 PARTITIONS = {"recipe": "VARCHAR", "camera": "VARCHAR", "date": "VARCHAR"}
+# The tables whose rows a range of time selects by their offsets: the columns of the start and end.
+OFFSET_COLUMNS = {
+    **dict.fromkeys([OBJECTS.name, CROSSINGS.name], ("time_s", "time_s")),
+    **dict.fromkeys([VISITS.name, CHANGES.name], ("start_s", "end_s")),
+}
+# A run that was not asked for a track's earlier file leaves that file's older, shorter row.
+LONGEST_OF_TRACK = "row_number() OVER (PARTITION BY recipe, track_id ORDER BY duration_s DESC) = 1"
 
 ONLY_READS = "a query can only read; to save its rows, add `--format csv > FILE`"
 # How a statement that reads begins, once its tokens are joined with spaces.
@@ -52,22 +59,39 @@ class _View:
 class Scope:
     """The rows that a query may see."""
 
-    video_ids: list[str]
+    offsets_s: dict[str, tuple[float, float]]  # By video id, the start and end of what is selected.
     event_ids: list[str]
     since: datetime | None
     until: datetime | None
+
+    def register(self, connection: duckdb.DuckDBPyConnection) -> None:
+        """Give the connection the tables that `condition` refers to."""
+        videos = [{"id": i, "since_s": a, "until_s": b} for i, (a, b) in self.offsets_s.items()]
+        schema = pa.schema({"id": TEXT, "since_s": SECONDS, "until_s": SECONDS})
+        connection.register("selected_videos", pa.Table.from_pylist(videos, schema))
+        connection.register("selected_events", pa.table({"id": pa.array(self.event_ids, TEXT)}))
 
     def condition(self, view: _View) -> str:
         if "video_id" not in view.schema.names:
             return "true"
         if "event_id" in view.schema.names:
             return "event_id IN (FROM selected_events)"
-        tests = ["video_id IN (FROM selected_videos)"]
+        if view.name == TRACKS.name:  # Its `video_id` is only that of its best picture.
+            seen = "EXISTS (FROM unnest(spans) t(span) JOIN selected_videos ON id = span.video_id)"
+            return " AND ".join([seen, *self._in_range("starts_at", "ends_at")])
+        if view.name in OFFSET_COLUMNS:
+            start, end = OFFSET_COLUMNS[view.name]
+            is_within = f"id = video_id AND {end} >= since_s AND {start} < until_s"
+            return f"EXISTS (FROM selected_videos WHERE {is_within})"
+        tests = ["video_id IN (SELECT id FROM selected_videos)"]
         if view.is_partitioned:
-            for bound, sign in ((self.since, ">="), (self.until, "<")):
-                if bound:
-                    tests.append(f"coalesce(starts_at {sign} '{bound.isoformat()}', true)")
+            tests += self._in_range("starts_at", "starts_at")
         return " AND ".join(tests)
+
+    def _in_range(self, start: str, end: str) -> list[str]:
+        """The tests that a row with these columns of times overlaps the range, or is undated."""
+        bounds = (end, ">=", self.since), (start, "<", self.until)
+        return [f"coalesce({c} {sign} '{at.isoformat()}', true)" for c, sign, at in bounds if at]
 
 
 def run_sql(store: Store, sql: str, scope: Scope | None = None) -> pa.Table:
@@ -81,10 +105,7 @@ def run_sql(store: Store, sql: str, scope: Scope | None = None) -> pa.Table:
         connection.execute("SET lock_configuration = true")
         _refuse_writing(connection, sql)
         if scope:
-            for name, ids in (("videos", scope.video_ids), ("events", scope.event_ids)):
-                connection.register(
-                    f"selected_{name}", pa.table({"id": pa.array(ids, pa.string())})
-                )
+            scope.register(connection)
         if store.root.startswith("s3://"):
             from vad.fs.s3 import filesystem
 
@@ -160,4 +181,6 @@ def _add_view(
     hive = f"true, hive_types = {PARTITIONS}" if is_partitioned else "false"
     options = f"union_by_name = {not view.has_one_schema}, hive_partitioning = {hive}"
     rows = f"read_parquet('{literal}', {options})"
+    if name == TRACKS.name:
+        rows = f"(FROM {rows} QUALIFY {LONGEST_OF_TRACK})"
     connection.execute(f'CREATE VIEW "{name}" AS FROM {rows} WHERE {condition}')

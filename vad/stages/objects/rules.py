@@ -1,15 +1,187 @@
 """Applies a camera's zones to its tracks, one video after another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
 
+import numpy as np
+
+from vad.archive.weekly_hours import Hours
+from vad.archive.zones import Point, Zone
+from vad.detectors.base import UNUSUAL
+from vad.events.areas import densified, moves, presence, stands_ignored
+from vad.events.bursts import ALERT_SCORE
+from vad.events.crossings import CrossingCounter
+from vad.events.hits import visit_subject
+from vad.events.kinds import ACTIVITY
+from vad.events.visits import VisitCounter
+from vad.events.zone_masks import hours_in_force
+from vad.objects.labels import ITEM, UNKNOWN, VEHICLE
 from vad.objects.paths import TrackPath
 from vad.stages.base import Tables
 from vad.stages.stored_video import StoredVideo
+from vad.store.tables import CROSSINGS, VISITS
+
+UNNAMED_SCORE = 0.6  # Of an unknown object, in a zone that names the objects that it wants.
+PARKABLE = (VEHICLE, ITEM)  # At rest, these count only towards a `dwell`.
+
+_Row = dict[str, Any]
+
+
+@dataclass
+class _TrackState:
+    """What the rules remember of one track. Each counter is under its zone."""
+
+    last: tuple[float, np.ndarray] | None = None  # The age and box with which it left a video.
+    anchor: Point | None = None  # See `moves`.
+    visits: dict[Zone, VisitCounter] = field(default_factory=dict)
+    crossings: dict[Zone, CrossingCounter] = field(default_factory=dict)
 
 
 class RuleState:
     """What the rules must remember of the tracks that run on into the camera's next file."""
 
+    def __init__(self) -> None:
+        # By track id. Files that overlap may come between a track's two, so some are not seen.
+        self._tracks: dict[str, _TrackState] = {}
+
     def apply(self, paths: Sequence[TrackPath], video: StoredVideo) -> Tables:
         """One video's `visits` and `crossings`."""
-        return {}
+        zones = [zone for zone in video.place.zones if zone.alert or zone.line]
+        hours = {zone: _hours_by_second(zone, video) for zone in zones}
+        visits: list[_Row] = []
+        crossings: list[_Row] = []
+        for path in paths:
+            state = self._tracks.pop(path.track_id, None) or _TrackState()
+            if wanted := [zone for zone in zones if _is_wanted(path.label, zone)]:
+                track = _TrackInVideo(path, state, video)
+                for zone in wanted:
+                    if zone.line:
+                        for crossing, visit in track.crossings(zone, hours[zone]):
+                            crossings += filter(None, [crossing])
+                            visits += filter(None, [visit])
+                    else:
+                        visits += track.visits(zone, hours[zone])
+                if path.continues:
+                    self._tracks[path.track_id] = state
+        return {
+            VISITS.name: VISITS.of_rows(sorted(visits, key=lambda row: row["start_s"])),
+            CROSSINGS.name: CROSSINGS.of_rows(sorted(crossings, key=lambda row: row["time_s"])),
+        }
+
+
+class _TrackInVideo:
+    """One track's dense path through one video. Making it moves the track's state on."""
+
+    def __init__(self, path: TrackPath, state: _TrackState, video: StoredVideo) -> None:
+        self._state, self._video = state, video
+        self._born_s = float(path.times_s[0] - path.ages_s[0])  # As an offset in this video.
+        self._is_carried = state.last is not None
+        if state.last:  # It may have entered a zone, or crossed a line, between the two files.
+            age_s, box = state.last
+            ages_s = np.append(min(age_s, path.ages_s[0]), path.ages_s)
+            boxes = np.vstack([box, path.boxes])
+            path = replace(path, times_s=ages_s + self._born_s, ages_s=ages_s, boxes=boxes)
+        state.last = float(path.ages_s[-1]), path.boxes[-1].copy()
+        self._path = densified(path)
+        self._is_moving = np.ones(len(self._path.boxes), bool)
+        if path.label in PARKABLE and (len(path.boxes) > 1 or path.continues):
+            self._is_moving, state.anchor = moves(self._path.boxes, state.anchor)
+
+    def visits(self, zone: Zone, hours: np.ndarray) -> Iterator[_Row]:
+        """A row of `visits` for each of its stays in an area."""
+        path = self._path
+        hours = hours[self._seconds(path.times_s, hours)]
+        is_due = hours.astype(bool)
+        is_inside, is_near = presence(zone, self._video.place.zones, path)
+        counts = is_inside & is_due
+        if not zone.dwell_s:
+            counts &= self._is_moving
+        if self._is_carried:
+            counts[0] = False  # The file before has had it.
+        counter = self._state.visits.setdefault(zone, VisitCounter(zone.dwell_s))
+        for part in counter.follow(path.ages_s, counts, is_near & is_due):
+            start_s = part.began_s + self._born_s
+            middle = part.samples[len(part.samples) // 2]
+            yield self._hit(zone, part.number, hours[middle], _stay_in(zone)) | {
+                "start_s": round(start_s if part.is_first else max(0.0, start_s), 4),
+                "end_s": _offset_s(path.times_s[part.samples[-1]]),
+                "peak_s": _offset_s(path.times_s[middle]),
+                "box": tuple(path.boxes[middle]),
+            }
+
+    def crossings(self, zone: Zone, hours: np.ndarray) -> Iterator[tuple[_Row | None, _Row | None]]:
+        """For each crossing of a line, its rows of `crossings` and `visits`, where it has them."""
+        assert zone.line
+        path, place = self._path, self._video.place
+        counter = self._state.crossings.setdefault(zone, CrossingCounter(zone.line))
+        for crossing in counter.follow(path):
+            if stands_ignored(place.zones, np.array([crossing.foot]))[0]:
+                continue
+            exact_s = crossing.age_s + self._born_s
+            time_s = _offset_s(exact_s)
+            counted = hit = None
+            if not _is_unnamed(path.label, zone):
+                unix = place.time_at(exact_s) if place.anchors else None
+                counted = {
+                    "track_id": path.track_id,
+                    "camera": place.camera,
+                    "zone": zone.name,
+                    "label": path.label,
+                    "direction": crossing.direction,
+                    "time_s": time_s,
+                    "crossed_at": None if unix is None else datetime.fromtimestamp(unix, UTC),
+                }
+            if due := hours[self._seconds(np.array(time_s), hours)]:
+                did = f'crossed the line "{zone.name}", going {crossing.direction}'
+                hit = self._hit(zone, crossing.number, due, did)
+                hit |= dict.fromkeys(["start_s", "end_s", "peak_s"], time_s)
+                hit["box"] = tuple(crossing.box)
+            yield counted, hit
+
+    def _hit(self, zone: Zone, number: int, hours: Hours, did: str) -> _Row:
+        """The columns of a row of `visits` that say who did what."""
+        label = self._path.label
+        who = "something that could not be named" if label == UNKNOWN else label
+        what = f"{who} {did}" if zone.needs_objects else f'{ACTIVITY} "{zone.name}"'
+        return {
+            "zone": zone.name,
+            "subject": visit_subject(self._path.track_id, number),
+            "objects": [label],
+            "score": UNNAMED_SCORE if _is_unnamed(label, zone) else ALERT_SCORE,
+            "label": UNUSUAL,
+            "reason": f"{what} (alert: {hours.text})",
+        }
+
+    @staticmethod
+    def _seconds(times_s: np.ndarray, hours: np.ndarray) -> np.ndarray:
+        return times_s.clip(0, len(hours) - 1).astype(int)
+
+
+def _is_wanted(label: str, zone: Zone) -> bool:
+    return not zone.objects or label in (*zone.objects, UNKNOWN)
+
+
+def _is_unnamed(label: str, zone: Zone) -> bool:
+    """Whether an object may or may not be one of those that a zone names."""
+    return bool(zone.objects) and label not in zone.objects
+
+
+def _stay_in(zone: Zone) -> str:
+    where = f'in the zone "{zone.name}"'
+    return f"{where} for at least {zone.dwell_s:g} s" if zone.dwell_s else where
+
+
+def _hours_by_second(zone: Zone, video: StoredVideo) -> np.ndarray:
+    """For each second of a video, the zone's `Hours` that hold then, or None."""
+    local_s = video.local_s(1.0)
+    if local_s is None:
+        return np.array([hours_in_force(zone, None)], object)
+    minutes, which = np.unique(local_s // 60, return_inverse=True)
+    return np.array([hours_in_force(zone, 60 * minute) for minute in minutes], object)[which]
+
+
+def _offset_s(time_s: float) -> float:
+    """A time as it is stored. One that lies just before the video is put at its start."""
+    return round(max(0.0, float(time_s)), 4)
