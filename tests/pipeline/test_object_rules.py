@@ -51,7 +51,8 @@ def test_an_investigator_gets_one_event_for_each_visitor(store):
     assert events.track_id.nunique() == 2
     assert set(events.run_id) == set(vad.query(store, "FROM runs").run_id)
     assert len(vad.events(store, object="person", new=True)) == 2
-    assert vad.events(store, zone="back door", verdict="real").empty
+    vad.mark(store, events.event_id[1], "real")
+    assert list(vad.events(store, verdict="real").event_id) == [events.event_id[1]]
     assert vad.status(store).cameras[0].zones == "Back Door (person), gate (line)"
 
 

@@ -26,7 +26,7 @@ from vad.results.filter import (
 from vad.results.objects import describe_lacking
 from vad.results.problems import describe_skipping, hours_of
 from vad.results.runs import last_run_began
-from vad.results.verdicts import VerdictMatcher, verdicts_in_force
+from vad.results.verdicts import VerdictMatcher, subject_of, verdicts_in_force
 from vad.store import paths, schemas
 from vad.store.events import stored_events
 from vad.store.ledger import Ledger
@@ -185,7 +185,7 @@ def read_events(store: Store, recipe: str | None) -> pa.Table:
 
 def _event_rows(table: pa.Table, matcher: VerdictMatcher) -> list[_EventRow]:
     rows = []
-    for position, row in enumerate(table.drop(["heat", "box", "reason"]).to_pylist()):
+    for position, row in enumerate(table.drop(["heat", "reason"]).to_pylist()):
         spans, starts_at = [Span(**span) for span in row["spans"]], row["starts_at"]
         rows.append(
             _EventRow(
@@ -196,7 +196,7 @@ def _event_rows(table: pa.Table, matcher: VerdictMatcher) -> list[_EventRow]:
                 spans=spans,
                 score=row["score"],
                 label=row["label"],
-                verdict=matcher.deciding(spans, row["video_id"], row["peak_s"]),
+                verdict=matcher.deciding(spans, row["video_id"], row["peak_s"], subject_of(row)),
                 unix_range=starts_at and (starts_at.timestamp(), row["ends_at"].timestamp()),
                 kind=row["kind"],
                 zone=row["zone"],

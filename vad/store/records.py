@@ -9,7 +9,6 @@ from vad.events.bursts import Burst
 from vad.fs.base import FileInfo
 from vad.fs.checksum import Checksum
 from vad.store.extraction import Extraction
-from vad.store.tables import OBJECTS
 from vad.video.spans import Header
 
 ReadStatus = Literal["ok", "partial", "unreadable"]
@@ -34,6 +33,7 @@ class Scoring:
     sampler: str | None = None  # The key of the decoding pass that was scored.
     tables: list[str] = field(default_factory=list)  # Other tables that may have a file for it.
     stage_keys: list[str] = field(default_factory=list)  # Of the stages that are finished.
+    has_objects: bool = False  # Whether the video was searched for objects.
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ class VideoRecord:
 
     def has_objects(self, recipe: str) -> bool:
         """Whether it has results of this recipe, and they include objects."""
-        return self.has_results(recipe) and OBJECTS.name in self.scorings[recipe].tables
+        return self.has_results(recipe) and self.scorings[recipe].has_objects
 
     def is_scored_with(self, recipe: str, settings: str) -> bool:
         """Whether it has results of these settings, made with its camera's present zones."""
