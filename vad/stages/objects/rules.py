@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import compress
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from vad.archive.weekly_hours import Hours
-from vad.archive.zones import Point, Zone
+from vad.archive.zones import Line, Point, Zone
 from vad.detectors.base import UNUSUAL
 from vad.events.areas import densified, moves, presence, stands_ignored
 from vad.events.bursts import ALERT_SCORE
-from vad.events.crossings import CrossingCounter
+from vad.events.crossings import Crossing, CrossingCounter
 from vad.events.hits import visit_subject
 from vad.events.kinds import ACTIVITY
 from vad.events.visits import VisitCounter
@@ -43,8 +45,7 @@ class RuleState:
     """What the rules must remember of the tracks that run on into the camera's next file."""
 
     def __init__(self) -> None:
-        # By track id. Files that overlap may come between a track's two, so some are not seen.
-        self._tracks: dict[str, _TrackState] = {}
+        self._tracks: dict[str, _TrackState] = {}  # By track id.
 
     def apply(self, paths: Sequence[TrackPath], video: StoredVideo) -> Tables:
         """One video's `visits` and `crossings`."""
@@ -54,17 +55,18 @@ class RuleState:
         crossings: list[_Row] = []
         for path in paths:
             state = self._tracks.pop(path.track_id, None) or _TrackState()
-            if wanted := [zone for zone in zones if _is_wanted(path.label, zone)]:
-                track = _TrackInVideo(path, state, video)
-                for zone in wanted:
-                    if zone.line:
-                        for crossing, visit in track.crossings(zone, hours[zone]):
-                            crossings += filter(None, [crossing])
-                            visits += filter(None, [visit])
-                    else:
-                        visits += track.visits(zone, hours[zone])
-                if path.continues:
-                    self._tracks[path.track_id] = state
+            if not (wanted := [zone for zone in zones if _is_wanted(path.label, zone)]):
+                continue
+            track = _TrackInVideo(path, state, video)
+            for zone in wanted:
+                if zone.line:
+                    found = track.crossings(zone, zone.line)
+                    crossings += track.crossing_rows(zone, found)
+                    visits += track.crossing_hits(zone, found, hours[zone])
+                else:
+                    visits += track.visits(zone, hours[zone])
+            if path.continues:
+                self._tracks[path.track_id] = state
         return {
             VISITS.name: VISITS.of_rows(sorted(visits, key=lambda row: row["start_s"])),
             CROSSINGS.name: CROSSINGS.of_rows(sorted(crossings, key=lambda row: row["time_s"])),
@@ -92,7 +94,7 @@ class _TrackInVideo:
     def visits(self, zone: Zone, hours: np.ndarray) -> Iterator[_Row]:
         """A row of `visits` for each of its stays in an area."""
         path = self._path
-        hours = hours[self._seconds(path.times_s, hours)]
+        hours = _at(hours, path.times_s)
         is_due = hours.astype(bool)
         is_inside, is_near = presence(zone, self._video.place.zones, path)
         counts = is_inside & is_due
@@ -111,34 +113,40 @@ class _TrackInVideo:
                 "box": tuple(path.boxes[middle]),
             }
 
-    def crossings(self, zone: Zone, hours: np.ndarray) -> Iterator[tuple[_Row | None, _Row | None]]:
-        """For each crossing of a line, its rows of `crossings` and `visits`, where it has them."""
-        assert zone.line
+    def crossings(self, zone: Zone, line: Line) -> list[Crossing]:
+        """Its crossings of a zone's line, outside the ignored zones."""
+        found = self._state.crossings.setdefault(zone, CrossingCounter(line)).follow(self._path)
+        feet = np.reshape([crossing.foot for crossing in found], (-1, 2))
+        return list(compress(found, ~stands_ignored(self._video.place.zones, feet)))
+
+    def crossing_rows(self, zone: Zone, found: Sequence[Crossing]) -> Iterator[_Row]:
+        """The rows of `crossings`. An unnamed object is not counted as one that the line names."""
         path, place = self._path, self._video.place
-        counter = self._state.crossings.setdefault(zone, CrossingCounter(zone.line))
-        for crossing in counter.follow(path):
-            if stands_ignored(place.zones, np.array([crossing.foot]))[0]:
-                continue
-            exact_s = crossing.age_s + self._born_s
-            time_s = _offset_s(exact_s)
-            counted = hit = None
-            if not _is_unnamed(path.label, zone):
-                unix = place.time_at(exact_s) if place.anchors else None
-                counted = {
-                    "track_id": path.track_id,
-                    "camera": place.camera,
-                    "zone": zone.name,
-                    "label": path.label,
-                    "direction": crossing.direction,
-                    "time_s": time_s,
-                    "crossed_at": None if unix is None else datetime.fromtimestamp(unix, UTC),
-                }
-            if due := hours[self._seconds(np.array(time_s), hours)]:
+        for crossing in [] if _is_unnamed(path.label, zone) else found:
+            time_s = crossing.age_s + self._born_s
+            unix = place.time_at(time_s) if place.anchors else None
+            yield {
+                "track_id": path.track_id,
+                "camera": place.camera,
+                "zone": zone.name,
+                "label": path.label,
+                "direction": crossing.direction,
+                "time_s": _offset_s(time_s),
+                "crossed_at": None if unix is None else datetime.fromtimestamp(unix, UTC),
+            }
+
+    def crossing_hits(
+        self, zone: Zone, found: Sequence[Crossing], hours: np.ndarray
+    ) -> Iterator[_Row]:
+        """A row of `visits` for each crossing in the hours of the line's alert."""
+        times_s = [_offset_s(crossing.age_s + self._born_s) for crossing in found]
+        for crossing, time_s, due in zip(found, times_s, _at(hours, times_s), strict=True):
+            if due:
                 did = f'crossed the line "{zone.name}", going {crossing.direction}'
-                hit = self._hit(zone, crossing.number, due, did)
-                hit |= dict.fromkeys(["start_s", "end_s", "peak_s"], time_s)
-                hit["box"] = tuple(crossing.box)
-            yield counted, hit
+                when = dict.fromkeys(["start_s", "end_s", "peak_s"], time_s)
+                yield (
+                    self._hit(zone, crossing.number, due, did) | when | {"box": tuple(crossing.box)}
+                )
 
     def _hit(self, zone: Zone, number: int, hours: Hours, did: str) -> _Row:
         """The columns of a row of `visits` that say who did what."""
@@ -153,10 +161,6 @@ class _TrackInVideo:
             "label": UNUSUAL,
             "reason": f"{what} (alert: {hours.text})",
         }
-
-    @staticmethod
-    def _seconds(times_s: np.ndarray, hours: np.ndarray) -> np.ndarray:
-        return times_s.clip(0, len(hours) - 1).astype(int)
 
 
 def _is_wanted(label: str, zone: Zone) -> bool:
@@ -180,6 +184,10 @@ def _hours_by_second(zone: Zone, video: StoredVideo) -> np.ndarray:
         return np.array([hours_in_force(zone, None)], object)
     minutes, which = np.unique(local_s // 60, return_inverse=True)
     return np.array([hours_in_force(zone, 60 * minute) for minute in minutes], object)[which]
+
+
+def _at(by_second: np.ndarray, times_s: ArrayLike) -> np.ndarray:
+    return by_second[np.clip(times_s, 0, len(by_second) - 1).astype(int)]
 
 
 def _offset_s(time_s: float) -> float:
