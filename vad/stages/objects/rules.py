@@ -47,6 +47,10 @@ class RuleState:
     def __init__(self) -> None:
         self._tracks: dict[str, _TrackState] = {}  # By track id.
 
+    def remember(self, paths: Sequence[TrackPath], video: StoredVideo) -> None:
+        """Leave the state as `apply` would, which takes only the tracks that go on or came in."""
+        self.apply([p for p in paths if p.continues or p.track_id in self._tracks], video)
+
     def apply(self, paths: Sequence[TrackPath], video: StoredVideo) -> Tables:
         """One video's `visits` and `crossings`."""
         zones = [zone for zone in video.place.zones if zone.alert or zone.line]
