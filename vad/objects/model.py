@@ -23,7 +23,6 @@ class ObjectModel(HubModel):
 
     section = "objects"
     family = "a detection"
-    needed_files = (*CONFIG_FILES, "*.safetensors")
 
     model: str = "facebook/detr-resnet-50"  # A Hugging Face name, a folder or an ONNX file.
     precision: Literal["auto", "float32"] = "auto"  # `auto` is int8 on CPUs, float16 on GPUs.
@@ -89,9 +88,9 @@ class ObjectModel(HubModel):
             if not in_torch:
                 # A model from the hub lies in a folder that is named after its revision.
                 revision = None if self.is_folder else folder.name
-                name = digest(self.identity(), revision, self.precision, self.code_version)
+                name = f"objects-{digest(self.identity(), revision, self.code_version)}"
                 notice = f"Converting {self.title} for CPUs. This is done once, and takes a minute"
-                if file := exported(folder, f"objects-{name}", self.precision, lambda: say(notice)):
+                if file := exported(folder, name, self.precision, lambda: say(notice)):
                     return OnnxNetwork(file, read_settings(folder))
                 say(f"{self.title} cannot be converted to ONNX, so it runs more slowly in torch")
             from vad.objects.networks.torch_network import TorchNetwork
@@ -104,6 +103,8 @@ class ObjectModel(HubModel):
         kinds = settings.get("architectures") or [settings.get("model_type")]
         if not any(str(kind).endswith("ForObjectDetection") for kind in kinds):
             raise ValueError(f"it is a {kinds[0]}, which does not detect objects")
+        if not (folder / CONFIG_FILES[1]).is_file():
+            raise ValueError(f"it has no {CONFIG_FILES[1]}")
         return folder, NetworkConfig.parse(settings)
 
     def _config_folder(self) -> Path:

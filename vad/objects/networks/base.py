@@ -50,7 +50,7 @@ class ObjectNetwork:
         """The model's output for each picture, in order."""
         raise NotImplementedError
 
-    def _from_logits(self, logits: np.ndarray, boxes: np.ndarray) -> Candidates:
+    def from_logits(self, logits: np.ndarray, boxes: np.ndarray) -> Candidates:
         """Read one picture's output. A softmax head has one class more, for "no object"."""
         from scipy.special import expit, softmax
 

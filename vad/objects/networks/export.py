@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,12 +17,13 @@ import torch
 from vad.errors import first_line
 from vad.objects.networks.config import NetworkConfig, read_settings
 from vad.objects.networks.export_cache import NOT_EXPORTABLE
-from vad.objects.networks.onnx_network import OUTPUTS, TRIAL_PICTURE
+from vad.objects.networks.onnx_network import OUTPUTS, TRIAL_PICTURE, OnnxNetwork
 from vad.objects.networks.torch_network import LogitsAndBoxes
 
 INPUT = "pixel_values"
 BACKBONE_OPERATORS = ("Conv", "Relu", "MaxPool", "Add")
 LEAST_LAYER_WIDTH = 128
+TOLERANCE = 0.005
 
 
 def export(network: LogitsAndBoxes, config: NetworkConfig, file: Path) -> None:
@@ -37,6 +39,27 @@ def export(network: LogitsAndBoxes, config: NetworkConfig, file: Path) -> None:
         external_data=False,
         verbose=False,
     )
+
+
+def agrees(network: LogitsAndBoxes, file: Path, settings: dict[str, Any]) -> bool:
+    """Whether the export gives the network's output on a picture of another size.
+
+    An export can have the first size built into it, or an operator that differs from torch's.
+    """
+    picture = next(_calibration_pictures())
+    try:
+        exported = OnnxNetwork(file, settings)
+        found = exported.run(picture)
+    except MemoryError:
+        raise
+    except Exception:  # ONNX Runtime's errors have no base class of their own.
+        return False
+    with torch.inference_mode():
+        logits, boxes = network(torch.from_numpy(exported.config.pixel_values(picture)))
+    wanted = exported.from_logits(logits[0].numpy(), boxes[0].numpy())
+    # Sorted, because queries of almost equal scores may change places.
+    pairs = (found.probabilities, wanted.probabilities), (found.boxes, wanted.boxes)
+    return all(np.abs(np.sort(a, 0) - np.sort(b, 0)).mean(0).max() < TOLERANCE for a, b in pairs)
 
 
 def quantise(file: Path, config: NetworkConfig, with_backbone: bool) -> None:
@@ -115,6 +138,8 @@ def main(folder: Path, file: Path, precision: str) -> int:
     try:
         export(network, config, file)
     except torch.onnx.OnnxExporterError:
+        return NOT_EXPORTABLE
+    if not agrees(network, file, settings):
         return NOT_EXPORTABLE
     if precision == "auto":
         # Only DETR's backbone is known to keep its accuracy in int8.

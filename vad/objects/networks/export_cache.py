@@ -26,7 +26,7 @@ def exported(folder: Path, name: str, precision: str, announce: Callable[[], Non
 
     The first process to ask for a `name` makes the file, and any others wait for it.
     """
-    if (file := assets_folder() / f"{name}.onnx").is_file():
+    if (file := assets_folder() / f"{name}-{precision}.onnx").is_file():
         return file
     try:
         file = _writable_folder() / file.name

@@ -48,13 +48,14 @@ class OnnxNetwork(ObjectNetwork):
         if isinstance(shape[2], int) and isinstance(shape[3], int):
             config = replace(config, size=(shape[3], shape[2]))
         super().__init__(config)
-        self._run(TRIAL_PICTURE)
+        self.run(TRIAL_PICTURE)
 
     def propose(self, jpegs: Sequence[bytes], threads: int) -> Iterable[Candidates]:
         # One picture at a time is as fast as a batch, and no picture then affects another's result.
-        return map_in_threads(lambda jpeg: self._run(from_jpeg(jpeg)), jpegs, threads)
+        return map_in_threads(lambda jpeg: self.run(from_jpeg(jpeg)), jpegs, threads)
 
-    def _run(self, picture: np.ndarray) -> Candidates:
+    def run(self, picture: np.ndarray) -> Candidates:
+        """The model's output for one RGB picture."""
         pixels = self.config.pixel_values(picture)
         feed = {self._input.name: pixels.astype(INPUT_TYPES[self._input.type], copy=False)}
         height, width = pixels.shape[2:]
@@ -63,7 +64,7 @@ class OnnxNetwork(ObjectNetwork):
             feed[mask.name] = np.ones((1, *sides), np.int64)
         if self._gives_logits:
             logits, boxes = self._session.run(OUTPUTS, feed)
-            return self._from_logits(logits[0], boxes[0])
+            return self.from_logits(logits[0], boxes[0])
         (output,) = self._session.run(None, feed)
         if output.ndim != 3 or output.shape[1] != 4 + self._class_count:
             raise ValueError(

@@ -66,7 +66,7 @@ class TorchNetwork(ObjectNetwork):
         found: dict[int, Candidates] = {}
         for batch, pictures in zip(batches, map_in_threads(decoded, batches, threads), strict=True):
             logits, boxes = self.forward(torch.from_numpy(pictures).to(self._device))
-            found.update(zip(batch, map(self._from_logits, logits, boxes), strict=True))
+            found.update(zip(batch, map(self.from_logits, logits, boxes), strict=True))
         return [found[number] for number in range(len(jpegs))]
 
     def _batches(self, jpegs: Sequence[bytes]) -> list[list[int]]:
