@@ -49,6 +49,7 @@ def test_an_investigator_gets_one_event_for_each_visitor(store):
     assert [list(objects) for objects in events.objects] == [["person"]] * 2
     assert [len(spans) for spans in events.spans] == [1, 2]
     assert events.track_id.nunique() == 2
+    assert set(events.run_id) == set(vad.query(store, "FROM runs").run_id)
     assert len(vad.events(store, object="person", new=True)) == 2
     vad.mark(store, events.event_id[1], "real")
     assert list(vad.events(store, verdict="real").event_id) == [events.event_id[1]]

@@ -32,7 +32,7 @@ def run(jobs: Sequence[Job], request: Request, executor: Executor, progress: Pro
             request = replace(request, listing=request.list_again())
         pin_recipes(store, anew=request.upgrades)
         record = RunRecord(jobs[-1], request, started)
-        context.timing = record.timing
+        context.timing, context.run_id = record.timing, record.run_id
         try:
             summary = _combined([run_job(job, request, context) for job in jobs])
         except BaseException as error:

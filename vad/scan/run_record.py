@@ -35,8 +35,9 @@ class RunRecord:
             **{n: getattr(request, n) for n in ("settle_s", "fps", "retry_unreadable", "rescore")},
         }
         self._stage_s: dict[str, float] = defaultdict(float)
+        self.run_id = f"{started:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}"
         self._row: dict[str, Any] = {
-            "run_id": f"{started:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}",
+            "run_id": self.run_id,
             "command": "score" if not listing else "scan" if request.scores else "extract",
             "source": listing.folder if listing else None,
             "recipe": job.recipe.name,
@@ -80,9 +81,7 @@ class RunRecord:
 
     def _write(self) -> None:
         row = self._row | {"stage_s": {name: round(s, 2) for name, s in self._stage_s.items()}}
-        self._store.write_table(
-            paths.run(self._row["run_id"]), pa.Table.from_pylist([row], schemas.RUNS)
-        )
+        self._store.write_table(paths.run(self.run_id), pa.Table.from_pylist([row], schemas.RUNS))
 
 
 def _versions() -> Iterator[tuple[str, str]]:

@@ -32,6 +32,7 @@ class ScorePlanner:
             s.key_in(job): s.history_hours() for s in stages if s.history_hours()
         }
         self.history_hours = max(self._history_hours.values(), default=0.0)
+        self._has_objects = graph.has_objects
         self.context_s = max(stage.context_s() for stage in stages)
         # A timeline's key covers the stages that it is made from. Extra ones need a check.
         covered = {TIMELINES.name, *graph.inputs_of([graph.writers[TIMELINES.name]])}
@@ -84,7 +85,10 @@ class ScorePlanner:
         for its_records in by_camera(records).values():
             scorings = self._scorings(its_records)
             for video in self.linked_videos(its_records):
-                arrivals = (self._arrived_at(v) for offset, v in video.neighbours if offset > 0)
+                later = [other for offset, other in video.neighbours if offset > 0]
+                if self._has_objects and video.successor:  # A track may run on into it.
+                    later.append(video.successor[1])
+                arrivals = map(self._arrived_at, later)
                 scoring = scorings.get(video.video_id)
                 if scoring and scoring.past_at < max(arrivals, default=0.0):
                     outdated.add(video.video_id)

@@ -45,6 +45,7 @@ class RunContext:
     progress: Progress = field(default_factory=Progress)
     timing: Callable[[str], AbstractContextManager[object]] = nullcontext
     prepares_stages: bool = True  # A dry run loads no model.
+    run_id: str | None = None  # Of its row in `runs`, if it has one.
     _prepared: set[str] = field(default_factory=set)
 
     def prepare(self, job: Job, stages: Sequence[Stage]) -> None:
@@ -70,7 +71,7 @@ class ScanSteps:
         self.graph = graph = Graph(job.recipe)
         self.chunk_planner = ChunkPlanner(job, graph, ledger, has_source, only_decodes)
         self.score_planner = ScorePlanner(job, graph, ledger, self.chunk_planner)
-        self.committer = Committer(job, graph, ledger)
+        self.committer = Committer(job, graph, ledger, context.run_id)
 
     def start(self, stages: Sequence[Stage], files: int, footage_s: float) -> None:
         """Get these chunk stages, and the executor, ready for this much work."""

@@ -108,7 +108,7 @@ def describe_selection(
             if not (record.pruned or record.is_replaced or record.awaits_rereading)
         ]
     if request.makes_results:
-        summary.problems += _object_caveats(job, records, planner)
+        summary.problems += _object_caveats(job, run_videos, planner)
         summary.problems += _detector_caveats(job, records, ledger)
         ranked = select_events(job.store, request.selection, job.recipe.name, ledger=ledger)
         summary.events = len(ranked.events)
@@ -140,11 +140,12 @@ def problems_of_request(
     return problems
 
 
-def _object_caveats(job: Job, records: list[VideoRecord], planner: ChunkPlanner) -> list[Problem]:
+def _object_caveats(job: Job, run_videos: RunVideos, planner: ChunkPlanner) -> list[Problem]:
     """Warnings for the videos whose objects were not found from their source."""
     if not job.recipe.objects:
         return []
-    causes = []
+    # A scan also works on the store's videos whose files are gone.
+    records, causes = run_videos.choose(run_videos.ledger).chosen, []
     if count := sum(map(planner.has_fallback_output, records)):
         causes.append(
             f"{wording.count(count, 'video')} got objects from stored frames, since the source was "

@@ -9,10 +9,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+from vad.objects.looks import STRIDE
 from vad.objects.networks.classes import label_of
 
 CONFIG_FILES = ("config.json", "preprocessor_config.json")
-STRIDE = 32  # Many backbones take only multiples of it.
 
 
 @dataclass(frozen=True)

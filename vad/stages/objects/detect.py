@@ -1,22 +1,21 @@
 """The stage that shows the chosen frames to the object model."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-import cv2
 import numpy as np
 
+from vad.objects.looks import WHOLE_FRAME, Look, to_jpeg
 from vad.objects.model import ObjectModel
 from vad.objects.networks.base import DetectedObject
 from vad.options import Options, digest
 from vad.samplers.base import Sampler
 from vad.stages.base import ChunkContext, ChunkStage, Cost, Resources, Say, Tables
 from vad.stages.job import Job
+from vad.stages.objects.rows import Row
 from vad.stages.towers import at_saved_revision, object_networks, save_revision
 from vad.store.rows import stored_pictures
 from vad.store.tables import DETECTIONS, FRAMES, OBJECT_FRAMES
 
-WHOLE_FRAME = {"x0": 0.0, "y0": 0.0, "x1": 1.0, "y1": 1.0}
 VIDEO_COPY_EVERY_S = 2.0  # As often as the default sampler keeps a frame.
 MODEL_BYTES = 5 * 10**8
 # For estimates: a view in which something always moves, and the default model on one core.
@@ -40,14 +39,12 @@ class DetectObjects(ChunkStage):
 
     def run_batch(self, chunks: Sequence[Tables], context: ChunkContext) -> list[Tables]:
         job = context.job
-        pictures = [_pictures(inputs, job.recipe.sampler) for inputs in chunks]
-        if not (jpegs := [picture["jpeg"] for own in pictures for picture in own]):
+        looks = [_looks(inputs, job.recipe.sampler) for inputs in chunks]
+        if not (jpegs := [look.jpeg for own in looks for look in own]):
             return [{} for _ in chunks]
         network = object_networks.of(at_saved_revision(job, self.model), self.key_in(job))
         found = iter(network.detect(jpegs, context.threads))
-        tables = [
-            [_row(picture, one) for picture in own for one in next(found)] for own in pictures
-        ]
+        tables = [[_row(look, one) for look in own for one in next(found)] for own in looks]
         return [{DETECTIONS.name: DETECTIONS.of_rows(rows)} for rows in tables]
 
     def key(self, keys: Mapping[str, str]) -> str:
@@ -72,34 +69,27 @@ class DetectObjects(ChunkStage):
         object_networks.pin(at_saved_revision(job, self.model), self.key_in(job))
 
 
-def _pictures(inputs: Tables, sampler: Sampler) -> list[dict[str, Any]]:
-    """The pictures to show the model, as rows of `object_frames`."""
+def _looks(inputs: Tables, sampler: Sampler) -> list[Look]:
+    """The pictures to show the model."""
     if OBJECT_FRAMES.name in inputs:
-        return inputs[OBJECT_FRAMES.name].to_pylist()
+        rows = inputs[OBJECT_FRAMES.name].to_pylist()
+        return [Look(row["time_s"], tuple(row["region"].values()), row["jpeg"]) for row in rows]
     frames = inputs[FRAMES.name]
-    if not frames["jpeg"].null_count:
-        rows = frames.select(["time_s", "jpeg"]).to_pylist()
-        return [row | {"region": WHOLE_FRAME} for row in rows]
-    # The sampler stored a small video, with many frames a second.
     times_s = frames["time_s"].to_numpy()
+    if not frames["jpeg"].null_count:
+        jpegs = frames["jpeg"].to_pylist()
+        return [Look(t, WHOLE_FRAME, jpeg) for t, jpeg in zip(times_s, jpegs, strict=True)]
+    # The sampler stored a small video, with many frames a second.
     chosen = set(np.unique(times_s // VIDEO_COPY_EVERY_S, return_index=True)[1])
     return [
-        {"time_s": times_s[number], "region": WHOLE_FRAME, "jpeg": _jpeg(picture)}
+        Look(times_s[number], WHOLE_FRAME, to_jpeg(picture))
         for number, picture in enumerate(sampler.pictures(stored_pictures(frames)))
         if number in chosen
     ]
 
 
-def _jpeg(picture: np.ndarray) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
-
-
-def _row(picture: dict[str, Any], found: DetectedObject) -> dict[str, Any]:
-    """A detection's row, with its box moved from the picture's region to the whole frame."""
-    region = picture["region"]
-    box = {}
-    for edge, share in zip(("x0", "y0", "x1", "y1"), found.box, strict=True):
-        start, end = region[f"{edge[0]}0"], region[f"{edge[0]}1"]
-        box[edge] = start + share * (end - start)
-    naming = {"label": found.label, "detail": found.detail, "confidence": found.confidence}
-    return {"time_s": picture["time_s"], **naming, "box": box}
+def _row(look: Look, found: DetectedObject) -> Row:
+    """A detection's row, with its box moved from the look's region to the whole frame."""
+    origin, end = np.reshape(look.region, (2, 2))
+    box = origin + np.reshape(found.box, (2, 2)) * (end - origin)
+    return vars(found) | {"time_s": look.time_s, "box": tuple(box.ravel().tolist())}
