@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from dataclasses import asdict
 from pathlib import Path
 
@@ -91,3 +92,12 @@ def test_a_video_that_was_only_extracted_is_an_error_and_not_a_miss(site, tmp_pa
     (truth := tmp_path / "yard.txt").write_text("1,1,10,10,20,20")
     with pytest.raises(InputError, match=r"yard\.mp4: has no objects of objects"):
         vad.evaluate(store, tracks=truth)
+
+
+def test_a_video_is_still_measured_once_its_pictures_are_pruned(site, tmp_path, monkeypatch):
+    store, truth = shutil.copytree(site / "store", tmp_path / "store"), site / "gate.txt"
+    before, later = vad.evaluate(store, tracks=truth).results, time.time() + 3 * 86_400
+    monkeypatch.setattr(time, "time", lambda: later)
+    vad.prune(store, older_than="1d")
+    assert not list(store.glob("crops/**/*.parquet"))
+    assert vad.evaluate(store, tracks=truth).results == before
