@@ -94,10 +94,10 @@ def test_a_video_that_was_only_extracted_is_an_error_and_not_a_miss(site, tmp_pa
         vad.evaluate(store, tracks=truth)
 
 
-def test_a_video_is_still_measured_once_its_pictures_are_pruned(site, tmp_path, monkeypatch):
+def test_a_video_is_still_measured_once_its_pictures_are_pruned(site, tmp_path):
     store, truth = shutil.copytree(site / "store", tmp_path / "store"), site / "gate.txt"
-    before, later = vad.evaluate(store, tracks=truth).results, time.time() + 3 * 86_400
-    monkeypatch.setattr(time, "time", lambda: later)
-    vad.prune(store, older_than="1d")
+    before = vad.evaluate(store, tracks=truth).results
+    time.sleep(1)  # Ages are counted in whole seconds.
+    vad.prune(store, older_than="0", yes=True)
     assert not list(store.glob("crops/**/*.parquet"))
     assert vad.evaluate(store, tracks=truth).results == before

@@ -5,13 +5,13 @@ from xml.etree import ElementTree
 
 from vad.errors import InputError
 from vad.labels.box_sheet import number
-from vad.labels.records import TrackFile, TrackRow
+from vad.labels.records import TrackAnnotations, TrackRow
 from vad.labels.sheet import frame_number
 
 EDGES = "xtl", "ytl", "xbr", "ybr"
 
 
-def read_cvat(text: str, origin: str) -> TrackFile:
+def read_cvat(text: str, origin: str) -> TrackAnnotations:
     try:
         root = ElementTree.fromstring(text.lstrip())
     except ElementTree.ParseError as error:
@@ -27,7 +27,7 @@ def read_cvat(text: str, origin: str) -> TrackFile:
     if size and min(size) <= 0:
         raise InputError(f"{origin}: its original_size, {width} by {height}, has no area")
     video_name = root.findtext("meta//source") or root.findtext("meta/task/name")
-    return TrackFile(rows, names, _annotated_frames(root, origin), size, video_name)
+    return TrackAnnotations(rows, names, _annotated_frames(root, origin), size, video_name)
 
 
 def _rows(track: ElementTree.Element, origin: str) -> list[TrackRow]:

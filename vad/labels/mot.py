@@ -7,7 +7,7 @@ from itertools import chain, islice
 from vad.errors import InputError
 from vad.labels import sheet
 from vad.labels.box_sheet import number
-from vad.labels.records import TrackFile, TrackRow
+from vad.labels.records import TrackAnnotations, TrackRow
 from vad.labels.spelling import canonical
 
 HEADINGS = {
@@ -32,7 +32,7 @@ NO_CLASS = {"", "-1", "0", "1"}  # What tools write in every row, if they have o
 Cells = dict[str, str]  # By the names in HEADINGS.
 
 
-def read_mot(text: str, origin: str, class_names: Sequence[str] = ()) -> TrackFile:
+def read_mot(text: str, origin: str, class_names: Sequence[str] = ()) -> TrackAnnotations:
     """Read a MOT file. `class_names` are those of a labels.txt, whose first line is class 1."""
     table = _table(text, origin)
     classes = {cells.get("class", "") for _, cells in table}
@@ -49,7 +49,7 @@ def read_mot(text: str, origin: str, class_names: Sequence[str] = ()) -> TrackFi
         frame, track_id = _frame(cells["frame"], where), _track_id(cells["id"], where)
         box = left, top, left + width, top + height
         rows.append(TrackRow(where, frame, track_id, box, name, is_hidden or is_distractor))
-    return TrackFile(rows, tuple(class_names))
+    return TrackAnnotations(rows, tuple(class_names))
 
 
 def _table(text: str, origin: str) -> list[tuple[str, Cells]]:

@@ -113,7 +113,7 @@ class TrackRow:
 
 
 @dataclass(frozen=True)
-class TrackFile:
+class TrackAnnotations:
     """The contents of a MOT or CVAT file."""
 
     rows: list[TrackRow]

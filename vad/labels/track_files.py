@@ -11,7 +11,7 @@ from vad.fs.base import Unlisted
 from vad.labels.cvat import read_cvat
 from vad.labels.mot import read_mot
 from vad.labels.reading import read_text
-from vad.labels.records import LabelRow, TrackFile, VideoRef
+from vad.labels.records import LabelRow, TrackAnnotations, VideoRef
 from vad.labels.video_names import VideoNames
 
 SUFFIXES = ".txt", ".csv", ".tsv", ".xml"
@@ -26,7 +26,7 @@ PICTURES = "img1"  # The folder that holds the frames of a MOT sequence.
 
 def read_track_files(
     locations: Sequence[str], videos: Sequence[VideoRef], skip_unknown: bool, notes: list[str]
-) -> Iterator[tuple[VideoRef, str, TrackFile]]:
+) -> Iterator[tuple[VideoRef, str, TrackAnnotations]]:
     """Yield each file's video, location and contents. Remarks are added to `notes`."""
     names, read_from, unknown = VideoNames(videos), dict[VideoRef, str](), 0
     for uri in dict.fromkeys(uri for location in locations for uri in _files_in(location)):
@@ -84,7 +84,7 @@ def _video_named(name: str, names: VideoNames, origin: str) -> VideoRef | None:
     return None
 
 
-def _read(uri: str) -> TrackFile:
+def _read(uri: str) -> TrackAnnotations:
     text = read_text(uri, "tracks")
     if uri.lower().endswith(".xml"):
         return read_cvat(text, uri)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vad.errors import InputError
-from vad.labels.records import TrackFile, TrackRow, VideoRef
+from vad.labels.records import TrackAnnotations, TrackRow, VideoRef
 from vad.labels.regions import FRAME_SLACK, LARGEST_SHARE
 from vad.labels.track_boxes import TrackBoxes
 from vad.labels.track_files import read_track_files
@@ -61,7 +61,7 @@ class TrackRequest:
         return [tracks for tracks in found if tracks.label in present]
 
     def _tracks_of(
-        self, video: VideoRef, origin: str, file: TrackFile, notes: list[str]
+        self, video: VideoRef, origin: str, file: TrackAnnotations, notes: list[str]
     ) -> list[TrueTracks]:
         boxes = _checked_boxes(file, video)
         frames = self._measured_frames(video, origin, file, boxes, notes)
@@ -81,7 +81,7 @@ class TrackRequest:
         ]
 
     def _labels_by_class(
-        self, origin: str, file: TrackFile, notes: list[str]
+        self, origin: str, file: TrackAnnotations, notes: list[str]
     ) -> dict[str | None, str | None]:
         used = {row.class_name for row in file.rows}
         if None in used:
@@ -101,7 +101,12 @@ class TrackRequest:
         return labels
 
     def _measured_frames(
-        self, video: VideoRef, origin: str, file: TrackFile, boxes: TrackBoxes, notes: list[str]
+        self,
+        video: VideoRef,
+        origin: str,
+        file: TrackAnnotations,
+        boxes: TrackBoxes,
+        notes: list[str],
     ) -> range:
         frames, marked = file.frames or range(video.frame_count), np.unique(boxes.frames).tolist()
         if frames[-1] >= video.frame_count + FRAME_SLACK:
@@ -133,7 +138,7 @@ def parse_frames(text: str | None) -> range | None:
     return range(int(ends[1]) - 1, int(ends[2]))
 
 
-def _checked_boxes(file: TrackFile, video: VideoRef) -> TrackBoxes:
+def _checked_boxes(file: TrackAnnotations, video: VideoRef) -> TrackBoxes:
     """The file's boxes as shares of the frame, cut off at its edges as found ones are."""
     are_pixels = any(max(row.box) > LARGEST_SHARE for row in file.rows)
     size = (file.size or video.size) if are_pixels else (1, 1)
