@@ -110,6 +110,7 @@ OUTPUTS = {"logits": [[[0, 0, 0, 0]]], "pred_boxes": [[LEFT]]}
 FAULTY = {
     "no such file": lambda path: None,
     "it is not an ONNX file": lambda path: path.write_text("<html>Not found</html>"),
+    "not an ONNX file": lambda path: path.touch(),
     "does not name its classes": lambda path: constant_model(path, OUTPUTS, {}),
     r"none of its classes \(a, b, c, d\)": lambda path: colour_detector(path, "abcd"),
     "names 2 classes, but gives logits": lambda path: colour_detector(path, CLASSES[:2]),

@@ -59,7 +59,10 @@ def _export(folder: Path, file: Path, precision: str, refusal: Path) -> None:
     """Run the export in a scratch folder, so that only a complete file gets the final name."""
     (scratch := file.with_suffix(".partial")).mkdir(exist_ok=True)
     program = [sys.executable, "-P", "-m", "vad.objects.networks.export"]
-    environment = HIDDEN_GPUS | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    environment = HIDDEN_GPUS | {
+        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+        "TRANSFORMERS_DISABLE_TORCH_CHECK": "1",  # ONNX has no operator for those assertions.
+    }
     try:
         ended = subprocess.run(
             [*program, str(folder), str(scratch / file.name), precision],

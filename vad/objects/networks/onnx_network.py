@@ -91,5 +91,7 @@ def _session(file: Path) -> Any:
     errors = onnxruntime.capi.onnxruntime_pybind11_state
     try:
         return onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
-    except errors.InvalidProtobuf as error:
+    except (errors.InvalidProtobuf, errors.InvalidArgument) as error:
+        if "protobuf" not in str(error).lower():
+            raise
         raise ValueError("it is not an ONNX file") from error
