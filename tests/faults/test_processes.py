@@ -105,7 +105,9 @@ def test_two_runs_with_other_recipes_keep_each_others_results(night, undisturbed
         summaries = list(threads.map(lambda options: night.scan(**options), [{}, other]))
     assert min(summary.decoded_hours for summary in summaries) == 0
     assert vad.events(night.store, new=True).equals(vad.events(night.store))
-    assert vad.events(night.store, recipe="tiny").equals(vad.events(undisturbed))
+    events, expected = vad.events(night.store, recipe="tiny"), vad.events(undisturbed)
+    # Each store has runs of its own.
+    assert events.drop(columns="run_id").equals(expected.drop(columns="run_id"))
     assert len(vad.events(night.store, recipe="keen")) >= len(vad.events(undisturbed))
 
 

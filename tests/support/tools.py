@@ -54,10 +54,11 @@ def seconds_in_state(store, state):
 
 
 def assert_same_rows(one, other, ignoring=()):
+    """An event's `run_id` is not compared, since each store has runs of its own."""
     for table, order in ORDER.items():
         left, right = (
             vad.query(store, f"FROM {table} ORDER BY {order}").drop(
-                columns=list(ignoring), errors="ignore"
+                columns=["run_id", *ignoring], errors="ignore"
             )
             for store in (one, other)
         )
