@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from vad.events.merge import Span
+from vad.events.merge import Span, overlap_s
 from vad.motion.grid import Box
 from vad.store import paths, schemas
 from vad.store.ledger import Ledger
@@ -96,12 +96,7 @@ def _applies(verdict: Verdict, spans: list[Span], video_id: str, peak_s: float) 
     holds_peak = _holds(verdict.spans, video_id, peak_s)
     if verdict.decision == "real":
         return holds_peak or _holds(spans, verdict.video_id, verdict.peak_s)
-    seen_s = sum(
-        max(0.0, min(one.end_s, other.end_s) - max(one.start_s, other.start_s))
-        for one in spans
-        for other in verdict.spans
-        if one.video_id == other.video_id
-    )
+    seen_s = overlap_s(spans, verdict.spans)
     return holds_peak and seen_s >= SEEN_SHARE * sum(span.end_s - span.start_s for span in spans)
 
 

@@ -22,7 +22,7 @@ from vad.store import rows
 from vad.store.records import VideoRecord
 from vad.store.tables import TRACKS
 
-HIT_FIELDS = ["label", "detail", "best_s", "box"]
+HIT_FIELDS = ["label", "detail", "start_s", "end_s", "best_s", "box"]
 
 
 @dataclass(frozen=True)

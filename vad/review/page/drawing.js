@@ -2,7 +2,7 @@
 
 import { $, freshContext } from "./tools.js";
 
-const ZONE_COLOURS = { ignore: "#9aa5b4", watch: "#3ddc97", alert: "#ff6b5e", draft: "#5aa2ff" };
+const ZONE_COLOURS = { ignore: "#9aa5b4", watch: "#3ddc97", alert: "#ff6b5e", line: "#ffd23f", draft: "#5aa2ff" };
 
 export function drawCurve({ since, until, steps, threshold, item, pieces }, at) {
   const { context, width, height } = freshContext($("curve"));

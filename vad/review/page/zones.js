@@ -76,9 +76,9 @@ export class Zones {
 
   list(zones) {
     this.saved = zones;
-    $("zone-list").replaceChildren(...zones.map(({ name, use, alert, is_drawn }) =>
+    $("zone-list").replaceChildren(...zones.map(({ name, use, alert, rule, is_drawn }) =>
       element("button", { disabled: !is_drawn, title: is_drawn ? "Remove it" : "From the cameras file", onclick: () => this.change({ name }, "Removed") },
-        `${name}: ${alert ? `alert ${alert}` : use}${is_drawn ? " ✕" : ""}`)));
+        `${name}: ${[...new Set([alert ? `alert ${alert}` : use, rule])].filter(Boolean).join(", ")}${is_drawn ? " ✕" : ""}`)));
   }
 }
 
