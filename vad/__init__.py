@@ -13,6 +13,7 @@ for _name in ("events", "review", "scan"):
     globals().pop(_name, None)
 
 if TYPE_CHECKING:
+    from vad.api.changes import changes
     from vad.api.copies import copies
     from vad.api.import_features import import_features
     from vad.api.models import fetch
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from vad.api.watch import watch
 
 _FUNCTIONS_BY_MODULE = {
+    "vad.api.changes": ["changes"],
     "vad.api.copies": ["copies"],
     "vad.api.import_features": ["import_features"],
     "vad.api.prune": ["prune"],
@@ -38,6 +40,7 @@ _FUNCTIONS_BY_MODULE = {
 __all__ = [
     "InputError",
     "VadError",
+    "changes",
     "copies",
     "demo",
     "dry_run",

@@ -12,6 +12,7 @@ import typer
 from typer import Option
 
 from vad.cli import (
+    changes,
     copies,
     evaluate,
     import_features,
@@ -39,6 +40,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "query": results.query,
     "review": review.review,
     "search": review.search,
+    "changes": changes.changes,
     "report": review.report,
     "export": review.export,
     "watch": watch.watch,

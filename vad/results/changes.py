@@ -4,11 +4,9 @@ from contextlib import suppress
 from typing import Any
 
 from vad.store import paths
-from vad.store.ledger import Ledger
 from vad.store.records import VideoRecord
 from vad.store.store import Store
 from vad.store.tables import CHANGES
-from vad.threads import map_in_threads
 
 
 def stored_changes(store: Store, record: VideoRecord, recipe: str) -> list[dict[str, Any]]:
@@ -19,14 +17,3 @@ def stored_changes(store: Store, record: VideoRecord, recipe: str) -> list[dict[
             path = paths.video_file(CHANGES.name, recipe, record.video_id)
             return store.read_table(path).to_pylist()
     return []
-
-
-def pictured_moments(store: Store, ledger: Ledger, recipe: str) -> list[tuple[str, float]]:
-    """The video id and offset of the before and the after picture of each of a recipe's changes."""
-    moments = []
-    for rows in map_in_threads(lambda record: stored_changes(store, record, recipe), ledger):
-        for row in rows:
-            if row["before_video_id"]:
-                moments.append((row["before_video_id"], row["before_s"]))
-            moments.append((row["video_id"], row["after_s"]))
-    return moments

@@ -147,7 +147,7 @@ def _object_stages(recipe: Recipe) -> list[Stage]:
         DetectObjects(model=objects),
         LinkObjects(embed=_embed(recipe)),
         TrackObjects(),
-        FindChanges(),
+        FindChanges(stay_s=objects.stay_s),
     ]
 
 

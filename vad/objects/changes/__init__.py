@@ -1,0 +1,1 @@
+"""Finds lasting changes in a camera's stored frames: what was left, taken or altered."""
