@@ -212,3 +212,17 @@ def test_the_report_shows_all_it_has_with_no_request(tab, store, events, tmp_pat
     assert str(tmp_path) not in tab.content()
     with pytest.raises(vad.InputError, match=r"ends in \.html"):
         vad.report(store, tmp_path / "20260314_220000.mov")
+
+
+def test_visits_show_their_crops_and_a_change_its_two_pictures(tab, visited):
+    with vad.review(visited) as review:
+        tab.goto(review.url)
+        expect(card(tab, "<b>step · person")).to_have_count(3)
+        expect(card(tab, "floor").locator("figcaption")).to_have_text(["before", "after"])
+        until(tab, "[...document.querySelectorAll('.card img')].every(i => i.naturalWidth)")
+        tab.select_option("#search-object", "vehicle")
+        tab.click("#search button:first-of-type")
+        expect(tab.locator("#count")).to_have_text("1 visit")
+        tab.click("#similar")
+        expect(card(tab, "Person")).to_have_count(4)
+        tab.goto("about:blank")
