@@ -2,6 +2,7 @@
 
 import { $, freshContext } from "./tools.js";
 
+const PEAK_S = 0.5;
 const ZONE_COLOURS = { ignore: "#9aa5b4", watch: "#3ddc97", alert: "#ff6b5e", line: "#ffd23f", draft: "#5aa2ff" };
 
 export function drawCurve({ since, until, steps, threshold, item, pieces }, at) {
@@ -36,7 +37,7 @@ export function pictureArea() {
   return { left: (clientWidth - width) / 2, top: (clientHeight - height) / 2, width, height };
 }
 
-export function drawOverlay({ steps, threshold }, at, zones) {
+export function drawOverlay({ steps, threshold, item }, at, zones) {
   const { context } = freshContext($("overlay"));
   if (!$("video").videoWidth) return;
   const area = pictureArea();
@@ -47,8 +48,11 @@ export function drawOverlay({ steps, threshold }, at, zones) {
     Object.assign(context, { strokeStyle: colour, fillStyle: `${colour}44`, lineWidth: 2 });
     context.stroke();
   };
-  const [, , score, box] = steps.find(([from, to]) => from <= at && at < to) ?? [];
-  if (box && score >= threshold) outline([[box[0], box[1]], [box[2], box[1]], [box[2], box[3]], [box[0], box[3]]], "#ffd23f");
+  const [, , score, stepBox] = steps.find(([from, to]) => from <= at && at < to) ?? [];
+  // A step's box may be another visitor's, and a visit's own box fits only at its peak.
+  const ownBox = (!item.track_id || Math.abs(at - item.peak) < PEAK_S) && item.box;
+  const box = item.subject ? ownBox : score >= threshold && stepBox;
+  if (box) outline([[box[0], box[1]], [box[2], box[1]], [box[2], box[3]], [box[0], box[3]]], "#ffd23f");
   for (const { name, polygon, use, alert } of zones) {
     outline(polygon, ZONE_COLOURS[alert ? "alert" : use]);
     context.fill();

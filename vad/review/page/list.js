@@ -4,7 +4,11 @@ import { $, address, duration, element, offset, wallClock } from "./tools.js";
 
 const NEAR_THE_END_PIXELS = 600;
 
-export const classOf = (item) => item.verdict?.label ?? (item.subject || ["unusual", "confirmed"].includes(item.label) ? "" : item.label ?? "");
+const isChange = (item) => item.subject && !item.track_id;
+// Whether its label is a class that the detector guessed at. A hit's label names its object.
+const isGuess = (item) => item.event_id && !isChange(item) && !["unusual", "confirmed"].includes(item.label);
+
+export const classOf = (item) => item.verdict?.label ?? (isGuess(item) ? item.label ?? "" : "");
 
 export function titleOf(item) {
   if (item.verdict?.label) return item.verdict.label;
@@ -114,6 +118,6 @@ function details(item) {
     element("p", {}, [titleOf(item) !== item.camera && item.camera, when, duration(item.until - item.at)].filter(Boolean).join(" · ")),
     element("p", {}, [item.zone, item.objects.join(", ")].filter(Boolean).join(" · ")),
     element("p", { className: "faint" }, item.reason),
-    item.subject && !item.track_id && beforeAndAfter(item),
+    isChange(item) && beforeAndAfter(item),
     verdict?.note && element("p", {}, element("i", {}, verdict.note)));
 }
