@@ -14,6 +14,9 @@ encoder:
   name: siglip
   model: google/siglip-base-patch16-224
 
+objects:
+  model: facebook/detr-resnet-50
+
 detector:
   name: fused
   prompts: prompts/crime.yaml

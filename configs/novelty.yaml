@@ -1,4 +1,6 @@
 # Needs no labels, and can learn from normal footage. docs/methods.md explains each key.
+objects: false
+
 sampler:
   name: copy
   most_fps: 12.5

@@ -1,4 +1,6 @@
 # For triage: it decodes keyframes, and only the stretches between two that differ.
+objects: false
+
 skip_up_to_s: 10.0
 
 sampler:

@@ -1,4 +1,6 @@
 # Learns from video labels with `vad train`. docs/methods.md explains each key.
+objects: false
+
 sampler:
   name: copy
   every: 6

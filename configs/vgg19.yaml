@@ -1,4 +1,6 @@
 # Fine-tuned on key frames by `vad train`. docs/training.md explains each key.
+objects: false
+
 encoder:
   name: timm
   model: vgg19.tv_in1k

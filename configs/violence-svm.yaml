@@ -1,4 +1,6 @@
 # Learns from the labels of short clips with `vad train`. docs/methods.md explains each key.
+objects: false
+
 sampler:
   window_s: 1.0
   enhance: [clahe, gamma]

@@ -1,4 +1,6 @@
 # Fine-tuned on key frames by `vad train`. docs/training.md explains each key.
+objects: false
+
 encoder:
   name: timm
   model: vit_base_patch16_224.augreg2_in21k_ft_in1k

@@ -111,5 +111,6 @@ def tiny(tiny_model, tmp_path_factory):
     path = tmp_path_factory.mktemp("recipe") / "tiny.yaml"
     prompts = {"anomalous": {"Arson": ["a yard"]}, "normal": ["a yard"]}
     recipe = {"encoder": {"model": str(tiny_model)}, "detector": {"prompts": prompts}}
+    recipe["objects"] = False  # The tests of objects have a tiny detector of their own.
     path.write_text(yaml.safe_dump(recipe))
     return path

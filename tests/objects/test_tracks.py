@@ -119,3 +119,22 @@ def test_any_chunk_length_gives_the_same_tracks(tmp_path, recipe, seed):
         )
     assert rows[0].track_id.nunique() >= 4
     assert rows[0].equals(rows[1])
+
+
+def test_a_small_mover_is_shown_to_the_model_as_a_crop(tmp_path, recipe):
+    far = Actor("person", [(1, 0.2, 0.5), (7, 0.5, 0.5)], size=(0.025, 0.08))
+    store = scan(tmp_path, recipe, [far], [0, 8])
+
+    first = vad.query(store, "FROM object_frames ORDER BY time_s").iloc[0]
+    left, top, right, bottom = far.box(first.time_s)
+    region = first.region
+    assert region["x0"] < left < right < region["x1"] < region["x0"] + 0.5
+    assert region["y0"] < top < bottom < region["y1"]
+    assert list(tracks(store).label) == ["person"]
+
+
+def test_the_model_looks_more_often_at_a_new_mover_and_never_at_a_still_view(tmp_path, recipe):
+    slow = Actor("person", [(10, 0.2, 0.6), (24, 0.9, 0.6)])
+    looks_s = vad.query(scan(tmp_path, recipe, [slow], [0, 40]), "FROM object_frames").time_s
+    assert looks_s.min() >= 10 and looks_s.max() <= 28
+    assert list(np.diff(looks_s)[:3]) == pytest.approx([1, 3, 3], abs=0.25)

@@ -14,6 +14,7 @@ from vad.detectors.spans import ScoredSpan
 from vad.encoders.base import Encoder
 from vad.motion.frame_stats import FrameStats
 from vad.motion.grid import Box, Motion
+from vad.motion.tracker import ObjectCells
 from vad.options import Options
 
 NORMAL = "normal"  # The label of footage with no anomaly.
@@ -68,6 +69,7 @@ class ChunkFeatures:
     frame_stats: Sequence[FrameStats]
     # The embeddings within the detector's `context_s` of the chunk, in any other chunk or file.
     nearby_embeddings: Sequence[Embeddings] = ()
+    objects: ObjectCells | None = None  # None if the recipe finds no objects.
 
 
 @dataclass(frozen=True)

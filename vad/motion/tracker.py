@@ -39,6 +39,14 @@ Cell = tuple[int, int]
 
 
 @dataclass(frozen=True)
+class ObjectCells:
+    """Where tracked objects are in each step with motion, shaped like `Motion.cover`."""
+
+    visitors: np.ndarray  # The cells that hold a person, a vehicle or an unknown object.
+    animals: np.ndarray
+
+
+@dataclass(frozen=True)
 class TrackedMotion:
     """One step's motion, as the tracker reads it. Every array is shaped (ROWS, COLUMNS)."""
 
@@ -86,11 +94,19 @@ class Tracker:
         self._path = np.dstack(_grids(3))  # The distance rightwards, downwards and in all.
         self._agitation_sums = np.zeros(2)  # The objects' reversed motion, and all their motion.
 
-    def update(self, motion: Motion, row: int, step: int, region_mask: np.ndarray) -> TrackedMotion:
+    def update(
+        self,
+        motion: Motion,
+        row: int,
+        step: int,
+        region_mask: np.ndarray,
+        objects: ObjectCells | None = None,
+    ) -> TrackedMotion:
         """Take the next step with motion, which is `motion`'s `row`, and say what moved in it.
 
         `step` must count on from call to call. Only the cells in `region_mask` are reported, but
-        objects are tracked everywhere, since a zone may be too small to make strides in.
+        objects are tracked everywhere, since a zone may be too small to make strides in. Given
+        `objects`, only their motion is that of an object, and an animal's is no activity.
         """
         cover, speed, reversal = motion.cover[row], motion.speed[row], motion.reversal[row]
         right, down, is_moving = motion.right[row], motion.down[row], cover > 0
@@ -99,6 +115,8 @@ class Tracker:
         is_travelling = is_moving & self._update_paths(np.dstack([right, down, speed]), decay)
         strides = self._update_strides(cover, net_speed, speed, passed_s)
         is_object = is_travelling & (strides > OBJECT_STRIDES)
+        if objects:
+            is_object &= objects.visitors[row]
         is_present = self._update_presence(is_object, is_moving, passed_s) & region_mask
         sums = np.array([(values * cover)[is_present].sum() for values in (reversal, speed)])
         self._agitation_sums = decay * self._agitation_sums + (1 - decay) * sums
@@ -116,6 +134,8 @@ class Tracker:
         is_active = is_moving
         if is_moving.mean() > WIDESPREAD:
             is_active = is_present | (is_travelling & (cover >= OBJECT_COVER))
+        if objects:
+            is_active = is_active & (objects.visitors[row] | ~objects.animals[row])
         self._last_cover, self._last_net_speed = cover, net_speed
         return TrackedMotion(
             cover=cover * region_mask,

@@ -32,6 +32,11 @@ def share_inside(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     return _intersections(boxes, others) / areas(boxes)
 
 
+def overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The share of the smaller of two boxes that lies inside the other."""
+    return _intersections(boxes, others) / np.minimum(areas(boxes), areas(others))
+
+
 def iou(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The intersection over the union."""
     shared = _intersections(boxes, others)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import cv2
@@ -14,6 +15,8 @@ from vad.motion.change import SQUARE, Blob, changed_regions, difference_of
 from vad.motion.differencing import ScoredPair
 from vad.motion.grid import Box
 from vad.motion.pairs import HEIGHT, WIDTH
+from vad.objects.boxes import share_inside, sides
+from vad.samplers.dfpicker import from_jpeg
 
 if TYPE_CHECKING:
     from vad.video.frame import Frame
@@ -37,9 +40,30 @@ EPSILON_S = 1e-3
 
 @dataclass(frozen=True)
 class Look:
+    """A picture for the model, and the region of the frame that it shows."""
+
     time_s: float
     region: Box
     jpeg: bytes
+
+    @property
+    def picture(self) -> np.ndarray:
+        return _decoded(self.jpeg)
+
+    @property
+    def corners(self) -> np.ndarray:
+        return np.array(self.region)
+
+    def pixels_of(self, box: np.ndarray) -> np.ndarray:
+        """A box of the whole frame, in this picture's pixels."""
+        scale = np.divide(self.picture.shape[1::-1], sides(self.corners))
+        return (box - np.tile(self.region[:2], 2)) * np.tile(scale, 2)
+
+    def covers(self, box: np.ndarray) -> bool:
+        return bool(share_inside(box.clip(0, 1), self.corners) > 0.9)
+
+
+_decoded = lru_cache(maxsize=2)(from_jpeg)  # Looks are worked on one after another.
 
 
 class LookPicker:

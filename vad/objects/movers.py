@@ -20,7 +20,8 @@ JOINING = np.ones((5, 3), np.uint8)  # It joins a head and legs to their body.
 MOST_MOVERS = 40  # In one frame. The largest are kept.
 
 # A solid thing's contrast is reached within a pixel or two of its outline. A glow fades in.
-LEAST_SHARPNESS = 0.7
+# An insect near the lens is bright and out of focus, so such a shape must be sharper.
+LEAST_SHARPNESS, LEAST_BRIGHT_SHARPNESS = 0.7, 1.0
 # Light and shadow leave the ground's pattern in place, so it correlates with the background's.
 MOST_CORRELATION, LEAST_INTERIOR = 0.6, 20
 # A ghost is where the background itself holds something that has since gone.
@@ -82,10 +83,14 @@ def _regions_in(luma: np.ndarray, background: np.ndarray) -> "_Regions | None":
 
 
 def _movers_among(regions: "_Regions", time_s: float) -> list[Mover]:
-    is_solid, is_bright, corners = regions.are_solid(), regions.are_bright(), regions.corners()
+    is_bright, corners = regions.are_bright(), regions.corners()
     width, height = (corners[:, 2:] - corners[:, :2]).T
-    is_small = is_bright & (np.maximum(width, height) <= SPECK_PIXELS)
-    is_speck = is_small & (height < UPRIGHT * width)
+    may_be_insect = is_bright & (height < UPRIGHT * width)
+    is_sharp = regions.sharpness() >= np.where(
+        may_be_insect, LEAST_BRIGHT_SHARPNESS, LEAST_SHARPNESS
+    )
+    is_solid = is_sharp & ~regions.show_the_ground()
+    is_speck = may_be_insect & (np.maximum(width, height) <= SPECK_PIXELS)
     if is_speck.sum() >= SWARM:
         is_speck = is_bright & (np.maximum(width, height) <= 3 * SPECK_PIXELS)
     is_kept = ~regions.are_ghosts() & ~(is_speck & (is_speck.sum() >= SWARM))
@@ -132,12 +137,11 @@ class _Regions:
         then, now = (self._at(edges_of(luma)) * outline for luma in (self._background, self._luma))
         return self._sums(then) > GHOST_EDGE_RATIO * self._sums(now)
 
-    def are_solid(self) -> np.ndarray:
-        is_textured = self._sums(self._is_interior) >= LEAST_INTERIOR
-        shows_ground = is_textured & (self._correlation() > MOST_CORRELATION)
-        return (self._sharpness() >= LEAST_SHARPNESS) & ~shows_ground
+    def show_the_ground(self) -> np.ndarray:
+        is_large = self._sums(self._is_interior) >= LEAST_INTERIOR
+        return is_large & (self._correlation() > MOST_CORRELATION)
 
-    def _sharpness(self) -> np.ndarray:
+    def sharpness(self) -> np.ndarray:
         """The step in contrast where it crosses its mean, as a share of that mean."""
         contrast, mean = self._contrast, self._mean_contrast
         high, low = self._at(cv2.dilate(contrast, SQUARE)), self._at(cv2.erode(contrast, SQUARE))

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from vad.errors import VadError
 from vad.stages.base import CameraStage, VideoContext
-from vad.stages.evidence import has_tracklets
 from vad.stages.graph import Graph
 from vad.stages.job import Job
 from vad.stages.stored_video import StoredVideo
@@ -75,7 +74,7 @@ class CameraState:
             sampler=job.key(FRAMES),
             tables=self._graph.video_tables(),
             stage_keys=[stage.key_in(job) for stage in stages],
-            has_objects=has_tracklets(job, video),
+            has_objects=video.has_tracklets(job),
         )
         return Scored(video.video_id, scoring)
 

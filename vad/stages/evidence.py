@@ -13,7 +13,6 @@ from vad.stages.history import History
 from vad.stages.job import Job
 from vad.stages.stored_video import StoredVideo
 from vad.store import paths
-from vad.store.tables import TRACKLETS
 
 
 class Activity:
@@ -29,7 +28,7 @@ class Activity:
         # Motion is measured between two frames, which may be several short steps apart.
         self._steps_per_pair = max(1, round(job.recipe.sampler.differencing.stride_s / step_s))
         # With objects, visits take the place of the alerts that motion sets off.
-        self._finds_alerts = self._zone_masks.has_alerts and not has_tracklets(job, video)
+        self._finds_alerts = self._zone_masks.has_alerts and not video.has_tracklets(job)
         self._chunks_measured = 0
         self._boxes: dict[int, Box] = {}
         self._ignored: set[int] = set()
@@ -85,11 +84,6 @@ class Activity:
             local_s = None if chunk.local_s is None else chunk.local_s[step]
             if reason := self._zone_masks.alert(tracked.is_active, chunk.boxes[step], local_s):
                 self._alerts[video_step] = reason
-
-
-def has_tracklets(job: Job, video: StoredVideo) -> bool:
-    """Whether the job has searched a video for objects. It cannot search a pruned one."""
-    return TRACKLETS.name in job.keys and video.extraction.has_finished(job.key(TRACKLETS))
 
 
 def gather(job: Job, video: StoredVideo, history: History) -> tuple[Evidence, Activity]:

@@ -19,6 +19,7 @@ from vad.stages.objects.changes import FindChanges
 from vad.stages.objects.detect import DetectObjects
 from vad.stages.objects.link import LinkObjects
 from vad.stages.objects.movers import FindMovers
+from vad.stages.objects.rows import tracking_period_s
 from vad.stages.objects.track import TrackObjects
 from vad.stages.threshold import Threshold
 from vad.store import paths
@@ -143,9 +144,9 @@ def _object_stages(recipe: Recipe) -> list[Stage]:
         return []
     looks = objects.model_dump(include=set(FindMovers.model_fields))
     return [
-        FindMovers(period_s=recipe.sampler.period_s, **looks),
+        FindMovers(period_s=tracking_period_s(recipe.sampler), **looks),
         DetectObjects(model=objects),
-        LinkObjects(embed=_embed(recipe)),
+        LinkObjects(confidence=objects.confidence, step_s=recipe.step_s, embed=_embed(recipe)),
         TrackObjects(),
         FindChanges(stay_s=objects.stay_s),
     ]

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from vad.detectors.base import MOST_BASELINE_VIDEOS, VideoFeatures
-from vad.objects.tracklet import LONGEST_GAP_S
+from vad.objects.tracking.tracklet import LONGEST_GAP_S
 from vad.stages.job import Job
 from vad.stages.stored_video import StoredVideo
 

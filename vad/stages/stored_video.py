@@ -13,12 +13,14 @@ from vad.archive.placement import Place
 from vad.detectors.base import ChunkFeatures, Embeddings, VideoFeatures
 from vad.events.zone_masks import ZoneMasks
 from vad.motion.grid import Box, Motion
+from vad.objects.cells import object_cells
 from vad.stages.job import Job
+from vad.stages.objects.rows import tracklets_from
 from vad.store import rows
 from vad.store.extraction import Extraction
 from vad.store.outputs import chunk_files
 from vad.store.records import VideoRecord
-from vad.store.tables import FEATURES, FRAMES, MOTION, VIEWS, Table
+from vad.store.tables import FEATURES, FRAMES, MOTION, TRACKLETS, VIEWS, Table
 
 TIME_COLUMNS = ["time_s", "start_s", "end_s", "kept_for"]
 SAMPLED_VIEWS = 4  # A long video gives from this many view signatures to twice as many.
@@ -91,6 +93,10 @@ class StoredVideo:
             left_s[first : last - 1] -= np.diff(np.clip(edges[first:last], start_s, end_s))
         return np.maximum(left_s, 0)
 
+    def has_tracklets(self, job: Job) -> bool:
+        """Whether the job has searched it for objects. It cannot search a pruned video."""
+        return TRACKLETS.name in job.keys and self.extraction.has_finished(job.key(TRACKLETS))
+
     def features(self, job: Job, read_embeddings: ReadTable) -> VideoFeatures:
         """The video as a detector reads it. `read_embeddings` may cache the files that it reads."""
         return VideoFeatures(
@@ -127,6 +133,7 @@ class StoredVideo:
         step_s = job.recipe.step_s
         step_count = len(self.step_edges(step_s)) - 1
         embedding_files, stats_files = self.files(job, FEATURES), self.files(job, VIEWS)
+        tracklet_files = self.files(job, TRACKLETS) if self.has_tracklets(job) else {}
         for index, chunk in enumerate(self.motion_chunks(job)):
             first, end = self._steps_of_chunk(index, step_s, step_count)
             if file := embedding_files.get(index):
@@ -136,7 +143,19 @@ class StoredVideo:
             if file := stats_files.get(index):
                 frame_stats = rows.frame_stats_from(job.store.read_table(file), step_s, first)
                 chunk = replace(chunk, frame_stats=frame_stats)
+            if len(chunk.motion.step) and self._has_every_mover(job, index):
+                tracklets = []
+                if file := tracklet_files.get(index):
+                    tracklets = tracklets_from(job.store.read_table(file))
+                cells = object_cells(tracklets, (first + chunk.motion.step) * step_s, step_s)
+                chunk = replace(chunk, objects=cells)
             yield chunk
+
+    def _has_every_mover(self, job: Job, index: int) -> bool:
+        """Whether a chunk's tracklets came from its source, and so include unknown objects."""
+        if not self.has_tracklets(job):
+            return False
+        return index not in self.extraction.fallbacks.get(job.key(TRACKLETS), ())
 
     def _steps_of_chunk(self, index: int, step_s: float, step_count: int) -> tuple[int, int]:
         """A chunk's first step, and the step after its last."""

@@ -94,7 +94,9 @@ class OnlineScorer:
             camera.tracker = Tracker(self._step_s)
         for row, step in enumerate(chunk.motion.step.tolist()):
             mask = chunk.region_mask[row]
-            tracked = camera.tracker.update(chunk.motion, row, camera.steps_seen + step, mask)
+            tracked = camera.tracker.update(
+                chunk.motion, row, camera.steps_seen + step, mask, chunk.objects
+            )
             if mask.any():
                 self._tracked[step] = tracked
         camera.local_end_s = end_s

@@ -7,7 +7,7 @@ import numpy as np
 
 from vad.objects.boxes import interpolated, share_inside
 from vad.objects.labels import ANIMAL, PERSON, VEHICLE
-from vad.objects.tracklet import Tracklet
+from vad.objects.tracking.tracklet import Tracklet
 
 SURE_CONFIDENCE = 0.7  # Needed of one that never moved, since a model may take a bag for a dog.
 SAME_PLACE = 0.3  # The share of the smaller box that two boxes of one place have in common.

@@ -39,7 +39,7 @@ class DetectObjects(ChunkStage):
 
     def run_batch(self, chunks: Sequence[Tables], context: ChunkContext) -> list[Tables]:
         job = context.job
-        looks = [_looks(inputs, job.recipe.sampler) for inputs in chunks]
+        looks = [looks_in(inputs, job.recipe.sampler) for inputs in chunks]
         if not (jpegs := [look.jpeg for own in looks for look in own]):
             return [{} for _ in chunks]
         network = object_networks.of(at_saved_revision(job, self.model), self.key_in(job))
@@ -69,8 +69,8 @@ class DetectObjects(ChunkStage):
         object_networks.pin(at_saved_revision(job, self.model), self.key_in(job))
 
 
-def _looks(inputs: Tables, sampler: Sampler) -> list[Look]:
-    """The pictures to show the model."""
+def looks_in(inputs: Tables, sampler: Sampler) -> list[Look]:
+    """The pictures of a chunk that the model is shown."""
     if OBJECT_FRAMES.name in inputs:
         rows = inputs[OBJECT_FRAMES.name].to_pylist()
         return [Look(row["time_s"], tuple(row["region"].values()), row["jpeg"]) for row in rows]

@@ -1,20 +1,31 @@
 """The stage that links a chunk's detections and movers into tracklets."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-
-from vad.objects.crops import Crop, StoredLook
-from vad.objects.looks import WHOLE_FRAME
+from vad.motion.pairs import period_index
+from vad.objects.crops import Crop
 from vad.objects.movers import Mover
-from vad.objects.tracking import Detection, track_period
-from vad.objects.tracklet import Naming, Tracklet
+from vad.objects.tracking.flow_field import FlowField
+from vad.objects.tracking.period import Detection, PeriodTracker
+from vad.objects.tracking.tracklet import Naming, Tracklet
 from vad.options import digest
 from vad.stages.base import ChunkContext, ChunkStage, Cost, Resources, Say, Tables
 from vad.stages.embed import Embed
 from vad.stages.job import Job
-from vad.stages.objects.rows import Row, box_from, by_period, tracklet_row
-from vad.store.tables import CROPS, DETECTIONS, FEATURES, FRAMES, MOVERS, OBJECT_FRAMES, TRACKLETS
+from vad.stages.objects.detect import looks_in
+from vad.stages.objects.rows import Row, box_from, by_period, tracking_period_s, tracklet_row
+from vad.store.rows import motion_from
+from vad.store.tables import (
+    CROPS,
+    DETECTIONS,
+    FEATURES,
+    FRAMES,
+    MOTION,
+    MOVERS,
+    OBJECT_FRAMES,
+    TRACKLETS,
+)
 
 # Measured on a view in which half a dozen people are always walking.
 BUSY_TRACKLETS_PER_S, TRACKLET_BYTES, BUSY_CORE_S = 0.3, 9000, 0.02
@@ -23,10 +34,12 @@ BUSY_TRACKLETS_PER_S, TRACKLET_BYTES, BUSY_CORE_S = 0.3, 9000, 0.02
 class LinkObjects(ChunkStage):
     """Works on each period by itself, so that a file can be cut at any of them."""
 
-    reads = (DETECTIONS.name, FRAMES.name)
+    reads = (DETECTIONS.name, FRAMES.name, MOTION.name)
     optional_reads = (MOVERS.name, OBJECT_FRAMES.name)
     writes = (TRACKLETS, CROPS)
 
+    confidence: float
+    step_s: float
     embed: Embed  # Its encoder embeds the crops too, if it can compare them with sentences.
 
     def run(self, inputs: Tables, context: ChunkContext) -> Tables:
@@ -44,7 +57,7 @@ class LinkObjects(ChunkStage):
 
     def key(self, keys: Mapping[str, str]) -> str:
         inputs = keys[DETECTIONS.name], keys[FEATURES.name]
-        return f"link-{digest(*inputs, *self.versions(), length=8)}"
+        return f"link-{digest(*inputs, self.confidence, *self.versions(), length=8)}"
 
     def resources(self) -> Resources:
         # The encoder is the one that `Embed` has loaded, so it takes no more memory.
@@ -64,25 +77,23 @@ class LinkObjects(ChunkStage):
         return self.embed.encoder.reads_text and self.embed.encoder.clip_frames() == 1
 
     def _tracklets(self, inputs: Tables) -> Iterator[tuple[str, Tracklet, Crop | None]]:
-        period_s, has_movers = self.embed.sampler.period_s, MOVERS.name in inputs
-        looks = by_period(
-            inputs[(OBJECT_FRAMES if has_movers else FRAMES).name].to_pylist(), period_s
-        )
+        period_s, has_movers = tracking_period_s(self.embed.sampler), MOVERS.name in inputs
+        looks = defaultdict(list)
+        for look in looks_in(inputs, self.embed.sampler):
+            looks[period_index(look.time_s, period_s)].append(look)
         detections = by_period(inputs[DETECTIONS.name].to_pylist(), period_s)
         movers = by_period(inputs[MOVERS.name].to_pylist() if has_movers else [], period_s)
+        flow = FlowField(motion_from(inputs[MOTION.name], self.step_s)[0], self.step_s)
         for period in sorted({*detections, *movers}):
-            tracked = track_period(
-                [_look(row) for row in looks[period] if row["jpeg"]],
+            tracker = PeriodTracker(
+                looks[period],
                 list(map(_detection, detections[period])),
                 list(map(_mover, movers[period])) if has_movers else None,
+                flow,
+                self.confidence,
             )
-            for number, (tracklet, crop) in enumerate(tracked):
+            for number, (tracklet, crop) in enumerate(tracker.tracklets()):
                 yield f"{period}-{number}", tracklet, crop
-
-
-def _look(row: Row) -> StoredLook:
-    region = box_from(row["region"]) if "region" in row else np.array(WHOLE_FRAME)
-    return StoredLook(row["time_s"], region, row["jpeg"])
 
 
 def _detection(row: Row) -> Detection:

@@ -1,5 +1,6 @@
 """Converts between the object tables and what the tracker works on."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -9,14 +10,22 @@ import pyarrow as pa
 
 from vad.motion.pairs import period_index
 from vad.objects.crops import Crop
-from vad.objects.tracklet import Naming, Tracklet
-from vad.objects.trajectory import Trajectory
+from vad.objects.tracking.tracklet import Naming, Tracklet
+from vad.objects.tracking.trajectory import Trajectory
+from vad.samplers.base import Sampler
+
+LONGEST_PERIOD_S = 60.0  # A period's frames are held in memory, and share one background.
 
 Row = dict[str, Any]
 
 
 def box_from(struct: dict[str, float]) -> np.ndarray:
     return np.array(list(struct.values()))
+
+
+def tracking_period_s(sampler: Sampler) -> float:
+    """The interval at which tracking starts afresh. It divides the sampler's own period."""
+    return sampler.period_s / math.ceil(sampler.period_s / LONGEST_PERIOD_S)
 
 
 def by_period(rows: Iterable[Row], period_s: float) -> dict[int, list[Row]]:

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from vad.motion.pairs import period_index
-from vad.objects.joining import Period, Track, join_period
 from vad.objects.paths import TrackPath
-from vad.objects.tracklet import LONGEST_GAP_S
+from vad.objects.tracking.joining import Period, Track, join_period
+from vad.objects.tracking.tracklet import LONGEST_GAP_S
 from vad.options import digest
 from vad.stages.base import CameraStage, Cost, Tables, VideoContext
 from vad.stages.job import Job
-from vad.stages.objects.rows import Row, tracklets_from
+from vad.stages.objects.rows import Row, tracking_period_s, tracklets_from
 from vad.stages.objects.rules import RuleState
 from vad.stages.stored_video import StoredVideo
 from vad.store.schemas import BOX
@@ -60,7 +60,7 @@ class TrackObjects(CameraStage):
         return tables | dict(context.state.rules.apply(paths, context.video))
 
     def remember(self, inputs: Tables, context: VideoContext) -> None:
-        context.state.rules.apply(_follow(inputs[TRACKLETS.name], context)[0], context.video)
+        context.state.rules.remember(_follow(inputs[TRACKLETS.name], context)[0], context.video)
 
     def initial_state(self, job: Job) -> _CameraTracks:
         return _CameraTracks()
@@ -117,7 +117,7 @@ def _join(
     tracklets: pa.Table, arriving: list[Track], job: Job, video: StoredVideo
 ) -> tuple[list[Track], list[Track]]:
     """All the tracks that are in a video, and those of them that may go on after it."""
-    periods, period_s = _periods(tracklets, job, video), job.recipe.sampler.period_s
+    periods, period_s = _periods(tracklets, job, video), tracking_period_s(job.recipe.sampler)
     duration_s = video.extraction.duration_s
     tracks, still_open = list(arriving), arriving
     for index in range(max(1, math.ceil(duration_s / period_s - 1e-6))):
@@ -143,7 +143,7 @@ def _going_on(still_open: list[Track], job: Job, video: StoredVideo) -> dict[str
 def _periods(tracklets: pa.Table, job: Job, video: StoredVideo) -> dict[int, Period]:
     periods: dict[int, Period] = defaultdict(list)
     for name, tracklet in zip(_ids(tracklets, job, video), tracklets_from(tracklets), strict=True):
-        index = period_index(tracklet.trajectory.start_s, job.recipe.sampler.period_s)
+        index = period_index(tracklet.trajectory.start_s, tracking_period_s(job.recipe.sampler))
         periods[index].append((name, tracklet))
     return periods
 

@@ -8,16 +8,17 @@ import numpy as np
 
 from vad.objects.boxes import centres, sides, sizes
 from vad.objects.labels import UNKNOWN
-from vad.objects.trajectory import LONGEST_COAST_S, VELOCITY_S, Trajectory
+from vad.objects.tracking.trajectory import LONGEST_COAST_S, VELOCITY_S, Trajectory
 
 LONGEST_GAP_S = 4.0  # How long something that moves may be out of sight and keep its track.
 # In units of an object's size: the error of a box, and how fast an unseen object strays from its
 # expected place, if its velocity is known and if it is not.
-BOX_ERROR, STRAY_SPEED, UNKNOWN_SPEED = 0.7, 0.55, 2.0
-SIZE_RATIO = 2.2  # Two boxes that differ this much in size are not of one object.
+BOX_ERROR, STRAY_SPEED, UNKNOWN_SPEED = 0.7, 0.7, 2.0
+SIZE_RATIO = 2.0  # Two boxes that differ this much in size are not of one object.
 # Colours that differ this much, in 8-bit Lab, cost the most. That does not rule out a link, as
 # a box holds some of the ground, and the light varies across a view.
 COLOUR_DISTANCE, MOST_COLOUR_COST = 60.0, 0.5
+BLOCK = 200  # Costs are worked out for this many at a time, to bound the memory in a crowd.
 OTHER_LABEL_COST = 0.6  # The model does mistake one kind for another.
 
 
@@ -59,6 +60,11 @@ class Tracklet:
 
 def gap_costs(earlier: Sequence[Tracklet], later: Sequence[Tracklet]) -> np.ndarray:
     """For each pair, the cost of taking the later one for the earlier one, seen again."""
+    blocks = (earlier[first : first + BLOCK] for first in range(0, len(earlier), BLOCK))
+    return np.vstack([_gap_costs(block, later).astype(np.float32) for block in blocks])
+
+
+def _gap_costs(earlier: Sequence[Tracklet], later: Sequence[Tracklet]) -> np.ndarray:
     ends, starts = [t.trajectory for t in earlier], [t.trajectory for t in later]
     gap_s = np.subtract.outer([s.start_s for s in starts], [e.end_s for e in ends]).T
     stays = np.array([tracklet.stays for tracklet in earlier])[:, None]

@@ -7,11 +7,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from vad.objects.boxes import centres, iou, share_inside, shifted, sizes
-from vad.objects.crops import StoredLook, colours_of
-from vad.objects.linking import chains, link_frames
-from vad.objects.mover_paths import MoverPath
-from vad.objects.tracklet import (
+from vad.objects.boxes import centres, iou, share_inside, shifted, sides, sizes
+from vad.objects.crops import colours_of
+from vad.objects.looks import Look
+from vad.objects.tracking.flow_field import FlowField
+from vad.objects.tracking.linking import chains, link_frames
+from vad.objects.tracking.mover_paths import MoverPath
+from vad.objects.tracking.tracklet import (
     BOX_ERROR,
     LONGEST_GAP_S,
     STRAY_SPEED,
@@ -21,9 +23,12 @@ from vad.objects.tracklet import (
     agreed,
     likeness_costs,
 )
-from vad.objects.trajectory import Trajectory, joined
+from vad.objects.tracking.trajectory import Trajectory, joined
 
 CARRIED_SHARE = 0.4  # A mover carries a detection if it covers this much of it.
+RIVAL_MARGIN = 0.15  # A closer call is left to gap closing, which knows velocities better.
+SLACK_PIXELS, SLACK_SHARE = 16, 0.25  # The most that is trimmed off each edge of a detection.
+CROWD_IOU = 0.25  # Below it, the mover is several objects, which may go different ways.
 SAME_BOX = 0.5  # From this IoU, a mover and a detection are the same thing.
 
 
@@ -46,39 +51,63 @@ class Sighting:
 
 
 def sighting(
-    look: StoredLook, box: np.ndarray, naming: Naming, paths: Sequence[MoverPath] | None
+    look: Look, box: np.ndarray, naming: Naming, paths: Sequence[MoverPath] | None
 ) -> Sighting:
     """A detection, on the mover that covers it best. `paths` is None if no movers were sought."""
-    time_s, in_place = look.time_s, Trajectory(np.array([look.time_s]), box[None])
-    found = Sighting(time_s, box, naming, colours_of(look, box), None, in_place, paths is None)
-    if not paths:
-        return found
-    under = {
-        n: path.trajectory.between(time_s, time_s).boxes
-        for n, path in enumerate(paths)
-        if path.trajectory.start_s <= time_s <= path.trajectory.end_s
-    }
-    under = {
-        n: boxes[0]
-        for n, boxes in under.items()
-        if len(boxes) and share_inside(box, boxes[0]) >= CARRIED_SHARE
-    }
-    if not under:
-        return found
+    time_s, moment = look.time_s, np.array([look.time_s])
+    under = _movers_under(box, time_s, paths or ())
+    if not paths or not under:
+        in_place = Trajectory(moment, box[None])
+        return Sighting(time_s, box, naming, colours_of(look, box), None, in_place, paths is None)
     carrier = max(under, key=lambda n: float(iou(box, under[n])))
     path, then = paths[carrier].trajectory, under[carrier]
+    box = _trimmed(box, then, look)
+    if iou(box, then) < CROWD_IOU:
+        in_place = Trajectory(moment, box[None])
+        return Sighting(time_s, box, naming, colours_of(look, box), None, in_place, may_move=True)
     if iou(box, then) >= SAME_BOX:  # It grows and shrinks with the mover.
         boxes = path.boxes + (box - then) * (sizes(path.boxes) / sizes(then))[:, None]
     else:
         boxes = shifted(box, centres(path.boxes) - centres(then))
-    return replace(found, carrier=carrier, carried=Trajectory(path.times_s, boxes), may_move=True)
+    carried = Trajectory(path.times_s, boxes)
+    return Sighting(time_s, box, naming, colours_of(look, box), carrier, carried, may_move=True)
+
+
+def on_the_flow(found: Sighting, flow: FlowField, since_s: float, until_s: float) -> Sighting:
+    """The sighting, carried by the optical flow if it has no mover to itself."""
+    if not found.may_move or found.carrier is not None:
+        return found
+    return replace(found, carried=flow.carry(found.box, found.time_s, since_s, until_s))
+
+
+def _movers_under(
+    box: np.ndarray, time_s: float, paths: Sequence[MoverPath]
+) -> dict[int, np.ndarray]:
+    """By the index of its path, the box of each mover that covers enough of a detection."""
+    return {
+        n: its
+        for n, own in enumerate(path.trajectory for path in paths)
+        if own.start_s <= time_s <= own.end_s
+        for its in own.between(time_s, time_s).boxes
+        if share_inside(box, its) >= CARRIED_SHARE
+    }
+
+
+def _trimmed(box: np.ndarray, mover: np.ndarray, look: Look) -> np.ndarray:
+    """A detection's box without the slack around its mover. Models box small things loosely."""
+    pixels = sides(look.pixels_of(box))
+    most = np.tile(sides(box) * np.minimum(SLACK_PIXELS / pixels, SLACK_SHARE), 2)
+    inwards = np.array([1, 1, -1, -1])
+    return box + inwards * np.clip((mover - box) * inwards, 0, most)
 
 
 def link_sightings(by_look: Sequence[Sequence[Sighting]]) -> list[list[Sighting]]:
     """The sightings, in chains that each show one object in consecutive looks."""
     every = [found for its in by_look for found in its]
     frames = np.split(np.arange(len(every)), np.cumsum([len(its) for its in by_look])[:-1])
-    links = link_frames(frames, lambda a, b: _costs([every[n] for n in a], [every[n] for n in b]))
+    links = link_frames(
+        frames, lambda a, b: _costs([every[n] for n in a], [every[n] for n in b]), RIVAL_MARGIN
+    )
     return [[every[n] for n in chain] for chain in chains(len(every), links)]
 
 
@@ -127,8 +156,7 @@ def as_tracklets(found: Sequence[Sequence[Sighting]], ticks_s: np.ndarray) -> li
         parts += [first.carried.between(since_s, first.time_s)]
         parts += [last.carried.between(last.time_s, until_s)]
         parts += [_between(one, other, ticks_s) for one, other in pairwise(chain)]
-        weights = [one.naming.confidence for one in chain]
-        colours = np.average([one.colours for one in chain], axis=0, weights=weights)
+        colours = np.median([one.colours for one in chain], axis=0)
         naming, may_move = agreed(one.naming for one in chain), any(one.may_move for one in chain)
         tracklets.append(Tracklet(joined(parts), naming, colours, may_move))
     return tracklets
@@ -139,7 +167,7 @@ def _between(one: Sighting, other: Sighting, ticks_s: np.ndarray) -> Trajectory:
     times_s = ticks_s[(one.time_s < ticks_s) & (ticks_s < other.time_s)]
     if not len(times_s):
         return Trajectory(times_s, np.zeros((0, 4)))
-    if one.carrier is not None and one.carrier == other.carrier:
+    if one.carried.end_s >= other.time_s and other.carried.start_s <= one.time_s:
         progress = ((times_s - one.time_s) / (other.time_s - one.time_s))[:, None]
         boxes = (1 - progress) * one.carried.at(times_s) + progress * other.carried.at(times_s)
         return Trajectory(times_s, boxes)

@@ -1,13 +1,15 @@
 """A box that moves through time."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from vad.objects.boxes import centres, interpolated, shifted, sizes
+from vad.objects.boxes import centres, interpolated, shifted, sides, sizes
 
-VELOCITY_S = 1.0  # A velocity is measured over this long, so that a box's jitter averages out.
+VELOCITY_S = 1.2  # A velocity is measured over this long, so that a box's jitter averages out.
+STRIDE_S = 0.7  # A walker's box widens and narrows about this often.
 LONGEST_COAST_S = 2.5  # Out of sight, an object is expected to keep its velocity for this long.
 
 
@@ -46,11 +48,11 @@ class Trajectory:
         coasted = before_s * self.first_velocity + after_s * self.last_velocity
         return shifted(interpolated(times_s, self.times_s, self.boxes), coasted)
 
-    @property
+    @cached_property
     def first_velocity(self) -> np.ndarray:
         return self._velocity(self.start_s, min(self.start_s + VELOCITY_S, self.end_s))
 
-    @property
+    @cached_property
     def last_velocity(self) -> np.ndarray:
         return self._velocity(max(self.end_s - VELOCITY_S, self.start_s), self.end_s)
 
@@ -67,6 +69,19 @@ class Trajectory:
         is_uneven = np.r_[False, abs(np.diff(steps_s)) > steps_s[1:] / 2, False][: len(boxes)]
         boxes[is_uneven] = self.boxes[is_uneven]
         return type(self)(self.times_s, boxes)
+
+    def steadied(self) -> Self:
+        """A copy whose boxes keep their centres, and have the mean size of those around them."""
+        sums = np.vstack([np.zeros(2), sides(self.boxes).cumsum(axis=0)])
+        # The window narrows at the ends, so that it is always as long on both sides.
+        within_s = np.minimum(self.times_s - self.start_s, self.end_s - self.times_s)
+        within_s = within_s.clip(0, STRIDE_S) + 1e-6
+        first, end = (
+            np.searchsorted(self.times_s, self.times_s + s) for s in (-within_s, within_s)
+        )
+        half = (sums[end] - sums[first]) / (end - first)[:, None] / 2
+        middle = centres(self.boxes)
+        return type(self)(self.times_s, np.hstack([middle - half, middle + half]))
 
     def _velocity(self, since_s: float, until_s: float) -> np.ndarray:
         """The velocity of its centre between two times, in shares of the frame a second."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from vad.objects.boxes import areas, centres, sizes
-from vad.objects.linking import chains, link_frames
 from vad.objects.movers import Mover
-from vad.objects.trajectory import Trajectory
+from vad.objects.tracking.linking import chains, link_frames
+from vad.objects.tracking.trajectory import Trajectory
 
 # In units of a mover's own size: how far its box may jitter, and how far it may go in a second.
 JITTER, TOP_SPEED = 0.6, 6.0

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from vad.objects.linking import match
-from vad.objects.tracklet import Naming, Tracklet, agreed, gap_costs
-from vad.objects.trajectory import Trajectory, joined
+from vad.objects.tracking.linking import match
+from vad.objects.tracking.tracklet import Naming, Tracklet, agreed, gap_costs
+from vad.objects.tracking.trajectory import Trajectory, joined
 
 STILL_EVERY_S = 1.0  # A track has a box this often while its object is still.
 STILL_SHARE = 0.02  # Two boxes whose edges are all this close, in the frame, are in one place.

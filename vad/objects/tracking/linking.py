@@ -10,29 +10,46 @@ import numpy as np
 
 COST_UNITS = 1000
 
+Link = tuple[int, int]  # An earlier index and a later one.
 CostMatrix = Callable[[np.ndarray, np.ndarray], np.ndarray]  # Of earlier and later indices.
 
 
-def link_frames(frames: Sequence[np.ndarray], costs: CostMatrix) -> list[tuple[int, int]]:
-    """The links from each frame to the next. A frame is an array of its sightings' indices."""
-    allowed: dict[tuple[int, int], float] = {}
+def link_frames(frames: Sequence[np.ndarray], costs: CostMatrix, margin: float = 0.0) -> list[Link]:
+    """The links from each frame to the next. A frame is an array of its sightings' indices.
+
+    A link is left out if either of its ends has a rival that costs less than `margin` more.
+    """
+    allowed: dict[Link, float] = {}
     for earlier, later in pairwise(frames):
         if len(earlier) and len(later):
             matrix = costs(earlier, later)
             rows, columns = np.nonzero(matrix < 1)
             pairs = zip(earlier[rows].tolist(), later[columns].tolist(), strict=True)
             allowed.update(zip(pairs, matrix[rows, columns].tolist(), strict=True))
-    return _solve(frames, allowed)
+    links = _solve(frames, allowed)
+    return _without_close_calls(links, allowed, margin) if margin else links
 
 
-def match(costs: np.ndarray) -> list[tuple[int, int]]:
+def _without_close_calls(
+    links: list[Link], allowed: dict[Link, float], margin: float
+) -> list[Link]:
+    by_earlier, by_later = {link[0]: link for link in links}, {link[1]: link for link in links}
+    doubtful = set()
+    for rival, cost in allowed.items():
+        for link in (by_earlier.get(rival[0]), by_later.get(rival[1])):
+            if link and link != rival and cost < allowed[link] + margin:
+                doubtful.add(link)
+    return [link for link in links if link not in doubtful]
+
+
+def match(costs: np.ndarray) -> list[Link]:
     """The cheapest pairs of a row and a column, with each in at most one."""
     count = len(costs)
     frames = [np.arange(count), np.arange(costs.shape[1]) + count]
     return [(row, column - count) for row, column in link_frames(frames, lambda *_: costs)]
 
 
-def chains(count: int, links: Iterable[tuple[int, int]]) -> list[list[int]]:
+def chains(count: int, links: Iterable[Link]) -> list[list[int]]:
     """The indices up to `count`, grouped and ordered by the links between them."""
     following = dict(links)
     found = [[first] for first in sorted(set(range(count)) - set(following.values()))]
@@ -42,9 +59,7 @@ def chains(count: int, links: Iterable[tuple[int, int]]) -> list[list[int]]:
     return found
 
 
-def _solve(
-    frames: Sequence[np.ndarray], allowed: dict[tuple[int, int], float]
-) -> list[tuple[int, int]]:
+def _solve(frames: Sequence[np.ndarray], allowed: dict[Link, float]) -> list[Link]:
     earlier, later = {pair[0] for pair in allowed}, {pair[1] for pair in allowed}
     if len(earlier) == len(later) == len(allowed):  # No two compete, as in most quiet footage.
         return list(allowed)

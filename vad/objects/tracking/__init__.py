@@ -1,0 +1,1 @@
+"""Links detections and movers into tracklets, and joins those into tracks."""
