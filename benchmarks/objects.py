@@ -23,10 +23,7 @@ from vad.objects.boxes import iou
 TIMEZONE = "Europe/Berlin"
 RECIPES = "default", "thorough"
 PERSON_ALERT = {"all": {"alert": "always", "objects": ["person"]}}
-BAG_ZONES = {
-    "a watched zone": {"polygon": [[0, 0], [1, 1]], "use": "watch"},
-    "an alert for items": {"alert": "always", "objects": ["item"]},
-}
+WATCHED = {"all": {"polygon": [[0, 0], [1, 1]], "use": "watch"}}
 
 # The times and the bag's box are model-labelled, from a frame of each second.
 VISITS_S = [(6, 20), (23, 45), (51, 70), (75, 87), (93, 120), (124, 136)]
@@ -172,13 +169,12 @@ def tfl(footage: Path, work: Path) -> None:
 
 def bag(footage: Path, work: Path) -> None:
     video = footage / "incidents/AbandonedObject/aboda4.mp4"
-    for name, zone in BAG_ZONES.items():
-        events = _events(scan([video], work / _disguise(name), {"all": zone}))
-        boxes = [np.array(list(box.values()) if box else [0] * 4) for box in events.box]
-        overlaps = [round(float(iou(box, np.array(BAG))), 2) for box in boxes]
-        # The bag is 32 pixels wide, so a few pixels or its shadow lower the overlap a good deal.
-        is_met = len(overlaps) == 1 and overlaps[0] >= 0.3
-        _report(f"{name}: one event, on the bag; the IoU of each is {overlaps}", is_met, events)
+    events = _events(scan([video], work, WATCHED))
+    boxes = [np.array(list(box.values()) if box else [0] * 4) for box in events.box]
+    overlaps = [round(float(iou(box, np.array(BAG))), 2) for box in boxes]
+    # The bag is 32 pixels wide, so a few pixels or its shadow lower the overlap a good deal.
+    is_met = len(overlaps) == 1 and overlaps[0] >= 0.3
+    _report(f"one event, on the bag; the IoU of each is {overlaps}", is_met, events)
 
 
 def _disguised_tracks(files: Sequence[Path], work: Path) -> list[Path]:

@@ -198,6 +198,8 @@ def _split_setting(setting: str) -> tuple[str, Any]:
 def _set(tree: dict[str, Any], key: str, value: Any) -> None:
     *parents, leaf = key.split(".")
     for parent in parents:
+        if parent == "objects" and isinstance(tree.get(parent), bool):
+            del tree[parent]
         if not isinstance(tree := tree.setdefault(parent, {}), dict):
             raise InputError(f"--set {key}: {parent} has no keys of its own")
     if key in (f"{part}.name" for part in PARTS) and value != tree.get("name"):

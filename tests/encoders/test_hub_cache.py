@@ -76,6 +76,7 @@ def test_a_store_keeps_the_revision_that_it_began_with_and_records_it(
     for camera, revision in (("gate", OLD), ("yard", NEW)):
         publish("someone/siglip", revision, tiny_model)
         settings = {"encoder.model": "someone/siglip", "encoder.precision": "float32"}
+        settings["objects"] = False
         list(vad.watch(recording, tmp_path / "store", camera=camera, settings=settings))
     first, second = (tmp_path / "store/features").rglob("*.parquet")
     for file in (first, second):
@@ -116,7 +117,8 @@ def test_a_fetched_folder_serves_a_machine_with_no_cache_and_no_network(
     encoder = load_recipe(recipe, [setting := f"encoder.model={model}"]).encoder
     expected = encoder.tower().encode([backdrop()])
     with pytest.raises(SystemExit, match="0"):
-        main(["fetch", str(tmp_path / "stick"), "--recipe", recipe, "--set", setting])
+        options = ["--recipe", recipe, "--set", setting, "--set", "objects=false"]
+        main(["fetch", str(tmp_path / "stick"), *options])
     assert f"export HF_HUB_CACHE={tmp_path}/stick/hub" in capsys.readouterr().out
     assert not any(path.is_symlink() for path in (tmp_path / "stick").rglob("*"))
 
@@ -127,7 +129,8 @@ def test_a_fetched_folder_serves_a_machine_with_no_cache_and_no_network(
     (tmp_path / "stick").rename(tmp_path / "moved")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "moved/hub"))
     assert np.array_equal(encoder.tower().encode([backdrop()]), expected)
-    assert vad.fetch(tmp_path / "moved", recipe=recipe, settings=[setting]).models == [model]
+    settings = [setting, "objects=false"]
+    assert vad.fetch(tmp_path / "moved", recipe=recipe, settings=settings).models == [model]
     assert requests == []
 
 

@@ -99,6 +99,16 @@ def test_an_ignored_zone_hides_a_change(scanned, store, tmp_path):
     assert len(vad.changes(store, zone="bins")) == 2
 
 
+@pytest.mark.parametrize(("hours", "is_due"), [("always", True), ("09:00-10:00", False)])
+def test_a_zone_that_wants_items_tells_of_changes_in_its_hours(
+    scanned, store, tmp_path, hours, is_due
+):
+    text = (ZONES % "").replace("use: watch", f"objects: [item], alert: {hours}")
+    before = len(vad.query(store, "FROM changes"))
+    scan(scanned, store, cameras_file=cameras_file(tmp_path, text))
+    assert before and len(vad.query(store, "FROM changes")) == (before if is_due else 0)
+
+
 def test_changes_outlast_their_pictures(scanned, store):
     rows = vad.query(store, ROWS)
     vad.prune(store, older_than="1d", trust_clocks=True, yes=True)

@@ -86,9 +86,10 @@ def test_light_shadow_weather_and_insects_are_no_objects(draw, seed):
         figure(15, width=3, height=7),
         figure(15, pace=3),
         figure(220, width=30, height=14, pace=35),
+        lambda *moment: cv2.GaussianBlur(figure(250, 50, 36)(*moment), (0, 0), 1.3),
         lambda *moment: snow(figure(15)(*moment), *moment[1:]),
     ],
-    ids=["dark", "pale", "tiny", "slow", "white van", "in snow"],
+    ids=["dark", "pale", "tiny", "slow", "white van", "soft picture", "in snow"],
 )
 def test_a_solid_mover_with_no_name_is_one_unknown_object(draw, seed):
     (visit,) = visits(draw, seed)

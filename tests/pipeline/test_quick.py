@@ -10,7 +10,7 @@ from vad.cli.summaries import print_summary
 def test_quick_finds_what_lasts_and_says_what_it_did_not_look_at(tiny_model, tmp_path, capsys):
     """Keyframes are 4 s apart. The first box comes and goes between two."""
     source, store = clip(tmp_path / "site/a.mp4", 40, [(9, 11), (22, 26)]), tmp_path / "store"
-    settings = {"encoder.model": tiny_model}
+    settings = {"encoder.model": tiny_model, "objects": False}
     alerts = save(tmp_path / "cameras.yaml", b"cameras: {'*': {zones: {all: {alert: always}}}}")
     summary = vad.scan(source, store, recipe="quick", settings=settings, cameras_file=alerts)
     assert (summary.longest_skip_s, summary.skipped_hours * 3600) == pytest.approx((4, 28))

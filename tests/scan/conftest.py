@@ -29,7 +29,7 @@ class Planning:
 
     def use(self, *settings, recipe="default", has_source=True, only_decodes=False):
         """Plan with this recipe from now on."""
-        self.job = make_job(self.store, load_recipe(recipe, settings))
+        self.job = make_job(self.store, load_recipe(recipe, ["objects=false", *settings]))
         context = RunContext(InProcessExecutor())
         steps = ScanSteps(self.job, self.ledger, context, lambda _: has_source, only_decodes)
         self.chunks, self.scores = steps.chunk_planner, steps.score_planner

@@ -39,7 +39,8 @@ def keys(recipe):
 
 @pytest.mark.parametrize("name", RELEASED)
 def test_the_built_in_recipes_keep_their_released_keys(name):
-    found = keys(load_recipe(name))
+    """A store of that release keeps its `default` without objects, until it is upgraded."""
+    found = keys(load_recipe(name, ["objects=false"]))
     assert (found["frames"], found["features"], found["timelines"]) == RELEASED[name]
 
 

@@ -15,6 +15,7 @@ SETTINGS = {
         "normal": ["calm"],
         "needs": {"Fighting": "activity"},
     },
+    "objects": False,  # The tests of objects have a tiny detector of their own.
     "events.merge_gap_s": 4,
     "events.pad_s": 1,
 }

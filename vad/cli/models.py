@@ -32,6 +32,7 @@ def recipe(
     filled_by_training: Any = {"name": True, "detector": {"classes", "weights"}}
     loaded = load_recipe(name, settings or ())
     tree = loaded.model_dump(mode="json", exclude=filled_by_training)
+    tree["objects"] = tree["objects"] or False  # If it were left out, `default` would supply it.
     tree = {key: value for key, value in tree.items() if value is not None}
     print(yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, width=100), end="")
 

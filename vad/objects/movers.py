@@ -20,8 +20,10 @@ JOINING = np.ones((5, 3), np.uint8)  # It joins a head and legs to their body.
 MOST_MOVERS = 40  # In one frame. The largest are kept.
 
 # A solid thing's contrast is reached within a pixel or two of its outline. A glow fades in.
-# An insect near the lens is bright and out of focus, so such a shape must be sharper.
-LEAST_SHARPNESS, LEAST_BRIGHT_SHARPNESS = 0.7, 1.0
+LEAST_SHARPNESS = 0.5
+# An insect near the lens is a bright blur, with a peak of this many times its mean contrast. Such
+# a shape must be sharper to count.
+BLUR_PEAK_RATIO, LEAST_BLUR_SHARPNESS = 1.7, 1.0
 # Light and shadow leave the ground's pattern in place, so it correlates with the background's.
 MOST_CORRELATION, LEAST_INTERIOR = 0.6, 20
 # A ghost is where the background itself holds something that has since gone.
@@ -86,9 +88,8 @@ def _movers_among(regions: "_Regions", time_s: float) -> list[Mover]:
     is_bright, corners = regions.are_bright(), regions.corners()
     width, height = (corners[:, 2:] - corners[:, :2]).T
     may_be_insect = is_bright & (height < UPRIGHT * width)
-    is_sharp = regions.sharpness() >= np.where(
-        may_be_insect, LEAST_BRIGHT_SHARPNESS, LEAST_SHARPNESS
-    )
+    is_blur = may_be_insect & (regions.peak_ratios() >= BLUR_PEAK_RATIO)
+    is_sharp = regions.sharpness() >= np.where(is_blur, LEAST_BLUR_SHARPNESS, LEAST_SHARPNESS)
     is_solid = is_sharp & ~regions.show_the_ground()
     is_speck = may_be_insect & (np.maximum(width, height) <= SPECK_PIXELS)
     if is_speck.sum() >= SWARM:
@@ -140,6 +141,12 @@ class _Regions:
     def show_the_ground(self) -> np.ndarray:
         is_large = self._sums(self._is_interior) >= LEAST_INTERIOR
         return is_large & (self._correlation() > MOST_CORRELATION)
+
+    def peak_ratios(self) -> np.ndarray:
+        """The highest contrast, as a multiple of the mean."""
+        peaks = np.zeros(self._count, np.float32)
+        np.maximum.at(peaks, self._owners, self._at(self._contrast))
+        return peaks / np.maximum(self._mean_contrast, 1e-6)
 
     def sharpness(self) -> np.ndarray:
         """The step in contrast where it crosses its mean, as a share of that mean."""

@@ -16,6 +16,7 @@ from vad.motion.pairs import HEIGHT, WIDTH
 from vad.objects.changes.edges import cells_in, grown
 from vad.objects.changes.finder import LONGEST_WAIT_S, ChangeFinder, LastingChange
 from vad.objects.changes.occupancy import Occupant, is_occupant
+from vad.objects.labels import ITEM
 from vad.stages.history import LONGEST_OVERLAP_S
 from vad.stages.objects.rows import tracklets_from
 from vad.stages.objects.snapshots import FrameSource, RecordingGap, SnapshotClock
@@ -33,6 +34,11 @@ PHRASES = {
     "taken": "something was taken from",
     "changed": "something changed in",
 }
+
+
+def is_watched(zone: Zone) -> bool:
+    """Whether a zone's lasting changes are events. An item that is put down seldom has a track."""
+    return zone.use == "watch" or (ITEM in zone.objects and not zone.line)
 
 
 def history_s(stay_s: float) -> float:
@@ -69,7 +75,7 @@ class ChangeSearch:
         """It searches the zones with `use: watch`, except where one has `use: ignore`."""
         self._stay_s, self.finder = stay_s, ChangeFinder(stay_s)
         ignored = np.any([_mask(zone.polygon) for zone in zones if zone.use == "ignore"], axis=0)
-        self._masks = {z.name: _mask(z.polygon) & ~ignored for z in zones if z.use == "watch"}
+        self._masks = {z.name: _mask(z.polygon) & ~ignored for z in zones if is_watched(z)}
         self._near = grown(np.logical_or.reduce(list(self._masks.values())), NEAR_PIXELS)
         self._gaps: deque[RecordingGap] = deque(maxlen=REMEMBERED_GAPS)
         self._last: StoredVideo | None = None  # The video that reaches furthest.

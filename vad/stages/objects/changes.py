@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from vad.events.bursts import ALERT_SCORE
+from vad.events.zone_masks import hours_in_force
 from vad.objects.boxes import iou
 from vad.objects.changes.finder import STAY_S
 from vad.objects.labels import ITEM
@@ -11,7 +12,7 @@ from vad.options import digest
 from vad.samplers.base import Seconds
 from vad.stages.base import CameraStage, Tables, VideoContext
 from vad.stages.job import Job
-from vad.stages.objects.change_search import ChangeSearch, ZoneChange, history_s
+from vad.stages.objects.change_search import ChangeSearch, ZoneChange, history_s, is_watched
 from vad.stages.objects.rows import Row, box_from
 from vad.stages.objects.snapshots import FrameSource
 from vad.stages.stored_video import StoredVideo
@@ -54,6 +55,7 @@ class FindChanges(CameraStage):
         if not _watched_zones(context.video):
             return {}
         found = [_row(each, context.video) for each in self._search(inputs, context)]
+        found = [row for row in found if _is_due(row, context.video)]
         kept = _rows_of_pruned_frames(context)
         new = [row for row in found if not any(_is_same(row, other) for other in kept)]
         return {CHANGES.name: CHANGES.of_rows(sorted(kept + new, key=lambda row: row["after_s"]))}
@@ -72,7 +74,20 @@ class FindChanges(CameraStage):
 
 
 def _watched_zones(video: StoredVideo) -> set[str]:
-    return {zone.name for zone in video.place.zones if zone.use == "watch"}
+    return {zone.name for zone in video.place.zones if is_watched(zone)}
+
+
+def _is_due(row: Row, video: StoredVideo) -> bool:
+    """Whether a change is an event. One in a zone that only wants items must be in its hours."""
+    zone = next(zone for zone in video.place.zones if zone.name == row["zone"])
+    if zone.use == "watch":
+        return True
+    if (local_s := video.local_s(1.0)) is None:
+        return bool(hours_in_force(zone, None))
+    after_s = local_s[min(int(row["after_s"]), len(local_s) - 1)]
+    return any(
+        hours_in_force(zone, s) for s in (after_s + row["start_s"] - row["after_s"], after_s)
+    )
 
 
 def _row(found: ZoneChange, video: StoredVideo) -> Row:
