@@ -13,6 +13,8 @@ from vad.objects.looks import Look, to_jpeg
 from vad.objects.tracking.trajectory import Trajectory
 
 STRIPES = 4
+INSET = np.array([0.25, 0.15, -0.25, -0.2])  # The edges of a box hold mostly ground.
+LAB_WEIGHTS = np.array([1.0, 4.0, 4.0])  # Hue tells clothes apart better than lightness does.
 CROP_MARGIN, PADDING = 0.06, (128, 128, 128)
 CROP_PIXELS = 224  # No crop is stored larger.
 CUT_OFF = 0.3  # What a picture is worth if the frame's edge cuts through the object.
@@ -28,11 +30,10 @@ class Crop:
 
 def colours_of(look: Look, box: np.ndarray) -> np.ndarray:
     """The mean Lab colours of an object's middle, in stripes from top to bottom."""
-    left, top, right, bottom = look.pixels_of(box)
-    margin = (right - left) / 4
-    middle = _part(look.picture, np.array([left + margin, top, right - margin, bottom]))
+    pixels = look.pixels_of(box)
+    middle = _part(look.picture, pixels + INSET * np.tile(sides(pixels), 2))
     stripes = cv2.resize(middle, (1, STRIPES), interpolation=cv2.INTER_AREA)
-    return cv2.cvtColor(stripes, cv2.COLOR_RGB2LAB).ravel().astype(np.float32)
+    return (cv2.cvtColor(stripes, cv2.COLOR_RGB2LAB) * LAB_WEIGHTS).ravel()
 
 
 def best_crop(

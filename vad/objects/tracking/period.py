@@ -31,7 +31,7 @@ from vad.objects.tracking.trajectory import Trajectory, joined
 CERTAIN_DOUBT = 0.3
 DOUBLE_OVERLAP = 0.15  # A box that overlaps a surer one this much is a double, unless certain.
 MOST_UNNAMED = 300  # Rain gives thousands of scraps of paths. Those that travel furthest are kept.
-DOUBLE_S = 1.0
+DOUBLE_S = 2.0  # A shorter tracklet that lies on another of its label is a double too.
 FIXTURE_IOU = 0.7
 CROP_MARGIN = 0.02  # A box this near to the edge of a crop is only a part of something.
 PART_MARGIN = 0.3  # In an object's own size. A mover this near to it is a part of it.

@@ -15,7 +15,7 @@ LONGEST_GAP_S = 4.0  # How long something that moves may be out of sight and kee
 # expected place, if its velocity is known and if it is not.
 BOX_ERROR, STRAY_SPEED, UNKNOWN_SPEED = 0.7, 0.7, 2.0
 SIZE_RATIO = 2.0  # Two boxes that differ this much in size are not of one object.
-# Colours that differ this much, in 8-bit Lab, cost the most. That does not rule out a link, as
+# Colours that differ this much, in weighted Lab, cost the most. That does not rule out a link, as
 # a box holds some of the ground, and the light varies across a view.
 COLOUR_DISTANCE, MOST_COLOUR_COST = 60.0, 0.5
 BLOCK = 200  # Costs are worked out for this many at a time, to bound the memory in a crowd.
