@@ -65,6 +65,12 @@ def snow(picture, time_s, rng):
     return picture
 
 
+def rain(picture, time_s, rng):
+    for x, y in rng.integers(0, (WIDTH, HEIGHT), (30, 2)).tolist():
+        cv2.line(picture, (x, y), (x + 1, y + 10), 200, 2)
+    return picture
+
+
 def branch(picture, time_s, rng):
     left = round(100 + 3 * np.sin(4 * time_s))
     picture[40:70, left : left + 5] = 10
@@ -72,7 +78,7 @@ def branch(picture, time_s, rng):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
-@pytest.mark.parametrize("draw", [headlights, shadow, flicker, moth, snow, branch])
+@pytest.mark.parametrize("draw", [headlights, shadow, flicker, moth, snow, rain, branch])
 def test_light_shadow_weather_and_insects_are_no_objects(draw, seed):
     assert visits(draw, seed) == []
 
@@ -88,8 +94,9 @@ def test_light_shadow_weather_and_insects_are_no_objects(draw, seed):
         figure(220, width=30, height=14, pace=35),
         lambda *moment: cv2.GaussianBlur(figure(250, 50, 36)(*moment), (0, 0), 1.3),
         lambda *moment: snow(figure(15)(*moment), *moment[1:]),
+        lambda *moment: rain(figure(15, 12, 34)(*moment), *moment[1:]),
     ],
-    ids=["dark", "pale", "tiny", "slow", "white van", "soft picture", "in snow"],
+    ids=["dark", "pale", "tiny", "slow", "white van", "soft picture", "in snow", "in rain"],
 )
 def test_a_solid_mover_with_no_name_is_one_unknown_object(draw, seed):
     (visit,) = visits(draw, seed)

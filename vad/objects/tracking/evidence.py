@@ -22,6 +22,9 @@ FLUTTER_S, FLUTTER_SIZES = 3.0, 7.0
 # Foliage and water are restless: at each place, small movers keep coming and going. A place is
 # restless if they touch it in this share of the frames within this many seconds.
 RESTLESS_SHARE, RESTLESS_S = 0.25, 3.0
+# In rain, so many movers appear in each frame that some line up by chance. A path must then be
+# this long, and this straight.
+CROWDED_BIRTHS, UNLIKELY_FRAMES, UNLIKELY_STRAIGHTNESS = 2.0, 10, 0.8
 STIR_FRAMES = 5  # Someone who stays in one place must stir in this many frames to be counted.
 AT_REST_SPEED = 0.25  # In its own size a second.
 
@@ -43,6 +46,8 @@ class PeriodEvidence:
         self._is_bright = column(path.is_bright for path in paths)
         self._paths = column(np.full(len(p.is_solid), n) for n, p in enumerate(paths)).astype(int)
         self._travels = np.array([_travels(path.trajectory) for path in paths], bool)[self._paths]
+        self._trajectories = [path.trajectory for path in paths]
+        self._births_s = np.sort([path.trajectory.start_s for path in paths])
         self.ticks_s = np.union1d(self._times_s, [look.time_s for look in looks])
 
     def has_moved(self, tracklet: Tracklet, is_certain: bool) -> bool:
@@ -81,7 +86,10 @@ class PeriodEvidence:
     def _is_solid_mover(self, trajectory: Trajectory) -> bool:
         rows, boxes = self._during(trajectory)
         rows = rows[iou(self._boxes[rows], boxes) >= ON_IOU]
-        if not self._travels[rows].any() or self._is_solid[rows].mean() < SOLID_SHARE:
+        travelled = np.unique(self._paths[rows[self._travels[rows]]])
+        if all(self._may_be_chance(self._trajectories[n]) for n in travelled):
+            return False
+        if self._is_solid[rows].mean() < SOLID_SHARE:
             return False
         is_bright = self._is_bright[rows].mean() >= BRIGHT_SHARE
         if is_bright and (trajectory.duration_s < LEAST_BRIGHT_S or _flutters(trajectory)):
@@ -89,6 +97,19 @@ class PeriodEvidence:
         is_own = np.isin(self._paths, self._paths[rows])
         calm = [row for row in rows if not self._is_restless(row, is_own)]
         return _travels(Trajectory(self._times_s[calm], self._boxes[calm]))
+
+    def _may_be_chance(self, path: Trajectory) -> bool:
+        """Whether a mover's path could be unrelated movers, of which there are many just then."""
+        during_s = [path.start_s, path.end_s]
+        births, ticks = (
+            np.ptp(np.searchsorted(s, during_s)) for s in (self._births_s, self.ticks_s)
+        )
+        if births < CROWDED_BIRTHS * ticks:
+            return False
+        places = centres(path.boxes)
+        length = np.hypot(*np.diff(places, axis=0).T).sum()
+        is_straight = np.hypot(*(places[-1] - places[0])) >= UNLIKELY_STRAIGHTNESS * length
+        return len(places) < UNLIKELY_FRAMES or not is_straight
 
     def _is_restless(self, row: int, is_own: np.ndarray) -> bool:
         """Whether other movers, which go nowhere, keep touching the place of this one."""
