@@ -51,6 +51,14 @@ def test_a_store_of_format_1_gains_objects_from_its_stored_frames(tmp_path, obje
     assert sorted(vad.events(store, recipe="default").verdict.dropna()) == ["false", "real"]
 
 
+def test_alerts_outlast_an_upgrade_in_which_the_model_names_nothing(tmp_path, objects):
+    site = site_with(tmp_path, STRANGER, WALKER)
+    site.scan()
+    assert len(site.events()) == 2
+    site.score(objects)
+    assert list(site.events().objects.map(list)) == [[], ["person"]]
+
+
 def test_objects_from_stored_frames_are_redone_once_the_source_is_back(tmp_path, objects):
     fresh = site_with(tmp_path / "fresh", WALKER, STRANGER)
     fresh.scan(settings=objects)

@@ -97,6 +97,13 @@ def test_two_who_pass_each_other_keep_their_tracks(tmp_path, recipe):
     )
 
 
+@pytest.mark.parametrize("pause_s", [0.4, 2])
+def test_one_who_comes_in_where_another_went_out_is_a_second_visit(tmp_path, recipe, pause_s):
+    leaves = Actor("person", [(1, 0.3, 0.6), (5, 1.05, 0.6)])
+    enters = Actor("person", [(5 + pause_s, 1.05, 0.6), (11, 0.3, 0.6)])
+    assert len(tracks(scan(tmp_path, recipe, [leaves, enters], [0, 12]))) == 2
+
+
 def test_a_time_lapse_gives_one_track(tmp_path, recipe):
     slow = Actor("person", [(3, 0.1, 0.6), (9, 0.9, 0.6)])
     assert list(tracks(scan(tmp_path, recipe, [slow], [0, 16], fps=1)).label) == ["person"]

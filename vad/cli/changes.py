@@ -64,6 +64,8 @@ def changes(
         print_rows(shown, list(shown[0]), form)
     count = wording.count(len(found.rows), "lasting change") if found.rows else "No lasting change"
     lines = [f"{count} in the {wording.duration(found.searched_s)} of footage searched."]
+    if not found.rows:
+        lines.append("A change in its first seconds, or too near its end to last, would not show.")
     if out and found.rows:
         lines.append(f"The pictures are in {out}.")
     for line in lines + found.notes:

@@ -28,7 +28,7 @@ class Activity:
         # Motion is measured between two frames, which may be several short steps apart.
         self._steps_per_pair = max(1, round(job.recipe.sampler.differencing.stride_s / step_s))
         # With objects, visits take the place of the alerts that motion sets off.
-        self._finds_alerts = self._zone_masks.has_alerts and not video.has_tracklets(job)
+        self._finds_alerts = self._zone_masks.has_alerts and not video.has_every_mover(job)
         self._chunks_measured = 0
         self._boxes: dict[int, Box] = {}
         self._ignored: set[int] = set()

@@ -97,6 +97,10 @@ class StoredVideo:
         """Whether the job has searched it for objects. It cannot search a pruned video."""
         return TRACKLETS.name in job.keys and self.extraction.has_finished(job.key(TRACKLETS))
 
+    def has_every_mover(self, job: Job) -> bool:
+        """Whether its tracklets came from its source, and so include the unknown objects."""
+        return self.has_tracklets(job) and not self.extraction.fallbacks.get(job.key(TRACKLETS))
+
     def features(self, job: Job, read_embeddings: ReadTable) -> VideoFeatures:
         """The video as a detector reads it. `read_embeddings` may cache the files that it reads."""
         return VideoFeatures(
@@ -133,7 +137,8 @@ class StoredVideo:
         step_s = job.recipe.step_s
         step_count = len(self.step_edges(step_s)) - 1
         embedding_files, stats_files = self.files(job, FEATURES), self.files(job, VIEWS)
-        tracklet_files = self.files(job, TRACKLETS) if self.has_tracklets(job) else {}
+        has_every_mover = self.has_every_mover(job)
+        tracklet_files = self.files(job, TRACKLETS) if has_every_mover else {}
         for index, chunk in enumerate(self.motion_chunks(job)):
             first, end = self._steps_of_chunk(index, step_s, step_count)
             if file := embedding_files.get(index):
@@ -143,19 +148,13 @@ class StoredVideo:
             if file := stats_files.get(index):
                 frame_stats = rows.frame_stats_from(job.store.read_table(file), step_s, first)
                 chunk = replace(chunk, frame_stats=frame_stats)
-            if len(chunk.motion.step) and self._has_every_mover(job, index):
+            if len(chunk.motion.step) and has_every_mover:
                 tracklets = []
                 if file := tracklet_files.get(index):
                     tracklets = tracklets_from(job.store.read_table(file))
                 cells = object_cells(tracklets, (first + chunk.motion.step) * step_s, step_s)
                 chunk = replace(chunk, objects=cells)
             yield chunk
-
-    def _has_every_mover(self, job: Job, index: int) -> bool:
-        """Whether a chunk's tracklets came from its source, and so include unknown objects."""
-        if not self.has_tracklets(job):
-            return False
-        return index not in self.extraction.fallbacks.get(job.key(TRACKLETS), ())
 
     def _steps_of_chunk(self, index: int, step_s: float, step_count: int) -> tuple[int, int]:
         """A chunk's first step, and the step after its last."""

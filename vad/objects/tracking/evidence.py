@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from vad.objects.boxes import centres, iou, overlaps, share_inside, sizes
-from vad.objects.labels import ANIMAL, PERSON, UNKNOWN
+from vad.objects.labels import ANIMAL, ITEM, PERSON, UNKNOWN
 from vad.objects.looks import Look
 from vad.objects.tracking.mover_paths import MoverPath
 from vad.objects.tracking.tracklet import Tracklet
@@ -26,7 +26,6 @@ RESTLESS_SHARE, RESTLESS_S = 0.25, 3.0
 # this long, and this straight.
 CROWDED_BIRTHS, UNLIKELY_FRAMES, UNLIKELY_STRAIGHTNESS = 2.0, 10, 0.8
 STIR_FRAMES = 5  # Someone who stays in one place must stir in this many frames to be counted.
-AT_REST_SPEED = 0.25  # In its own size a second.
 
 
 class PeriodEvidence:
@@ -63,6 +62,8 @@ class PeriodEvidence:
             return has_travelled or (label == PERSON and is_certain and not trajectory.duration_s)
         rows, boxes = self._during(trajectory)
         is_own = (iou(self._boxes[rows], boxes) >= ON_IOU) & self._is_solid[rows]
+        if label == ITEM:  # One that is carried has no mover of its own.
+            return has_travelled and is_own.sum() >= LEAST_FRAMES
         is_covered = (share_inside(boxes, self._boxes[rows]) >= ON_IOU) & self._is_solid[rows]
         if has_travelled and (is_certain or is_covered.sum() >= LEAST_FRAMES):
             return True
@@ -77,9 +78,9 @@ class PeriodEvidence:
 
     def stays(self, trajectory: Trajectory, detected_s: float) -> bool:
         """Whether an object that was last detected then ends at rest, with no sign of going."""
-        box, speed = trajectory.boxes[-1], np.hypot(*trajectory.last_velocity)
-        if not self._has_movers or speed > AT_REST_SPEED * sizes(box):
+        if not self._has_movers or not trajectory.ends_at_rest:
             return False
+        box = trajectory.boxes[-1]
         was_missed = any(look.covers(box) for look in self._looks if look.time_s > trajectory.end_s)
         return trajectory.end_s in (detected_s, self.ticks_s[-1]) and not was_missed
 

@@ -82,12 +82,14 @@ class PeriodTracker:
         for limit in GAP_COST_LIMITS:
             drafts = self._closing_gaps(drafts, limit)
         visits = [draft.tracklet for draft in drafts if self._has_moved(draft.tracklet)]
-        drafts = [d for d in drafts if not any(_is_part(d.tracklet, visit) for visit in visits)]
         unnamed = [part for path in self._paths or () for part in _unexplained(path, visits)]
         drafts += map(_Draft, nlargest(MOST_UNNAMED, unnamed, key=lambda t: t.trajectory.travel))
+        drafts = self._closing_gaps(drafts, 1.0)
+        whole = [replace(d.tracklet, has_moved=self._has_moved(d.tracklet)) for d in drafts]
         tracked = []
-        for draft in self._closing_gaps(drafts, 1.0):
-            tracklet = replace(draft.tracklet, has_moved=self._has_moved(draft.tracklet))
+        for draft, tracklet in zip(drafts, whole, strict=True):
+            if any(other.has_moved and _is_part(tracklet, other) for other in whole):
+                continue
             tracklet = replace(tracklet, trajectory=tracklet.trajectory.steadied())
             if tracklet.has_moved:
                 if not draft.sightings:
@@ -195,11 +197,8 @@ def _merged(drafts: list[_Draft]) -> _Draft:
 
 def _is_part(tracklet: Tracklet, visit: Tracklet) -> bool:
     """Whether a tracklet is only what a person carries, or a passing double of another object."""
-    own, other, labels = (
-        tracklet.trajectory,
-        visit.trajectory,
-        (tracklet.naming.label, visit.naming.label),
-    )
+    own, other = tracklet.trajectory, visit.trajectory
+    labels = tracklet.naming.label, visit.naming.label
     is_brief = own.duration_s < min(DOUBLE_S, other.duration_s)
     if labels != (ITEM, PERSON) and not (is_brief and labels[0] == labels[1]):
         return False

@@ -15,9 +15,7 @@ from vad.objects.tracking.linking import chains, link_frames
 from vad.objects.tracking.mover_paths import MoverPath
 from vad.objects.tracking.tracklet import (
     BOX_ERROR,
-    LONGEST_GAP_S,
     STRAY_SPEED,
-    UNKNOWN_SPEED,
     Naming,
     Tracklet,
     agreed,
@@ -29,6 +27,8 @@ CARRIED_SHARE = 0.4  # A mover carries a detection if it covers this much of it.
 RIVAL_MARGIN = 0.15  # A closer call is left to gap closing, which knows velocities better.
 SLACK_PIXELS, SLACK_SHARE = 16, 0.25  # The most that is trimmed off each edge of a detection.
 CROWD_IOU = 0.25  # Below it, the mover is several objects, which may go different ways.
+LONGEST_UNSEEN_S = 0.6  # A longer gap between two movers is left to gap closing too.
+STAYING_COST = 1.5  # Of each share by which a still object's two boxes fail to overlap.
 SAME_BOX = 0.5  # From this IoU, a mover and a detection are the same thing.
 
 
@@ -116,7 +116,6 @@ def _costs(earlier: Sequence[Sighting], later: Sequence[Sighting]) -> np.ndarray
     since_s, until_s = earlier[0].time_s, later[0].time_s
     reached_s = np.minimum([one.carried.end_s for one in earlier], until_s)[:, None]
     traced_s = np.maximum([other.carried.start_s for other in later], since_s)[None]
-    unseen_s = (traced_s - reached_s).clip(0)
     moments_s = np.linspace(since_s, until_s, 5)
     forwards = np.array([centres(one.carried.at(moments_s)) for one in earlier])
     backwards = np.array([centres(other.carried.at(moments_s)) for other in later])
@@ -124,16 +123,14 @@ def _costs(earlier: Sequence[Sighting], later: Sequence[Sighting]) -> np.ndarray
     apart = np.linalg.norm(forwards[:, None] - backwards[None], axis=-1)
     distance = np.take_along_axis(apart, meeting[..., None], axis=-1)[..., 0]
     last, first = np.array([one.box for one in earlier]), np.array([other.box for other in later])
-    has_speed = np.logical_or.outer(
-        *([found.carried.duration_s > 0 for found in side] for side in (earlier, later))
-    )
-    size = (sizes(last)[:, None] + sizes(first)) / 2
-    stray = np.where(has_speed, STRAY_SPEED, UNKNOWN_SPEED) * np.minimum(unseen_s, LONGEST_GAP_S)
-    stray *= np.logical_or.outer(*([one.may_move for one in side] for side in (earlier, later)))
-    costs = (distance / (size * (BOX_ERROR + stray))) ** 2
-    costs += np.where(unseen_s > LONGEST_GAP_S, np.inf, (unseen_s / LONGEST_GAP_S) ** 2 / 2)
-    # While nothing moves there are no looks, so any time may pass for one that has stayed put.
-    costs = np.minimum(costs, 1.5 * (1 - iou(last[:, None], first)))
+    size, unseen_s = (sizes(last)[:, None] + sizes(first)) / 2, (traced_s - reached_s).clip(0)
+    costs = (distance / (size * (BOX_ERROR + STRAY_SPEED * unseen_s))) ** 2
+    costs[unseen_s > LONGEST_UNSEEN_S] = np.inf
+    # While nothing moves there are no looks, so any time may pass for one that has come to rest.
+    rests = np.array([one.carried.boxes[-1] for one in earlier])[:, None]
+    has_stayed = np.array([one.carried.ends_at_rest for one in earlier])[:, None] & (unseen_s > 0)
+    in_place = STAYING_COST * (1 - iou(rests, np.array([o.carried.boxes[0] for o in later])))
+    costs = np.where(has_stayed, np.minimum(costs, in_place), costs)
     alone = [one.alone for one in earlier], [other.alone for other in later]
     return costs + likeness_costs(*alone, last, first)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from vad.objects.boxes import centres, sides, sizes
 from vad.objects.labels import UNKNOWN
-from vad.objects.tracking.trajectory import LONGEST_COAST_S, VELOCITY_S, Trajectory
+from vad.objects.tracking.trajectory import AT_REST_SPEED, LONGEST_COAST_S, VELOCITY_S, Trajectory
 
 LONGEST_GAP_S = 4.0  # How long something that moves may be out of sight and keep its track.
 # In units of an object's size: the error of a box, and how fast an unseen object strays from its
@@ -19,6 +19,7 @@ SIZE_RATIO = 2.0  # Two boxes that differ this much in size are not of one objec
 # a box holds some of the ground, and the light varies across a view.
 COLOUR_DISTANCE, MOST_COLOUR_COST = 60.0, 0.5
 BLOCK = 200  # Costs are worked out for this many at a time, to bound the memory in a crowd.
+REVERSAL_COST = 0.6
 OTHER_LABEL_COST = 0.6  # The model does mistake one kind for another.
 
 
@@ -83,6 +84,10 @@ def _gap_costs(earlier: Sequence[Tracklet], later: Sequence[Tracklet]) -> np.nda
     distance = np.linalg.norm(centres(first) - expected, axis=-1)
     costs = (distance / (size * (BOX_ERROR + stray * unseen_s))) ** 2
     costs += (unseen_s / LONGEST_GAP_S) ** 2 / 2 + likeness_costs(earlier, later, last, first)
+    # One that goes back the way it came, unseen, is more likely someone else.
+    speeds = np.linalg.norm(leaving, axis=-1) + np.linalg.norm(arriving, axis=-1)
+    against = -(leaving * arriving).sum(axis=-1) / (speeds / 2 + AT_REST_SPEED * size) ** 2
+    costs += REVERSAL_COST * against.clip(0)
     # With no detection on one side, there is too little to recognise it by after long.
     is_named = np.logical_and.outer(
         *([t.naming.label != UNKNOWN for t in side] for side in (earlier, later))
@@ -92,7 +97,7 @@ def _gap_costs(earlier: Sequence[Tracklet], later: Sequence[Tracklet]) -> np.nda
     is_at_door = _is_heading_out(last, leaving[:, 0])[:, None] | _is_heading_out(
         first, -arriving[0]
     )
-    is_possible &= ~(is_at_door & (gap_s > VELOCITY_S))
+    is_possible &= ~(is_at_door & ((gap_s > VELOCITY_S) | (against > 0)))
     return np.where(is_possible, costs, np.inf)
 
 

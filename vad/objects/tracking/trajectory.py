@@ -9,6 +9,7 @@ import numpy as np
 from vad.objects.boxes import centres, interpolated, shifted, sides, sizes
 
 VELOCITY_S = 1.2  # A velocity is measured over this long, so that a box's jitter averages out.
+AT_REST_SPEED = 0.25  # In its own size a second.
 STRIDE_S = 0.7  # A walker's box widens and narrows about this often.
 LONGEST_COAST_S = 2.5  # Out of sight, an object is expected to keep its velocity for this long.
 
@@ -55,6 +56,10 @@ class Trajectory:
     @cached_property
     def last_velocity(self) -> np.ndarray:
         return self._velocity(max(self.end_s - VELOCITY_S, self.start_s), self.end_s)
+
+    @property
+    def ends_at_rest(self) -> bool:
+        return bool(np.hypot(*self.last_velocity) <= AT_REST_SPEED * sizes(self.boxes[-1]))
 
     def between(self, since_s: float, until_s: float) -> Self:
         """The part of it from one time to another, both included."""

@@ -124,9 +124,9 @@ class _TrackInVideo:
         return list(compress(found, ~stands_ignored(self._video.place.zones, feet)))
 
     def crossing_rows(self, zone: Zone, found: Sequence[Crossing]) -> Iterator[_Row]:
-        """The rows of `crossings`. An unnamed object is not counted as one that the line names."""
+        """The rows of `crossings`. An unnamed object is counted as `unknown`, on any line."""
         path, place = self._path, self._video.place
-        for crossing in [] if _is_unnamed(path.label, zone) else found:
+        for crossing in found:
             time_s = crossing.age_s + self._born_s
             unix = place.time_at(time_s) if place.anchors else None
             yield {
