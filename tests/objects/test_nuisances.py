@@ -15,7 +15,7 @@ TIMES_S = np.arange(60) / 5
 ROWS, COLUMNS = np.mgrid[:HEIGHT, :WIDTH]
 
 
-def visits(draw, seed):
+def tracklets(draw, seed):
     """The tracklets of 12 s of noisy footage, on which `draw` works from 3 s to 8 s."""
     rng = np.random.default_rng(seed)
     ground = backdrop(WIDTH, HEIGHT, seed)[..., 0] / 3 + 60 + rng.normal(0, 5, (HEIGHT, WIDTH))
@@ -25,7 +25,11 @@ def visits(draw, seed):
         lumas.append((picture + rng.normal(0, 1.5, picture.shape)).clip(0, 255).astype(np.uint8))
     movers = list(find_movers(TIMES_S.tolist(), lumas))
     tracker = PeriodTracker([], [], movers, FlowField(Motion.none(), 1.0), confidence=0.9)
-    return [tracklet for tracklet, _ in tracker.tracklets() if tracklet.has_moved]
+    return [tracklet for tracklet, _ in tracker.tracklets()]
+
+
+def visits(draw, seed):
+    return [tracklet for tracklet in tracklets(draw, seed) if tracklet.has_moved]
 
 
 def figure(level, width=6, height=16, pace=25):
@@ -102,3 +106,12 @@ def test_a_solid_mover_with_no_name_is_one_unknown_object(draw, seed):
     (visit,) = visits(draw, seed)
     assert visit.naming.label == "unknown"
     assert (visit.trajectory.start_s, visit.trajectory.end_s) == pytest.approx((3, 7.8), abs=0.5)
+
+
+def flame(picture, time_s, rng):
+    return picture + 150 * glow(128 + rng.normal(0, 3), 70 + rng.normal(0, 3), rng.uniform(2, 4))
+
+
+@pytest.mark.parametrize(("draw", "expected"), [(moth, True), (flame, False), (figure(220), False)])
+def test_only_what_flutters_far_is_put_down_to_an_insect(draw, expected):
+    assert any(tracklet.naming.detail == "insect" for tracklet in tracklets(draw, 0)) == expected

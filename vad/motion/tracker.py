@@ -44,6 +44,7 @@ class ObjectCells:
 
     visitors: np.ndarray  # The cells that hold a person, a vehicle or an unknown object.
     animals: np.ndarray
+    insects: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class TrackedMotion:
     is_active: np.ndarray  # It moves. If motion is widespread, it must be present or travel too.
     missing_strides: float  # How many strides the best track lacks to rule out chance.
     agitation: float  # The share of the objects' recent motion that went back and forth.
+    is_insect: bool = False  # An insect accounts for all of the motion.
 
     @property
     def has_object(self) -> bool:
@@ -149,6 +151,7 @@ class Tracker:
             is_active=is_active & region_mask,
             missing_strides=missing_strides,
             agitation=agitation,
+            is_insect=bool(objects and is_moving.any() and objects.insects[row][is_moving].all()),
         )
 
     def _update_paths(self, velocity: np.ndarray, decay: float) -> np.ndarray:

@@ -163,6 +163,9 @@ class OnlineScorer:
         motion = [self._tracked[step] for step in window if step in self._tracked]
         if not motion and any(step in chunk.boxes for step in window):
             return []  # All that moved lies outside the region mask.
+        moving = [step for step in motion if step.cover.any()]
+        if moving and all(step.is_insect for step in moving):
+            return []  # Close to the lens, a moth looks like smoke.
         is_unchanged = bool(embeddings.is_unchanged[row])
         span = resemblance_cue(self._prompts, resemblance, motion, baseline, is_unchanged)
         return [

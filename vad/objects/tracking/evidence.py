@@ -127,6 +127,12 @@ class PeriodEvidence:
         return rows, trajectory.at(self._times_s[rows])
 
 
+def is_insect(path: MoverPath) -> bool:
+    """Whether a mover is bright and flutters far. A flame also flickers, but stays in its place."""
+    is_bright = path.is_bright.mean() >= BRIGHT_SHARE
+    return is_bright and path.trajectory.travel >= FLUTTER_SIZES / 2 and _flutters(path.trajectory)
+
+
 def _flutters(trajectory: Trajectory) -> bool:
     places = centres(trajectory.boxes) / np.median(sizes(trajectory.boxes))
     covered = np.r_[0, np.hypot(*np.diff(places, axis=0).T).cumsum()]

@@ -12,7 +12,7 @@ from vad.objects.crops import Crop, best_crop
 from vad.objects.labels import ITEM, PERSON
 from vad.objects.looks import Look
 from vad.objects.movers import Mover
-from vad.objects.tracking.evidence import SOLID_SHARE, PeriodEvidence
+from vad.objects.tracking.evidence import SOLID_SHARE, PeriodEvidence, is_insect
 from vad.objects.tracking.flow_field import FlowField
 from vad.objects.tracking.linking import chains, match
 from vad.objects.tracking.mover_paths import MoverPath, mover_paths
@@ -24,7 +24,7 @@ from vad.objects.tracking.sightings import (
     on_the_flow,
     sighting,
 )
-from vad.objects.tracking.tracklet import LONGEST_GAP_S, Naming, Tracklet, agreed, gap_costs
+from vad.objects.tracking.tracklet import INSECT, LONGEST_GAP_S, Naming, Tracklet, agreed, gap_costs
 from vad.objects.tracking.trajectory import Trajectory, joined
 
 # The model is certain of a detection if its doubt is at most this share of what is allowed.
@@ -99,6 +99,8 @@ class PeriodTracker:
             # It cannot begin a track, but may carry on one of the period before.
             elif draft.sightings or tracklet.trajectory.start_s == self._evidence.ticks_s[0]:
                 tracked.append((tracklet, None))
+        insects = filter(is_insect, self._paths or ())
+        tracked += [(Tracklet(path.trajectory, INSECT, None), None) for path in insects]
         return sorted(tracked, key=lambda pair: pair[0].trajectory.start_s)
 
     def _has_moved(self, tracklet: Tracklet) -> bool:

@@ -33,6 +33,9 @@ class Naming:
     weight: float = 0.0  # The sum of the confidences of the detections that say so.
 
 
+INSECT = Naming(detail="insect")  # Such a tracklet is no part of any track. It explains motion.
+
+
 def agreed(namings: Iterable[Naming]) -> Naming:
     """The naming that has most weight behind it, with its highest confidence."""
     if not (named := [naming for naming in namings if naming.label != UNKNOWN]):

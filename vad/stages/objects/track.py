@@ -11,7 +11,7 @@ import pyarrow as pa
 from vad.motion.pairs import period_index
 from vad.objects.paths import TrackPath
 from vad.objects.tracking.joining import Period, Track, join_period
-from vad.objects.tracking.tracklet import LONGEST_GAP_S
+from vad.objects.tracking.tracklet import INSECT, LONGEST_GAP_S
 from vad.options import digest
 from vad.stages.base import CameraStage, Cost, Tables, VideoContext
 from vad.stages.job import Job
@@ -144,7 +144,8 @@ def _periods(tracklets: pa.Table, job: Job, video: StoredVideo) -> dict[int, Per
     periods: dict[int, Period] = defaultdict(list)
     for name, tracklet in zip(_ids(tracklets, job, video), tracklets_from(tracklets), strict=True):
         index = period_index(tracklet.trajectory.start_s, tracking_period_s(job.recipe.sampler))
-        periods[index].append((name, tracklet))
+        if tracklet.naming != INSECT:
+            periods[index].append((name, tracklet))
     return periods
 
 
