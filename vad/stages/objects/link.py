@@ -28,7 +28,7 @@ from vad.store.tables import (
 )
 
 # Measured on a view in which half a dozen people are always walking.
-BUSY_TRACKLETS_PER_S, TRACKLET_BYTES, BUSY_CORE_S = 0.3, 9000, 0.02
+BUSY_TRACKLETS_PER_S, TRACKLET_BYTES, BUSY_CORE_S = 0.5, 9000, 0.01
 
 
 class LinkObjects(ChunkStage):
