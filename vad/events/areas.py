@@ -49,7 +49,7 @@ def moves(boxes: np.ndarray, anchor: Point | None = None) -> tuple[np.ndarray, P
 
 
 def presence(zone: Zone, zones: Sequence[Zone], path: TrackPath) -> tuple[np.ndarray, np.ndarray]:
-    """For each box, whether the object is in the zone, and whether it is in or near it.
+    """Whether the object is in the zone at each box, and whether it is in or near it.
 
     `zones` are all the camera's, of which the ignored ones win.
     """
