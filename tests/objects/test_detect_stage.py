@@ -3,9 +3,10 @@
 import pytest
 
 from tests.support.objects import Actor, colour_detector, scene_picture
-from vad.objects.looks import to_jpeg
+from vad.objects.looks import JPEG_QUALITY
 from vad.objects.networks.base import ObjectNetwork
 from vad.recipe import load_recipe
+from vad.samplers.dfpicker import to_jpeg
 from vad.stages.chunk_worker import process_chunks
 from vad.stages.graph import Graph, make_job
 from vad.stages.tasks import ChunkTask, FileTask
@@ -40,7 +41,7 @@ def chunk_with(job, index, actor):
     look = {
         "time_s": index,
         "region": REGION,
-        "jpeg": to_jpeg(scene_picture([actor], 0)[..., ::-1]),
+        "jpeg": to_jpeg(scene_picture([actor], 0)[..., ::-1], JPEG_QUALITY),
     }
     job.store.write_table(file_of(job, OBJECT_FRAMES, index), OBJECT_FRAMES.of_rows([look]))
     due, counts = frozenset([job.key(DETECTIONS)]), {job.key(OBJECT_FRAMES): 1}

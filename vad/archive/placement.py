@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Annotated
 
 import numpy as np
@@ -84,6 +84,10 @@ class Place:
         """Return the Unix time at an offset in the file. The video must have a start."""
         at, unix = max(anchor for anchor in self.anchors if anchor[0] <= max(0, offset_s))
         return unix + offset_s - at
+
+    def instant_at(self, offset_s: float) -> datetime | None:
+        """Return the time in UTC at an offset in the file, or None if the video is undated."""
+        return datetime.fromtimestamp(self.time_at(offset_s), UTC) if self.anchors else None
 
     def times_at(self, offsets_s: np.ndarray) -> np.ndarray:
         """Return the Unix time at each offset in the file. The video must have a start."""

@@ -114,7 +114,7 @@ class VideoHits:
                 )
 
     def _hits_by_step(self, steps: np.ndarray, pad_s: float) -> dict[int, list[Hit]]:
-        """For each of these steps, the hits that cover it with their padding."""
+        """The hits that cover each of these steps, with their padding."""
         found: dict[int, list[Hit]] = {step: [] for step in steps.tolist()}
         for hit in self.hits:
             for step in self._within(steps, hit["start_s"] - pad_s, hit["end_s"] + pad_s).tolist():
@@ -122,7 +122,7 @@ class VideoHits:
         return found
 
     def _tracks_by_step(self, steps: np.ndarray, rules: EventRules) -> dict[int, list[TrackPath]]:
-        """For each of these steps, the tracks that may be what made it high.
+        """The tracks that may be what made each of these steps high.
 
         That leaves out a track in an ignored zone, and one at rest outside the step's box: a
         parked car must not swallow what happens around it all night.

@@ -52,5 +52,5 @@ class VisitCounter:
 
 
 def _running_time_s(holds: np.ndarray, ages_s: np.ndarray) -> np.ndarray:
-    """For each sample, the time so far between neighbouring samples at which both `holds`."""
+    """The running total of the time between neighbouring samples at which both `holds`."""
     return np.append(0.0, np.where(holds[1:] & holds[:-1], np.diff(ages_s), 0.0).cumsum())

@@ -7,7 +7,6 @@ the scene before it.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
@@ -87,7 +86,7 @@ def _track_without(track: Row, gone: Collection[str], ledger: Ledger) -> Row | N
     track = track | {"spans": spans, "duration_s": length_s}
     place = ledger[first["video_id"]].place
     if track["ends_at"] and place.anchors:
-        track["starts_at"] = datetime.fromtimestamp(place.time_at(first["start_s"]), UTC)
+        track["starts_at"] = place.instant_at(first["start_s"])
         track["duration_s"] = (track["ends_at"] - track["starts_at"]).total_seconds()
     if track["video_id"] in gone:  # Its best picture goes too.
         track |= first | dict.fromkeys(["best_s", "box", "tracklet_id", "vector"])

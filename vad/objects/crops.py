@@ -9,8 +9,9 @@ from PIL import Image, ImageOps
 
 from vad.motion.grid import Box
 from vad.objects.boxes import sides
-from vad.objects.looks import Look, to_jpeg
+from vad.objects.looks import JPEG_QUALITY, Look
 from vad.objects.tracking.trajectory import Trajectory
+from vad.samplers.dfpicker import to_jpeg
 
 STRIPES = 4
 INSET = np.array([0.25, 0.15, -0.25, -0.2])  # The edges of a box hold mostly ground.
@@ -58,7 +59,7 @@ def best_crop(
     # Encoders want a square. Filled with more of the ground, it would describe the place instead.
     side = min(max(part.size), CROP_PIXELS)
     square = np.asarray(ImageOps.pad(part, (side, side), color=PADDING))
-    return Crop(look.time_s, tuple(box.tolist()), quality, to_jpeg(square))
+    return Crop(look.time_s, tuple(box.tolist()), quality, to_jpeg(square, JPEG_QUALITY))
 
 
 def _part(picture: np.ndarray, pixels: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from vad.motion.differencing import ScoredPair
 from vad.motion.grid import Box
 from vad.motion.pairs import HEIGHT, WIDTH
 from vad.objects.boxes import share_inside, sides
-from vad.samplers.dfpicker import from_jpeg
+from vad.samplers.dfpicker import from_jpeg, to_jpeg
 
 if TYPE_CHECKING:
     from vad.video.frame import Frame
@@ -175,12 +175,7 @@ class LookPicker:
         width, height = (max(1, round(side * min(scale, 1))) for side in frame.upright_size)
         left, top, right, bottom = np.rint(np.multiply(region, (width, height) * 2)).astype(int)
         part = frame.rgb(width, height)[top:bottom, left:right]
-        return to_jpeg(cv2.resize(part, size.tolist(), interpolation=cv2.INTER_CUBIC))
-
-
-def to_jpeg(picture: np.ndarray) -> bytes:
-    pixels = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+        return to_jpeg(cv2.resize(part, size.tolist(), interpolation=cv2.INTER_CUBIC), JPEG_QUALITY)
 
 
 def _is_no_digit(blob: Blob) -> bool:

@@ -115,9 +115,7 @@ class DFPicker(Sampler):
         return self._compressed(picture[top : top + side + 1, left : left + side + 1])
 
     def _compressed(self, picture: np.ndarray) -> bytes:
-        pixels = cv2.cvtColor(self.enhanced(picture), cv2.COLOR_RGB2BGR)
-        quality = [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality]
-        return cv2.imencode(".jpg", pixels, quality)[1].tobytes()
+        return to_jpeg(self.enhanced(picture), self.jpeg_quality)
 
     def _best(self, pairs: Iterable[ScoredPair]) -> tuple[list[ScoredPair], ScoredPair]:
         """A window's `keep` pairs with most motion, and its last pair.
@@ -132,6 +130,11 @@ class DFPicker(Sampler):
             if len(best) > self.keep:
                 del best[min(best, key=lambda time_s: best[time_s].motion)]
         return list(best.values()), pair
+
+
+def to_jpeg(picture: np.ndarray, quality: int) -> bytes:
+    pixels = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def from_jpeg(jpeg: bytes) -> np.ndarray:

@@ -86,7 +86,7 @@ def edges_of(picture: np.ndarray) -> Edges:
 
 
 class Background:
-    """For each cell of one view, its settled look and the candidate that has differed from it.
+    """The settled look of each cell of one view, and the candidate that has differed from it.
 
     The settled look is renewed by every frame that matches it, so it follows dusk and creeping
     shadows. A candidate gains a vote with each frame that shows it and loses one with each that

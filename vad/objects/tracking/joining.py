@@ -21,11 +21,14 @@ class Track:
 
     track_id: str  # That of its first tracklet.
     start_s: float
-    naming: Naming
-    tail: Tracklet  # Its latest tracklet.
+    tail: Tracklet  # Its latest tracklet, with the naming of the whole track.
     # These two hold only what lies in the video at hand.
     parts: list[Trajectory] = field(default_factory=list)
     tracklet_ids: list[str] = field(default_factory=list)
+
+    @property
+    def naming(self) -> Naming:
+        return self.tail.naming
 
     @property
     def trajectory(self) -> Trajectory:
@@ -44,9 +47,9 @@ class Track:
     def extend(self, tracklet_id: str, tracklet: Tracklet) -> None:
         if self.tail.stays:
             self.hold(max(0.0, tracklet.trajectory.start_s - STILL_EVERY_S))
-        self.naming = agreed([self.naming, tracklet.naming])
+        naming = agreed([self.naming, tracklet.naming])
         colours = self.tail.colours if tracklet.colours is None else tracklet.colours
-        self.tail = replace(tracklet, naming=self.naming, colours=colours)
+        self.tail = replace(tracklet, naming=naming, colours=colours)
         self.parts.insert(0, tracklet.trajectory)  # Its boxes override any that were only held.
         self.tracklet_ids.append(tracklet_id)
 
@@ -61,7 +64,7 @@ class Track:
         """The track as the next video sees it."""
         own = self.tail.trajectory
         tail = replace(self.tail, trajectory=Trajectory(own.times_s - next_start_s, own.boxes))
-        return Track(self.track_id, self.start_s - next_start_s, self.naming, tail)
+        return Track(self.track_id, self.start_s - next_start_s, tail)
 
 
 def join_period(
@@ -85,7 +88,7 @@ def join_period(
             continue
         going_on.append(track)
     begun = [
-        Track(name, one.trajectory.start_s, one.naming, one, [one.trajectory], [name])
+        Track(name, one.trajectory.start_s, one, [one.trajectory], [name])
         for n, (name, one) in enumerate(period)
         if one.has_moved and n not in links.values()
     ]

@@ -63,7 +63,7 @@ class Tracklet:
 
 
 def gap_costs(earlier: Sequence[Tracklet], later: Sequence[Tracklet]) -> np.ndarray:
-    """For each pair, the cost of taking the later one for the earlier one, seen again."""
+    """The cost of taking each later tracklet for each earlier one, seen again."""
     blocks = (earlier[first : first + BLOCK] for first in range(0, len(earlier), BLOCK))
     return np.vstack([_gap_costs(block, later).astype(np.float32) for block in blocks])
 
@@ -107,7 +107,7 @@ def _gap_costs(earlier: Sequence[Tracklet], later: Sequence[Tracklet]) -> np.nda
 def likeness_costs(
     earlier: Sequence[Tracklet], later: Sequence[Tracklet], last: np.ndarray, first: np.ndarray
 ) -> np.ndarray:
-    """For each pair, the cost of their differences in size, colours and label.
+    """The cost of each pair's differences in size, colours and label.
 
     `last` and `first` hold a box for each of `earlier` and of `later`.
     """

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from vad.objects.looks import WHOLE_FRAME, Look, to_jpeg
+from vad.objects.looks import JPEG_QUALITY, WHOLE_FRAME, Look
 from vad.objects.model import ObjectModel
 from vad.objects.networks.base import DetectedObject
 from vad.options import Options, digest
 from vad.samplers.base import Sampler
+from vad.samplers.dfpicker import to_jpeg
 from vad.stages.base import ChunkContext, ChunkStage, Cost, Resources, Say, Tables
 from vad.stages.job import Job
 from vad.stages.objects.rows import Row
@@ -82,7 +83,7 @@ def looks_in(inputs: Tables, sampler: Sampler) -> list[Look]:
     # The sampler stored a small video, with many frames a second.
     chosen = set(np.unique(times_s // VIDEO_COPY_EVERY_S, return_index=True)[1])
     return [
-        Look(times_s[number], WHOLE_FRAME, to_jpeg(picture))
+        Look(times_s[number], WHOLE_FRAME, to_jpeg(picture, JPEG_QUALITY))
         for number, picture in enumerate(sampler.pictures(stored_pictures(frames)))
         if number in chosen
     ]

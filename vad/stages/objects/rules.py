@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from itertools import compress
 from typing import Any
 
@@ -128,7 +127,6 @@ class _TrackInVideo:
         path, place = self._path, self._video.place
         for crossing in found:
             time_s = crossing.age_s + self._born_s
-            unix = place.time_at(time_s) if place.anchors else None
             yield {
                 "track_id": path.track_id,
                 "camera": place.camera,
@@ -136,7 +134,7 @@ class _TrackInVideo:
                 "label": path.label,
                 "direction": crossing.direction,
                 "time_s": _offset_s(time_s),
-                "crossed_at": None if unix is None else datetime.fromtimestamp(unix, UTC),
+                "crossed_at": place.instant_at(time_s),
             }
 
     def crossing_hits(
@@ -182,7 +180,7 @@ def _stay_in(zone: Zone) -> str:
 
 
 def _hours_by_second(zone: Zone, video: StoredVideo) -> np.ndarray:
-    """For each second of a video, the zone's `Hours` that hold then, or None."""
+    """The zone's `Hours` that hold in each second of a video, or None where none do."""
     local_s = video.local_s(1.0)
     if local_s is None:
         return np.array([hours_in_force(zone, None)], object)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
@@ -86,7 +86,7 @@ def _follow(tracklets: pa.Table, context: VideoContext) -> tuple[list[TrackPath]
     paths, ended = [], []
     for track in tracks:
         paths.append(path := _path(track, going_on.get(track.track_id)))
-        past = pasts.get(track.track_id) or _Past(_instant(video, path.times_s[0]))
+        past = pasts.get(track.track_id) or _Past(video.place.instant_at(path.times_s[0]))
         numbers = np.array([row_numbers[name] for name in track.tracklet_ids], int)
         past.add(path, video.video_id, tracklets.take(numbers))
         if path.continues and video.successor:
@@ -163,7 +163,7 @@ def _track_row(path: TrackPath, past: _Past, video: StoredVideo) -> Row:
         "detail": path.detail,
         "confidence": path.confidence,
         "starts_at": past.starts_at,
-        "ends_at": _instant(video, path.times_s[-1]),
+        "ends_at": video.place.instant_at(path.times_s[-1]),
         "duration_s": round(path.ages_s[-1], 4),
         "spans": past.spans,
     }
@@ -178,9 +178,3 @@ def _objects_table(paths: list[TrackPath]) -> pa.Table:
     table = table.append_column("time_s", [np.concatenate([path.times_s for path in paths])])
     boxes = pa.StructArray.from_arrays(list(edges), fields=list(BOX))
     return table.append_column("box", boxes).sort_by("time_s")
-
-
-def _instant(video: StoredVideo, offset_s: float) -> datetime | None:
-    if not video.place.anchors:
-        return None
-    return datetime.fromtimestamp(video.place.time_at(offset_s), UTC)
